@@ -1,0 +1,1 @@
+"""Adapters for devices and PLC links, and their emulations."""

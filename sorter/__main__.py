@@ -1,0 +1,3 @@
+from sorter.cli.main import main
+
+main()

@@ -1,0 +1,17 @@
+"""The one error that users are meant to see."""
+
+
+class BadInputError(Exception):
+    """Mistakes in what a user supplied. Commands print each on a line and exit with status 2."""
+
+    def __init__(self, *mistakes: str) -> None:
+        super().__init__("\n".join(mistakes))
+        self.mistakes = mistakes
+
+
+def mistake(file: object, key: str, value: object, allowed: str) -> str:
+    """Word a mistake so that it names the file, the key, the value and what is allowed."""
+    shown = repr(value)
+    if len(shown) > 80:
+        shown = shown[:77] + "..."
+    return f"{file}: {key} = {shown}: {allowed}"

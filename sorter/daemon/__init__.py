@@ -1,0 +1,1 @@
+"""The control process: link, supervision and control socket around the core."""

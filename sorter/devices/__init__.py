@@ -1,0 +1,1 @@
+"""Device and link interfaces, and the processes that read devices."""

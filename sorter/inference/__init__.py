@@ -1,0 +1,1 @@
+"""Models, their descriptions, and the process that runs them by deadline."""

@@ -1,0 +1,139 @@
+"""One ONNX model, opened for the line."""
+
+import hashlib
+import math
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnxruntime as ort
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.core.outputs import Output
+from sorter.inference.card import CARD_FORMAT, CARD_KEY, Card
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.scaling import fit_photo, resample
+
+MAX_MODEL_BYTES = 2**30
+
+
+class ModelFailedError(Exception):
+    """The model raised, or gave something other than finite numbers."""
+
+
+class Model:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        content = _read(path)
+        self.digest = hashlib.sha256(content).hexdigest()[:16]
+        self._session = _open(path, content)
+        self.card = _read_card(path, self._session)
+        self.wavelengths_nm = np.array(self.card.wavelengths_nm or [], dtype=np.float64)
+        self._outputs = ["probabilities" if self.card.classes else "value"]
+        if any(output.name == "unknown" for output in self._session.get_outputs()):
+            self._outputs.append("unknown")
+        self._try_out()
+
+    def judge(
+        self, photo: Pixels | None = None, spectrum: tuple[Floats, Floats] | None = None
+    ) -> Output:
+        """Judge one item from its RGB picture and its (wavelengths, values)."""
+        feed: dict[str, Any] = {}
+        if self.card.photo_px and photo is not None:
+            feed["photo"] = np.ascontiguousarray(fit_photo(photo, self.card.photo_px))[None]
+        if self.card.wavelengths_nm and spectrum is not None:
+            feed["spectrum"] = resample(*spectrum, self.wavelengths_nm)[None]
+        results = self._run(feed)
+        numbers: list[float] = results[0].ravel().tolist()
+        if not all(map(math.isfinite, numbers)):
+            raise ModelFailedError(f"{self._outputs[0]} is not finite")
+        # Written so that NaN counts as unknown.
+        unknown = len(results) > 1 and not results[1].item() <= 0.5
+        if self.card.classes is None:
+            return Output(value=numbers[0], unknown=unknown)
+        best = max(numbers)
+        return Output(self.card.classes[numbers.index(best)], best, unknown=unknown)
+
+    def bare_ms(self, runs: int = 50, within_s: float = 1.0) -> float:
+        """The median time of the graph alone, on one thread."""
+        feed, times = self._blank_feed(), list[float]()
+        while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
+            start = time.perf_counter()
+            self._run(feed)
+            times.append(time.perf_counter() - start)
+        return 1e3 * statistics.median(times)
+
+    def _run(self, feed: dict[str, Any]) -> list[Any]:
+        try:
+            return list(self._session.run(self._outputs, feed))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise ModelFailedError(str(error)) from error
+
+    def _blank_feed(self) -> dict[str, Any]:
+        feed: dict[str, Any] = {}
+        if side := self.card.photo_px:
+            feed["photo"] = np.full((1, side, side, 3), 128, np.uint8)
+        if bands := len(self.wavelengths_nm):
+            feed["spectrum"] = np.linspace(0.4, 0.6, bands, dtype=np.float32)[None]
+        return feed
+
+    def _try_out(self) -> None:
+        try:
+            got = self._run(self._blank_feed())[0].size
+        except ModelFailedError as error:
+            allowed = f"the graph must take these and give {self._outputs[0]!r}, but: {error}"
+            raise BadInputError(mistake(self.path, "inputs", self.card.inputs, allowed)) from None
+        if got != len(self.card.classes or [self.card.target]):
+            allowed = f"must match the graph, which gives {got} numbers an item"
+            raise BadInputError(mistake(self.path, "classes", self.card.classes, allowed))
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > MAX_MODEL_BYTES:
+            raise BadInputError(mistake(path, "size", size, f"at most {MAX_MODEL_BYTES} bytes"))
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read the model: {error.strerror}") from None
+
+
+def _open(path: Path, content: bytes) -> Any:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    try:
+        return ort.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        raise BadInputError(
+            f"{path}: not a usable ONNX model, such as `sorter train` writes: {error}"
+        ) from None
+
+
+def _read_card(path: Path, session: Any) -> Card:
+    key = f"metadata.{CARD_KEY}"
+    text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
+    if text is None:
+        raise BadInputError(
+            f"{path}: {key} is missing: a model must describe its inputs and outputs, "
+            "as those from `sorter train` do"
+        )
+    try:
+        version = msgspec.json.decode(text, type=dict[str, Any]).get("format")
+        if version != CARD_FORMAT:
+            allowed = f"this version of sorter reads format {CARD_FORMAT}"
+            raise BadInputError(mistake(path, f"{key}.format", version, allowed))
+        card = msgspec.json.decode(text, type=Card)
+    except msgspec.DecodeError as error:
+        raise BadInputError(mistake(path, key, text, str(error))) from None
+    if not card.inputs:
+        raise BadInputError(mistake(path, key, text, "needs photo_px, wavelengths_nm or both"))
+    if card.wavelengths_nm and not np.all(np.diff(card.wavelengths_nm) > 0):
+        raise BadInputError(
+            mistake(path, f"{key}.wavelengths_nm", card.wavelengths_nm, "must rise")
+        )
+    return card

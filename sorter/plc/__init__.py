@@ -1,0 +1,1 @@
+"""The register map, and both ends of the protocol that it carries."""

@@ -1,0 +1,1 @@
+"""Data only: station files, recipes and demo models."""

@@ -1,0 +1,1 @@
+"""From raw frames, spectra and files to what a model is given."""

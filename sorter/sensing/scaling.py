@@ -1,0 +1,32 @@
+"""Brings a photo or a spectrum to a model's input size. Training and the line both use this."""
+
+import cv2
+import numpy as np
+
+from sorter.sensing.arrays import Floats, Pixels
+
+
+def fit_photo(rgb: Pixels, size_px: int) -> Pixels:
+    """Squeeze a picture to a square."""
+    # OpenCV halves far faster than it averages by any other factor.
+    while min(rgb.shape[:2]) >= 2 * size_px:
+        rows, columns = rgb.shape[0] // 2, rgb.shape[1] // 2
+        even = rgb[: 2 * rows, : 2 * columns]
+        rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+    if rgb.shape[:2] == (size_px, size_px):
+        return rgb
+    shrinks = min(rgb.shape[:2]) > size_px
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(rgb, (size_px, size_px), interpolation=method)
+
+
+def covers(have_nm: tuple[float, float], need_nm: Floats) -> bool:
+    """Whether a range holds these wavelengths, to within half a band at each end."""
+    slack = float(need_nm[-1] - need_nm[0]) / (len(need_nm) - 1) / 2
+    return bool(have_nm[0] <= need_nm[0] + slack and have_nm[1] >= need_nm[-1] - slack)
+
+
+def resample(wavelengths_nm: Floats, values: Floats, onto_nm: Floats) -> Floats:
+    """Interpolate one spectrum, whose wavelengths rise, onto others."""
+    resampled: Floats = np.interp(onto_nm, wavelengths_nm, values).astype(np.float32)
+    return resampled

@@ -1,0 +1,1 @@
+"""The physical line, its simulated devices and the referee."""
