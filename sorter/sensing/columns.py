@@ -1,0 +1,73 @@
+"""Says what each column of a data set's table is for."""
+
+import re
+from dataclasses import dataclass
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.sensing.tables import Table, refuse
+
+MAX_BANDS = 16384
+HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
+_LOWEST_NM, _HIGHEST_NM = 100, 30_000
+_FILE_NAMES = ("file", "filename", "file_name")
+_WAVELENGTH = re.compile(r"(?:x|wl|nm)?[ _]?(\d+(?:[.,]\d+)?(?:e\+?\d+)?)[\s_]*[(\[]?(?:nm)?[)\]]?")
+
+
+@dataclass(frozen=True)
+class Columns:
+    id: int | None
+    group: int | None
+    file: int | None
+    bands: dict[float, int]  # by wavelength, rising
+    others: dict[str, int]  # by `plain_name`: those that could be the target
+
+
+def plain_name(header: str) -> str:
+    return "_".join(header.casefold().replace("-", " ").split())
+
+
+def is_header(row: list[str]) -> bool:
+    if any(plain_name(cell) in _FILE_NAMES for cell in row):
+        return True
+    numbers = [nm for cell in row if (nm := _wavelength(cell)) is not None]
+    return len(numbers) >= 2 and 2 * sum(nm >= _LOWEST_NM for nm in numbers) > len(numbers)
+
+
+def find_columns(table: Table) -> Columns:
+    bands, named, mistakes = dict[float, int](), dict[str, int](), []
+    for column, header in enumerate(table.header):
+        key, nm = f"column {column + 1}", _wavelength(header)
+        if nm in bands or plain_name(header) in named:
+            mistakes.append(mistake(table.path, key, header, "an earlier column has this name"))
+        elif nm is None:
+            if header and not header.startswith("Unnamed: "):  # a data frame's row numbers
+                named[plain_name(header)] = column
+        elif _LOWEST_NM <= nm <= _HIGHEST_NM:
+            bands[nm] = column
+        else:
+            allowed = f"a wavelength is in nm, from {_LOWEST_NM} to {_HIGHEST_NM}"
+            mistakes.append(mistake(table.path, key, header, allowed))
+    if len(bands) == 1 or len(bands) > MAX_BANDS:
+        mistakes.append(mistake(table.path, "wavelengths", len(bands), f"from 2 to {MAX_BANDS}"))
+    refuse(mistakes)
+    file = next((named.pop(name) for name in _FILE_NAMES if name in named), None)
+    rising = dict(sorted(bands.items()))
+    return Columns(named.pop("id", None), named.pop("group", None), file, rising, named)
+
+
+def find_target(table: Table, columns: Columns, target: str | None) -> int:
+    others = columns.others
+    if (name := plain_name(target or "label")) in others:
+        return others[name]
+    if target is None and len(others) == 1:
+        return next(iter(others.values()))
+    names = ", ".join(table.header[column] for column in list(others.values())[:30])
+    if target is None and others:
+        raise BadInputError(f"{table.path}: name the target with --target: one of {names}")
+    allowed = f"must be one of the columns {names}" if others else "the table has no such column"
+    raise BadInputError(mistake(table.path, "target", target or "label", allowed))
+
+
+def _wavelength(header: str) -> float | None:
+    match = _WAVELENGTH.fullmatch(header.lower())
+    return float(match[1].replace(",", ".")) if match else None

@@ -1,0 +1,214 @@
+"""Data sets: photos, spectra or pairs of both, with their labels and groups."""
+
+import hashlib
+import itertools
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.columns import HEADER_NEEDS, find_columns, find_target, is_header, plain_name
+from sorter.sensing.labels import Labels, read_labels
+from sorter.sensing.photos import PHOTO_SUFFIXES, check_photo, find_photos, read_photo
+from sorter.sensing.tables import MAX_MISTAKES, MAX_ROWS, Table, read_table, refuse
+
+_TABLE_NAMES = ("spectra.csv", "labels.csv")
+_SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
+_FORMS = "a data set is a folder of class folders, a folder with labels.csv, or a table of spectra"
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    name: str
+    ids: list[str]
+    groups: list[str]
+    target: str | None = None
+    labels: Labels | None = None
+    wavelengths_nm: Floats | None = None  # rising
+    spectra: Floats | None = None  # rows x bands
+    photos: Sequence[Path | Pixels] | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def has_photos(self) -> bool:
+        return self.photos is not None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        given = {"photo": self.photos, "spectrum": self.spectra}
+        return tuple(name for name, rows in given.items() if rows is not None)
+
+    @property
+    def classes(self) -> list[str] | None:
+        """In order of name; None for a numeric target."""
+        return sorted({label for label in self.labels or [] if isinstance(label, str)}) or None
+
+    def photo(self, row: int) -> Pixels:
+        assert self.photos is not None
+        photo = self.photos[row]
+        return read_photo(photo) if isinstance(photo, Path) else photo
+
+    def spectrum(self, row: int) -> tuple[Floats, Floats]:
+        assert self.wavelengths_nm is not None and self.spectra is not None
+        return self.wavelengths_nm, self.spectra[row]
+
+    def fingerprint(self, row: int) -> str:
+        """A digest of the row's photo and spectrum, whatever its name, place and label."""
+        digest = hashlib.sha256()
+        if self.photos is not None:
+            photo = self.photos[row]
+            digest.update(photo.read_bytes() if isinstance(photo, Path) else photo.tobytes())
+        if self.spectra is not None:
+            digest.update(self.spectra[row].astype("<f4").tobytes())
+        return digest.hexdigest()[:12]
+
+    def subset(self, indices: Iterable[int]) -> "DataSet":
+        rows = list(indices)
+
+        def pick(column: Sequence[Any] | None) -> Any:
+            return None if column is None else [column[row] for row in rows]
+
+        return replace(
+            self,
+            ids=pick(self.ids),
+            groups=pick(self.groups),
+            labels=pick(self.labels),
+            photos=pick(self.photos),
+            spectra=None if self.spectra is None else self.spectra[rows],
+        )
+
+    def only(self, *inputs: str) -> "DataSet":
+        """The same rows as a model with these inputs sees, and fingerprints, them."""
+        kept = self if "photo" in inputs else replace(self, photos=None)
+        return kept if "spectrum" in inputs else replace(kept, wavelengths_nm=None, spectra=None)
+
+
+def read_data_set(
+    path: Path, target: str | None = None, *, labelled: bool = True, classes: bool | None = None
+) -> DataSet:
+    """Read and check a data set in any of its forms.
+
+    Unless `labelled`, labels that are missing or unclear give None instead of an error.
+    `classes` forces the target to be classes or numbers, for a caller whose model settles that.
+    """
+    try:
+        if path.is_dir():
+            files = {file.name.lower(): file for file in path.iterdir() if file.is_file()}
+            table = next((files[name] for name in _TABLE_NAMES if name in files), None)
+            if table is None:
+                return _read_folder(path, target, labelled, classes)
+            path = table
+        elif not path.is_file():
+            raise BadInputError(f"{path}: no such file or folder: {_FORMS}")
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read the data set: {error.strerror}") from None
+    if path.suffix.lower() not in PHOTO_SUFFIXES:
+        return _read_rows(read_table(path, is_header, HEADER_NEEDS), target, labelled, classes)
+    if labelled:
+        raise BadInputError(f"{path}: one photo has no label: {_FORMS}")
+    check_photo(path)
+    return DataSet(_text(path.stem), [_text(path.name)], [_text(path.name)], photos=[path])
+
+
+def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool | None) -> DataSet:
+    photos = list(itertools.islice(find_photos(folder), MAX_ROWS + 1))
+    if not 0 < len(photos) <= MAX_ROWS:
+        found = f"more than {MAX_ROWS:,}" if photos else "no"
+        raise BadInputError(f"{folder}: {found} photos, and no labels.csv or spectra.csv: {_FORMS}")
+    ids = [_text(photo.relative_to(folder).as_posix()) for photo in photos]
+    labels = [name.partition("/")[0] for name in ids]
+    unclear = [
+        f"{folder / name}: has no label: move it into a class folder, or add labels.csv"
+        for name in ids
+        if "/" not in name
+    ]
+    if {label.lower() for label in labels} <= _SPLIT_FOLDERS:
+        allowed = "these are splits, not classes; name one of them as the data set"
+        unclear.append(mistake(folder, "folders", sorted(set(labels)), allowed))
+    if classes is False:
+        allowed = "class folders give no numbers; add labels.csv with this column"
+        unclear.append(mistake(folder, "target", target, allowed))
+    refuse((unclear if labelled else []) + list(_photo_mistakes(photos).values()))
+    data = DataSet(_text(folder.resolve().name), ids, ids, photos=photos)
+    return data if unclear else replace(data, target=target or "label", labels=labels)
+
+
+def _read_rows(table: Table, target: str | None, labelled: bool, classes: bool | None) -> DataSet:
+    columns = find_columns(table)
+    path = table.path.absolute()
+    name = path.parent.resolve().name if path.name.lower() in _TABLE_NAMES else path.stem
+    ids = [f"row {row + 1}" for row in range(len(table.rows))]
+    if columns.file is not None:
+        ids = [cell.replace("\\", "/") for cell in table.texts(columns.file)]
+    files = ids
+    if columns.id is not None:
+        ids = [cell or other for cell, other in zip(table.texts(columns.id), ids, strict=True)]
+    data = DataSet(_text(name), ids, ids)
+    mistakes = list[str]()
+    with _gathering(mistakes if labelled else []):
+        column = find_target(table, columns, target)
+        labels = read_labels(table, column, classes)
+        data = replace(data, target=plain_name(table.header[column]), labels=labels)
+    if columns.group is not None:
+        groups = table.texts(columns.group)
+        data = replace(data, groups=[cell or own for cell, own in zip(groups, ids, strict=True)])
+        allowed = "every row needs a group, or leave the column out"
+        empty = [row for row, cell in enumerate(groups) if not cell]
+        with _gathering(mistakes if labelled and any(groups) else []):
+            refuse([table.mistake(row, columns.group, allowed) for row in empty])
+    if columns.bands:
+        with _gathering(mistakes):
+            spectra = table.numbers(list(columns.bands.values())).astype(np.float32)
+            data = replace(data, wavelengths_nm=np.array(list(columns.bands)), spectra=spectra)
+    if columns.file is not None:
+        photos = [_locate(table.path.parent, file) for file in files]
+        data = replace(data, photos=photos)
+        for row, why in _photo_mistakes(photos).items():
+            mistakes.append(table.mistake(row, columns.file, why))
+    if mistakes:
+        raise BadInputError(*mistakes)
+    return data
+
+
+@contextmanager
+def _gathering(mistakes: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except BadInputError as error:
+        mistakes.extend(error.mistakes)
+
+
+def _photo_mistakes(photos: list[Path]) -> dict[int, str]:
+    """By row. Stops at a screenful, so that a wrong folder is refused quickly."""
+    mistakes, checked = dict[int, str](), set[Path]()
+    for row, photo in enumerate(photos):
+        try:
+            if photo not in checked:
+                check_photo(photo)
+                checked.add(photo)
+        except BadInputError as error:
+            mistakes[row] = str(error)
+            if len(mistakes) == MAX_MISTAKES:
+                mistakes[row] += " (later photos were not checked)"
+                break
+    return mistakes
+
+
+def _locate(folder: Path, name: str) -> Path:
+    # Files that passed through macOS have their accents decomposed.
+    decomposed = folder / unicodedata.normalize("NFD", name)
+    return decomposed if not name.isascii() and os.access(decomposed, os.F_OK) else folder / name
+
+
+def _text(file_name: str) -> str:
+    """Printable, even if the name is not in the file system's encoding."""
+    return unicodedata.normalize("NFC", os.fsencode(file_name).decode(errors="backslashreplace"))

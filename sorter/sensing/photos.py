@@ -1,0 +1,78 @@
+"""Finds photo files and reads them as upright 8-bit RGB."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.sensing.arrays import Pixels
+
+MAX_PHOTO_BYTES = 256 * 2**20
+MAX_PHOTO_PIXELS = 64_000_000
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+# Anything else in a photo folder counts as a photo, so that a format we cannot read is reported.
+_SIDECARS = {".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
+
+
+def find_photos(folder: Path) -> Iterator[Path]:
+    """Every photo in and below a folder, in order of name."""
+
+    def refuse(error: OSError) -> None:
+        raise BadInputError(f"{error.filename}: cannot list the folder: {error.strerror}")
+
+    visited = set[Path]()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:  # a link that leads in a circle
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for name in sorted(files):
+            if not name.startswith(".") and Path(name).suffix.lower() not in _SIDECARS:
+                yield Path(parent, name)
+
+
+def read_photo(path: Path) -> Pixels:
+    with _opened(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, where it should scale
+            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return np.array(image.convert("RGB"))
+
+
+def check_photo(path: Path) -> None:
+    """Raise what `read_photo` would, at less cost."""
+    with _opened(path) as image:
+        image.draft(None, (1, 1))
+        image.load()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"a photo has at most {MAX_PHOTO_PIXELS:,} pixels"
+    try:
+        if not path.is_file():
+            raise BadInputError(f"{path}: no such photo")
+        if (size := path.stat().st_size) > MAX_PHOTO_BYTES:
+            raise BadInputError(mistake(path, "size", size, f"at most {MAX_PHOTO_BYTES:,} bytes"))
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PHOTO_PIXELS:
+                raise BadInputError(mistake(path, "size", image.size, too_large))
+            if image.mode == "F":
+                raise BadInputError(mistake(path, "pixels", "float", "must have 8 or 16 bits"))
+            yield image
+    except Image.DecompressionBombError:
+        raise BadInputError(f"{path}: too large: {too_large}") from None
+    except UnidentifiedImageError:
+        raise BadInputError(f"{path}: not a photo: allowed are {', '.join(_FORMATS)}") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise BadInputError(f"{path}: cannot read the photo: {error}") from None

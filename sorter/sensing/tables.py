@@ -1,0 +1,155 @@
+"""Reads a text table as spreadsheets and instruments save it: its header, cells and numbers."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.sensing.arrays import Floats
+
+MAX_TABLE_BYTES = 256 * 2**20
+MAX_ROWS = 200_000
+MAX_MISTAKES = 20
+_HEADER_WITHIN_ROWS = 50
+_LARGEST_NUMBER = 1e15  # its square still fits the models' float32
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+# The comma is last because it also turns up inside the numbers of the other three.
+_DELIMITERS = "\t;|,"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    delimiter: str
+    header: list[str]
+    rows: list[list[str]]  # each as long as the header
+    lines: list[int]  # where each row is in the file
+
+    def texts(self, column: int) -> list[str]:
+        return [unicodedata.normalize("NFC", row[column]) for row in self.rows]
+
+    def mistake(self, row: int, column: int, allowed: str) -> str:
+        key = f"line {self.lines[row]}, column {self.header[column]}"
+        return mistake(self.path, key, self.rows[row][column], allowed)
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """Rows x columns, with one decimal mark throughout."""
+        cells = [[row[column] for column in columns] for row in self.rows]
+        mark = self._decimal_mark(list(itertools.chain.from_iterable(cells)))
+        values = np.array([[_to_number(cell, mark) for cell in row] for row in cells])
+        bad = np.argwhere(~(np.abs(values) <= _LARGEST_NUMBER))
+        allowed = (
+            f"must be a number such as 1234{mark}5, within ±{_LARGEST_NUMBER:g}, "
+            "with no unit and no thousands separator"
+        )
+        refuse([self.mistake(r, columns[c], allowed) for r, c in bad[:MAX_MISTAKES]], len(bad))
+        return values
+
+    def _decimal_mark(self, cells: list[str]) -> str:
+        commas = [cell for cell in cells if "," in cell and is_number(cell)]
+        if not commas or len(commas) < sum("." in cell for cell in cells):
+            return "."
+        # 1,234 alone proves nothing, but semicolons come from where the comma is decimal.
+        plain = self.delimiter == ";" or not all(map(_MAYBE_THOUSANDS.fullmatch, commas))
+        return "," if plain else "."
+
+
+def refuse(mistakes: Sequence[str], count: int = 0) -> None:
+    """Raise the first mistakes, if there are any, and say how many more there are."""
+    shown = list(mistakes[:MAX_MISTAKES])
+    if (more := max(count, len(mistakes)) - len(shown)) > 0:
+        shown.append(f"and {more} more")
+    if shown:
+        raise BadInputError(*shown)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.replace("−", "-")))
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Table:
+    """Read from the first row that passes `is_header`; `needs` tells the user what that takes."""
+    text = _read_text(path)
+    delimiter, header_line, header = _find_header(path, text, is_header, needs)
+    rows, lines, mistakes = [], [], []
+    try:
+        for line, row in _filled_rows(text, delimiter):
+            if line <= header_line or row == header:  # joined files repeat their header
+                continue
+            if len(row) > len(header):
+                allowed = f"the header has {len(header)}; quote any cell that holds {delimiter!r}"
+                mistakes.append(mistake(path, f"line {line}, cells", len(row), allowed))
+            rows.append(row + [""] * (len(header) - len(row)))
+            lines.append(line)
+            if len(rows) > MAX_ROWS or len(rows) * len(header) > MAX_TABLE_BYTES // 4:
+                allowed = f"at most {MAX_ROWS:,} rows and {MAX_TABLE_BYTES // 4:,} cells"
+                raise BadInputError(f"{path}: the table is too large: {allowed}")
+    except csv.Error as error:
+        where = f"after line {max(lines, default=header_line)}"
+        raise BadInputError(f"{path}: {where}: {error}; is a quote left open?") from None
+    refuse(mistakes)
+    if not rows:
+        raise BadInputError(f"{path}: no rows below the header on line {header_line}")
+    return Table(path, delimiter, header, rows, lines)
+
+
+def _to_number(cell: str, mark: str) -> float:
+    if "_" in cell or (mark == "," and "." in cell):
+        return math.nan
+    try:
+        return float(cell.replace(mark, ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if (size := path.stat().st_size) > MAX_TABLE_BYTES:
+            raise BadInputError(mistake(path, "size", size, f"at most {MAX_TABLE_BYTES:,} bytes"))
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read the table: {error.strerror}") from None
+    # Tables are not prose, so no amount of "mess" may rule an encoding out.
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None or "\0" in (text := str(match)):
+        raise BadInputError(f"{path}: not a text table: save it as CSV in UTF-8")
+    return text.lstrip("\ufeff")
+
+
+def _filled_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything, with its line number and without empty cells at its end."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        row = [cell.strip() for cell in cells]
+        while row and row[-1] in ("", "\x1a"):
+            row.pop()
+        if row:
+            yield reader.line_num, row
+
+
+def _find_header(
+    path: Path, text: str, is_header: Callable[[list[str]], bool], needs: str
+) -> tuple[str, int, list[str]]:
+    found = []
+    for delimiter in _DELIMITERS:
+        try:
+            top = list(itertools.islice(_filled_rows(text, delimiter), _HEADER_WITHIN_ROWS))
+        except csv.Error:  # with the wrong delimiter, a long line is one over-long cell
+            continue
+        found += [(delimiter, line, row) for line, row in top if is_header(row)][:1]
+    if not found:
+        first = text.strip()[:200].partition("\n")[0]
+        raise BadInputError(mistake(path, "header", first, needs))
+    # The highest header wins, and a lone cell only if no delimiter splits its line.
+    return min(found, key=lambda header: (header[1], len(header[2]) == 1))
