@@ -1,0 +1,77 @@
+"""Assembles ONNX graphs from single operators and from exported networks."""
+
+import time
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import TensorProto, compose, helper, numpy_helper
+
+OPSET = 18
+_IR_VERSION = 10  # the newest that the oldest supported onnxruntime reads
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._graph = onnx.GraphProto(name="sorter")
+
+    def input(self, name: str, kind: int, *shape: int) -> str:
+        if all(known.name != name for known in self._graph.input):
+            self._graph.input.append(helper.make_tensor_value_info(name, kind, ["N", *shape]))
+        return name
+
+    def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Apply an operator to named results and to arrays, and name its result."""
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        result = f"n{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def embed(self, model: onnx.ModelProto, given: str) -> str:
+        """Apply a whole network, which has one input and one output."""
+        part = compose.add_prefix(model, f"m{len(self._graph.node)}.").graph
+        self._graph.node.append(helper.make_node("Identity", [given], [part.input[0].name]))
+        # Copied field by field: the exporter's notes hold paths on the training machine.
+        for node in part.node:
+            self._graph.node.add(
+                op_type=node.op_type, input=node.input, output=node.output, attribute=node.attribute
+            )
+        for weights in part.initializer:
+            array = numpy_helper.to_array(weights)
+            self._graph.initializer.append(numpy_helper.from_array(array, weights.name))
+        return str(part.output[0].name)
+
+    def finish(self, result: str, name: str, width: int) -> onnx.ModelProto:
+        self._graph.node.append(helper.make_node("Identity", [result], [name]))
+        output = helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", width])
+        self._graph.output.append(output)
+        return helper.make_model(
+            self._graph,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=_IR_VERSION,
+            producer_name="sorter",
+        )
+
+    def _constant(self, value: Any) -> str:
+        name = f"c{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+def quickest_ms(model: onnx.ModelProto, feed: dict[str, Any]) -> float:
+    """The least CPU time of many runs on one thread, which a busy machine hardly changes."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    best, stop = float("inf"), time.perf_counter() + 0.5
+    for _ in range(40):
+        # Ten runs at once, as some systems count a thread's time only in coarse ticks.
+        wall, cpu = time.perf_counter(), time.thread_time()
+        for _ in range(10):
+            session.run(None, feed)
+        best = min(best, time.thread_time() - cpu or time.perf_counter() - wall)
+        if time.perf_counter() > stop:
+            break
+    return 1e3 * best / 10

@@ -1,0 +1,76 @@
+"""The photo networks, and how each is best trained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import timm
+import torch
+from torch import nn
+
+from sorter.core.errors import BadInputError, mistake
+
+_MOBILENET = "mobilenetv3_small_100.lamb_in1k"
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Network:
+    make: Callable[[int, Path | None], nn.Module]  # from its output's width, and a weights file
+    sizes_px: tuple[int, ...]  # best first
+    learning_rate: float
+    epochs: int
+    least_steps: int
+
+
+class FromPixels(nn.Module):
+    """Puts the scaling of pixels inside the graph, so that the line has none to get wrong."""
+
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+        self.mean = nn.Buffer(255 * torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
+        self.scale = nn.Buffer(1 / (255 * torch.tensor(_IMAGENET_SPREAD).view(3, 1, 1)))
+
+    def forward(self, photo: torch.Tensor) -> torch.Tensor:
+        raw: torch.Tensor = self.body((photo.permute(0, 3, 1, 2).float() - self.mean) * self.scale)
+        return raw
+
+
+def _mobilenet(width: int, weights: Path | None) -> nn.Module:
+    source = {"file": str(_weights_file(weights))} if weights else None
+    try:
+        body = timm.create_model(
+            _MOBILENET, True, pretrained_cfg_overlay=source, num_classes=width, drop_rate=0.2
+        )
+    except Exception as error:  # the hub's client, safetensors and torch share no narrower base
+        why = str(error).strip().partition("\n")[0][:200]
+        if weights:
+            allowed = f"must hold the weights of timm/{_MOBILENET} ({why})"
+            raise BadInputError(mistake("train", "--weights", str(weights), allowed)) from None
+        raise BadInputError(
+            f"cannot fetch the pretrained weights timm/{_MOBILENET} from the model hub ({why}). "
+            "Offline, copy its model.safetensors here and pass --weights, or use --arch tiny-cnn"
+        ) from None
+    # A random head's first gradients would scramble the pretrained layers.
+    nn.init.zeros_(body.get_parameter("classifier.weight"))
+    return body
+
+
+def _weights_file(path: Path) -> Path:
+    return path / "model.safetensors" if path.is_dir() else path
+
+
+def _tiny_cnn(width: int, weights: Path | None) -> nn.Module:
+    if weights:
+        raise BadInputError(mistake("train", "--weights", str(weights), "tiny-cnn takes none"))
+    layers = list[nn.Module]()
+    for before, after in ((3, 12), (12, 24), (24, 32), (32, 48)):
+        layers += [nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(48, width))
+
+
+NETWORKS = {
+    "mobilenet": Network(_mobilenet, (160, 128, 96, 64), 1e-3, epochs=14, least_steps=80),
+    "tiny-cnn": Network(_tiny_cnn, (64, 48, 32), 1e-2, epochs=14, least_steps=150),
+}

@@ -1,0 +1,120 @@
+"""From a data set to a model file, with a score from groups that had no say in the model."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.inference.card import CARD_FORMAT, Card
+from sorter.sensing.datasets import DataSet
+from sorter.sensing.labels import unit_of
+from sorter_models.architectures import choose
+from sorter_models.export import draft_of, export
+from sorter_models.fusion import FusedModel
+from sorter_models.learners import Fitted, Learner, Options, out_of_fold
+from sorter_models.progress import say
+from sorter_models.scores import Scores
+from sorter_models.splits import hold_out, linked_groups
+from sorter_models.targets import Target
+
+LEAST_GROUPS = 3
+MAX_CLASSES = 200
+
+
+def train(
+    data: DataSet,
+    out: Path,
+    *,
+    arch: str | None = None,
+    budget_ms: float = Options.budget_ms,
+    seed: int = Options.seed,
+    weights: Path | None = None,
+    list_rows: bool = True,
+) -> dict[str, Any]:
+    """Write the model and report on it. `list_rows` puts the training rows in its card."""
+    started = time.perf_counter()
+    groups = linked_groups(data).tolist()
+    _check(data, groups)
+    assert data.target is not None
+    with draft_of(out) as draft:
+        name, learn = choose(arch, data, Options(budget_ms, seed, weights))
+        say(f"training {name} for {data.target} on {len(data)} rows in {len(set(groups))} groups")
+        target = Target.of(data)
+        fit = _fit_holding_out if data.has_photos else _fit_cross_validating
+        fitted, seen, scores = fit(learn, data, target, seed)
+        quantiles = [] if target.classes else np.percentile(np.array(seen.labels), range(101))
+        card = Card(
+            format=CARD_FORMAT,
+            target=data.target,
+            arch=name,
+            photo_px=fitted.photo_px,
+            wavelengths_nm=None if data.wavelengths_nm is None else data.wavelengths_nm.tolist(),
+            classes=target.classes,
+            unit="" if target.classes else unit_of(data.target),
+            quantiles=[float(f"{quantile:.8g}") for quantile in quantiles],
+            data=data.name,
+            trained_on=sorted(set(map(seen.fingerprint, range(len(seen))))) if list_rows else [],
+            scores=scores,
+        )
+        say("exporting")
+        bare_ms = export(fitted, target, card, data, draft).bare_ms()
+    if bare_ms > budget_ms:
+        say(f"warning: the model just took {bare_ms:.2f} ms, over the {budget_ms:g} ms budget")
+    return {
+        "model": str(out),
+        "data": data.name,
+        "target": card.target,
+        "classes": card.classes,
+        "unit": card.unit,
+        "arch": name,
+        "fitted": fitted.description,
+        "photo_px": card.photo_px,
+        "rows": len(data),
+        "trained_on": len(seen),
+        "scores": scores,
+        "bare_ms": round(bare_ms, 4),
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+
+
+def _check(data: DataSet, groups: list[int]) -> None:
+    labels, key, mistakes = list(data.labels or []), f"target {data.target}", []
+    if len(set(groups)) < LEAST_GROUPS:
+        allowed = f"training and testing need at least {LEAST_GROUPS} (identical rows count as one)"
+        mistakes.append(mistake(data.name, "groups", len(set(groups)), allowed))
+    if len(set(labels)) < 2:
+        mistakes.append(mistake(data.name, key, labels[:1], "needs at least two different values"))
+    if data.classes and len(data.classes) > min(MAX_CLASSES, max(2, len(data) // 2)):
+        allowed = f"{len(data.classes)} classes: at most {MAX_CLASSES}, averaging two rows or more"
+        mistakes.append(mistake(data.name, key, data.classes, allowed))
+    if mistakes:
+        raise BadInputError(*mistakes)
+    spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
+    if lone := [name for name in data.classes or [] if spread[name] == 1]:
+        say(f"warning: only one group has {', '.join(lone)}, so no score can test that class")
+
+
+def _fit_holding_out(
+    learn: Learner, data: DataSet, target: Target, seed: int
+) -> tuple[Fitted, DataSet, Scores]:
+    """A network is too slow to cross-validate, so some groups stay out of it for good."""
+    seen, unseen = (data.subset(rows) for rows in hold_out(data, seed))
+    fitted = learn(seen, target)
+    if not unseen:
+        return fitted, seen, {"method": "none: too few groups to hold any out"}
+    scores = {"method": "held-out groups", **target.score(fitted.raw(unseen), unseen)}
+    if isinstance(fitted, FusedModel):
+        scores["alone"] = {
+            sensor: target.score(part.raw(unseen), unseen) for sensor, part in fitted.parts.items()
+        }
+    return fitted, seen, scores
+
+
+def _fit_cross_validating(
+    learn: Learner, data: DataSet, target: Target, seed: int
+) -> tuple[Fitted, DataSet, Scores]:
+    scores = target.score(out_of_fold(learn, data, target, seed), data)
+    return learn(data, target), data, {"method": "nested cross-validation by group", **scores}
