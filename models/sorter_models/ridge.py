@@ -39,8 +39,8 @@ class _Features:
         rows = (treated - self.centre) * self.scale
         return rbf_kernel(rows, self.landmarks, gamma=self.gamma) if self.gamma else rows
 
-    def build(self, graph: Graph, bands: int) -> str:
-        treated = self.pretreatment.build(graph, bands)
+    def build(self, graph: Graph) -> str:
+        treated = self.pretreatment.build(graph)
         rows = graph.add("Mul", graph.add("Sub", treated, self.centre), self.scale)
         if not self.gamma:
             return rows
@@ -64,7 +64,6 @@ class _Member:
 class RidgeModel:
     members: list[_Member]
     factor: float
-    bands: int
     photo_px = None
 
     @property
@@ -85,7 +84,7 @@ class RidgeModel:
     def build(self, graph: Graph) -> str:
         total: str | Floats = np.sum([member.offset for member in self.members], axis=0)
         for member in self.members:
-            product = graph.add("MatMul", member.features.build(graph, self.bands), member.weights)
+            product = graph.add("MatMul", member.features.build(graph), member.weights)
             total = graph.add("Add", total, product)
         return graph.add("Cast", graph.add("Mul", total, self.factor), to=TensorProto.FLOAT)
 
@@ -103,7 +102,7 @@ def learner(arch: str, options: Options) -> Learner:
         best = sorted(tried, key=lambda member: member.loss)[:_MEMBERS]
         unseen = np.mean([member.unseen for member in best], axis=0)
         factor = target.sharpness(unseen, encoded, most=20) / len(best)
-        return RidgeModel(best, factor, data.spectra.shape[1])
+        return RidgeModel(best, factor)
 
     return learn
 
@@ -116,7 +115,7 @@ def _candidates(
         treated = pretreatment.apply(spectra)
         centre, spread = treated.mean(axis=0), treated.std(axis=0)
         typical = np.sqrt(np.mean(spread**2))
-        if typical <= 1e-9 * np.abs(centre).max():  # nothing varies but rounding
+        if typical <= pretreatment.rounding(spectra):
             typical = np.inf
         # One scale for all bands, or each its own; the floor keeps a dead band from counting.
         for spreads in (np.full_like(spread, typical), np.maximum(spread, 0.01 * typical)):

@@ -45,7 +45,6 @@ def train(
         target = Target.of(data)
         fit = _fit_holding_out if data.has_photos else _fit_cross_validating
         fitted, seen, scores = fit(learn, data, target, seed)
-        quantiles = [] if target.classes else np.percentile(np.array(seen.labels), range(101))
         card = Card(
             format=CARD_FORMAT,
             target=data.target,
@@ -54,7 +53,7 @@ def train(
             wavelengths_nm=None if data.wavelengths_nm is None else data.wavelengths_nm.tolist(),
             classes=target.classes,
             unit="" if target.classes else unit_of(data.target),
-            quantiles=[float(f"{quantile:.8g}") for quantile in quantiles],
+            quantiles=[] if target.classes else _quantiles(seen),
             data=data.name,
             trained_on=sorted(set(map(seen.fingerprint, range(len(seen))))) if list_rows else [],
             scores=scores,
@@ -95,6 +94,10 @@ def _check(data: DataSet, groups: list[int]) -> None:
     spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
     if lone := [name for name in data.classes or [] if spread[name] == 1]:
         say(f"warning: only one group has {', '.join(lone)}, so no score can test that class")
+
+
+def _quantiles(data: DataSet) -> list[float]:
+    return [float(f"{value:.8g}") for value in np.percentile(np.array(data.labels), range(101))]
 
 
 def _fit_holding_out(

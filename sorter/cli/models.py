@@ -1,11 +1,12 @@
 """The commands that make, use and score models."""
 
+import io
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -69,7 +70,7 @@ def predict(model: ModelPath, data: DataPath) -> None:
 
     opened = Model(model)
     rows = read_for(opened, data, labelled=False)
-    write_predictions(rows.ids, list(judge_rows(opened, rows)), sys.stdout)
+    write_predictions(rows.ids, list(judge_rows(opened, rows)), _stdout())
 
 
 def evaluate(
@@ -110,7 +111,14 @@ def _needing(extra: str) -> Iterator[None]:
 
 
 def _show(report: dict[str, Any], as_json: bool) -> None:
-    print(json.dumps(report, indent=2) if as_json else "\n".join(_outline(report)))
+    print(json.dumps(report, indent=2) if as_json else "\n".join(_outline(report)), file=_stdout())
+
+
+def _stdout() -> TextIO:
+    """In UTF-8 whatever the locale, since names come in any script."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return sys.stdout
 
 
 def _outline(report: dict[str, Any], indent: str = "") -> Iterator[str]:

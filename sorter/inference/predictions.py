@@ -1,6 +1,7 @@
 """Runs a model over a data set, one item at a time as the line does."""
 
 import csv
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -20,7 +21,9 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 def read_for(model: Model, path: Path, *, labelled: bool, target: str | None = None) -> DataSet:
     """Read a data set as this model sees it, or say why the two do not fit."""
     card = model.card
-    data = read_data_set(path, target or card.target, labelled=labelled, classes=bool(card.classes))
+    read = functools.partial(read_data_set, path, target or card.target, classes=bool(card.classes))
+    # The wrong kind of data lacks the labels too, which is the lesser thing to be told.
+    data = read(labelled=False)
     mistakes = []
     if not set(card.inputs) <= set(data.inputs):
         allowed = f"{model.path} needs a {' and a '.join(card.inputs)} for each item"
@@ -35,6 +38,8 @@ def read_for(model: Model, path: Path, *, labelled: bool, target: str | None = N
         mistakes.append(mistake(path, str(data.target), sorted(strange), allowed))
     if mistakes:
         raise BadInputError(*mistakes)
+    if labelled and data.labels is None:
+        data = read(labelled=True)
     return data.only(*card.inputs)
 
 

@@ -1,6 +1,7 @@
 """Says what each column of a data set's table is for."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from sorter.core.errors import BadInputError, mistake
@@ -10,6 +11,7 @@ MAX_BANDS = 16384
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
 _LOWEST_NM, _HIGHEST_NM = 100, 30_000
 _FILE_NAMES = ("file", "filename", "file_name")
+_THOUSANDS = re.compile(r"(?<![\d.,])([1-9]\d?)[., '](?=\d{3}(?!\d))")
 _WAVELENGTH = re.compile(r"(?:x|wl|nm)?[ _]?(\d+(?:[.,]\d+)?(?:e\+?\d+)?)[\s_]*[(\[]?(?:nm)?[)\]]?")
 
 
@@ -23,7 +25,7 @@ class Columns:
 
 
 def plain_name(header: str) -> str:
-    return "_".join(header.casefold().replace("-", " ").split())
+    return "_".join(unicodedata.normalize("NFKC", header).casefold().replace("-", " ").split())
 
 
 def is_header(row: list[str]) -> bool:
@@ -42,11 +44,20 @@ def find_columns(table: Table) -> Columns:
         elif nm is None:
             if header and not header.startswith("Unnamed: "):  # a data frame's row numbers
                 named[plain_name(header)] = column
+            elif column and any(table.texts(column)):
+                mistakes.append(mistake(table.path, key, header, "holds values, so needs a name"))
         elif _LOWEST_NM <= nm <= _HIGHEST_NM:
             bands[nm] = column
         else:
             allowed = f"a wavelength is in nm, from {_LOWEST_NM} to {_HIGHEST_NM}"
             mistakes.append(mistake(table.path, key, header, allowed))
+    among_bands = range(min(bands.values(), default=0), max(bands.values(), default=0))
+    for name, column in named.items():
+        if column in among_bands and name[0].isdigit():
+            allowed = "lies among the wavelengths, so must be one, such as 900.5"
+            mistakes.append(
+                mistake(table.path, f"column {column + 1}", table.header[column], allowed)
+            )
     if len(bands) == 1 or len(bands) > MAX_BANDS:
         mistakes.append(mistake(table.path, "wavelengths", len(bands), f"from 2 to {MAX_BANDS}"))
     refuse(mistakes)
@@ -61,7 +72,7 @@ def find_target(table: Table, columns: Columns, target: str | None) -> int:
         return others[name]
     if target is None and len(others) == 1:
         return next(iter(others.values()))
-    names = ", ".join(table.header[column] for column in list(others.values())[:30])
+    names = ", ".join(repr(table.header[column]) for column in list(others.values())[:30])
     if target is None and others:
         raise BadInputError(f"{table.path}: name the target with --target: one of {names}")
     allowed = f"must be one of the columns {names}" if others else "the table has no such column"
@@ -69,5 +80,7 @@ def find_target(table: Table, columns: Columns, target: str | None) -> int:
 
 
 def _wavelength(header: str) -> float | None:
-    match = _WAVELENGTH.fullmatch(header.lower())
+    # No wavelength is below 100 nm, so 1,100 and 1.100 can only mean 1100.
+    plain = _THOUSANDS.sub(r"\1", unicodedata.normalize("NFKC", header).lower())
+    match = _WAVELENGTH.fullmatch(plain)
     return float(match[1].replace(",", ".")) if match else None

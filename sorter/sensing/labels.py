@@ -1,5 +1,7 @@
 """Reads a table's target column as classes or as numbers."""
 
+import unicodedata
+
 from sorter.sensing.tables import Table, is_number, refuse
 
 Labels = list[str] | list[float]
@@ -15,8 +17,8 @@ _UNITS = {
 
 def unit_of(target: str) -> str:
     """The unit that a column's name ends in, if it plainly does."""
-    suffixes = [suffix for suffix in _UNITS if target.lower().endswith(f"_{suffix}")]
-    return _UNITS[max(suffixes, key=len)] if suffixes else ""
+    words = target.lower().split("_")
+    return _UNITS.get("_".join(words[-3:] if words[-2:-1] == ["per"] else words[-1:]), "")
 
 
 def read_labels(table: Table, column: int, classes: bool | None) -> Labels:
@@ -32,11 +34,15 @@ def read_labels(table: Table, column: int, classes: bool | None) -> Labels:
     for row, name in enumerate(names):
         if not name:
             mistakes.append(table.mistake(row, column, "every row needs a class"))
-        elif (first := spellings.setdefault(name.casefold(), name)) != name:
-            allowed = f"differs from {first!r} in letter case alone; spell each class one way"
+        elif (first := spellings.setdefault(_folded(name), name)) != name:
+            allowed = f"is nearly the class {first!r}; spell each class one way"
             mistakes.append(table.mistake(row, column, allowed))
     refuse(mistakes)
     return names
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _code(cell: str) -> str | None:

@@ -48,12 +48,15 @@ class Table:
         cells = [[row[column] for column in columns] for row in self.rows]
         mark = self._decimal_mark(list(itertools.chain.from_iterable(cells)))
         values = np.array([[_to_number(cell, mark) for cell in row] for row in cells])
-        bad = np.argwhere(~(np.abs(values) <= _LARGEST_NUMBER))
+        wrong = ~(np.abs(values) <= _LARGEST_NUMBER)
+        bad = [
+            (row, int(wrong[row].argmax())) for row in np.flatnonzero(wrong.any(axis=1)).tolist()
+        ]
         allowed = (
             f"must be a number such as 1234{mark}5, within ±{_LARGEST_NUMBER:g}, "
             "with no unit and no thousands separator"
         )
-        refuse([self.mistake(r, columns[c], allowed) for r, c in bad[:MAX_MISTAKES]], len(bad))
+        refuse([self.mistake(row, columns[first], allowed) for row, first in bad])
         return values
 
     def _decimal_mark(self, cells: list[str]) -> str:
@@ -65,10 +68,10 @@ class Table:
         return "," if plain else "."
 
 
-def refuse(mistakes: Sequence[str], count: int = 0) -> None:
+def refuse(mistakes: Sequence[str]) -> None:
     """Raise the first mistakes, if there are any, and say how many more there are."""
     shown = list(mistakes[:MAX_MISTAKES])
-    if (more := max(count, len(mistakes)) - len(shown)) > 0:
+    if (more := len(mistakes) - len(shown)) > 0:
         shown.append(f"and {more} more")
     if shown:
         raise BadInputError(*shown)
@@ -120,10 +123,11 @@ def _read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise BadInputError(f"{path}: cannot read the table: {error.strerror}") from None
-    # Tables are not prose, so no amount of "mess" may rule an encoding out.
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+    # Tables are not prose, so no amount of "mess" may rule an encoding out, least of all UTF-8.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or "\0" in (text := str(match)):
-        raise BadInputError(f"{path}: not a text table: save it as CSV in UTF-8")
+        raise BadInputError(f"{path}: holds NUL or other bytes that are not text: save it as CSV")
     return text.lstrip("\ufeff")
 
 

@@ -88,7 +88,7 @@ def _band(nm: Floats, centre_nm: float, width_nm: float, depths: Floats) -> Floa
 
 def _measure(rng: Generator, reflectance: Floats, noise: float) -> Floats:
     gain = rng.uniform(0.9, 1.1, (len(reflectance), 1))  # items lie nearer and farther
-    return (gain * reflectance + rng.normal(0, noise, reflectance.shape)).astype(np.float32)
+    return np.asarray(gain * reflectance + rng.normal(0, noise, reflectance.shape), np.float32)
 
 
 def _plum(rng: Generator, label: str) -> Pixels:
@@ -127,7 +127,7 @@ def _surface(rng: Generator, colour: _Colour, mottle: float) -> Pixels:
     height = int(width * rng.uniform(0.82, 1.0))
     tint = np.array(colour) * rng.uniform(0.92, 1.08) * rng.uniform(0.97, 1.03, 3)
     coarse = (tint + rng.normal(0, mottle, (14, 14, 1))).clip(0, 255).astype(np.uint8)
-    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC))
 
 
 def _spot(rng: Generator, surface: Pixels, reach: float) -> Floats:
