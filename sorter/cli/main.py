@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sorter.cli import models
+from sorter.cli import line, models, simulation
 from sorter.core.errors import BadInputError
 
 app = typer.Typer(
@@ -14,7 +14,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (models.train, models.predict, models.evaluate):
+COMMANDS = (
+    simulation.demo, line.init, line.check, line.run, simulation.simulate,
+    models.train, models.predict, models.evaluate,
+)  # fmt: skip
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+Slip = tuple[str, object, str]  # a key, its value and what is allowed
+
 
 class BadInputError(Exception):
     """Mistakes in what a user supplied. Commands print each on a line and exit with status 2."""

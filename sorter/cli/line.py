@@ -1,0 +1,63 @@
+"""The commands that set up, check and run a line."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.models import AsJson
+
+Config = Annotated[
+    str, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")
+]
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the files.")],
+    preset: Annotated[str, typer.Option(metavar="NAME", help="plums, coal or ten-lane.")] = "plums",
+) -> None:
+    """Write a commented station file and recipe, with the preset's demo models."""
+    from sorter.config.presets import copy_preset
+
+    written = copy_preset(preset, folder)
+    print("\n".join(f"wrote {path}" for path in written))
+    print(f"next: sorter check {folder / 'station.toml'}")
+
+
+def check(config: Config, as_json: AsJson = False) -> None:
+    """Validate a line, and print its latency budget and its highest safe speed and rate."""
+    from sorter.cli.texts import survey_text
+    from sorter.daemon.setup import load
+    from sorter.daemon.survey import survey
+
+    setup = load(config)
+    setup.require_possible()
+    report = survey(setup)
+    print(json.dumps(report, indent=2) if as_json else survey_text(report))
+
+
+def run(
+    config: Config,
+    state: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Holds the journal and control socket. Default: ~/.local/state/sorter/NAME.",
+        ),
+    ] = None,
+) -> None:
+    """Run the line until SIGINT or SIGTERM."""
+    import asyncio
+
+    from sorter.daemon.control import Daemon
+    from sorter.daemon.log import background_log
+    from sorter.daemon.setup import load
+    from sorter.daemon.state import State, default_folder
+
+    setup = load(config)
+    setup.require_possible()
+    setup.require_simulator_for_simulated()
+    kept = State(state or default_folder(setup.station.name))
+    with background_log():
+        asyncio.run(Daemon(setup, kept).run())

@@ -1,0 +1,113 @@
+"""The commands that sort on a simulated line."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sorter.cli.line import Config
+from sorter.cli.models import AsJson
+from sorter.core.errors import BadInputError, mistake
+
+if TYPE_CHECKING:
+    from sorter.simulator.realtime import Watcher
+    from sorter.simulator.scenario import Scenario
+
+MAX_ITEMS = 100_000_000
+MAX_RATE = 10_000
+
+
+def _list_faults(wanted: bool) -> None:
+    if wanted:
+        from sorter.simulator.faults import described
+
+        print("\n".join(f"{name:16}{meaning}" for name, meaning in described().items()))
+        raise typer.Exit
+
+
+def simulate(
+    config: Config,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable."),
+    ] = None,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="In place of the recipe's; repeatable."),
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
+    ] = None,
+    items: Annotated[int, typer.Option(min=1, max=MAX_ITEMS, help="How many to feed.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the line's luck.")] = 0,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Inject a fault; repeatable.")
+    ] = None,
+    list_faults: Annotated[
+        bool, typer.Option("--list-faults", callback=_list_faults, is_eager=True, help="List them.")
+    ] = False,
+    realtime: Annotated[
+        bool, typer.Option("--realtime", help="Run the real daemon, over Modbus, at true speed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Sort on a simulated line, with a referee. Exit status 1 if the run is not clean."""
+    from sorter.simulator.faults import chosen
+    from sorter.simulator.scenario import prepare
+    from sorter.simulator.virtual import VirtualRun
+
+    if rate is not None and not 0.001 <= rate <= MAX_RATE:
+        raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
+    scenario = prepare(
+        config,
+        items=items,
+        data=data or (),
+        models=model or (),
+        rate=rate,
+        faults=chosen(fault or (), realtime),
+        seed=seed,
+        symbolic=not (realtime or data or model),
+        say=lambda text: print(text, file=sys.stderr if as_json else sys.stdout, flush=True),
+    )
+    _conclude(_in_real_time(scenario) if realtime else VirtualRun(scenario).run(), as_json)
+
+
+def demo(
+    preset: Annotated[str, typer.Argument(help="plums, coal or ten-lane.")] = "plums",
+    seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long to feed.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Watch the real daemon sort rendered items on a simulated line."""
+    import dataclasses
+
+    from sorter.cli.live import live_view
+    from sorter.simulator.scenario import prepare
+
+    scenario = prepare(preset, items=1)
+    items = max(round(seconds * scenario.setup.station.items.rate_per_s), 1)
+    with live_view(scenario.setup, items) as watch:
+        report = _in_real_time(dataclasses.replace(scenario, items=items), watch)
+    _conclude(report, as_json)
+
+
+def _in_real_time(scenario: "Scenario", watch: "Watcher | None" = None) -> dict[str, Any]:
+    import signal
+
+    from sorter.simulator.realtime import DaemonFailedError, RealtimeRun
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemon is stopped too
+    try:
+        return RealtimeRun(scenario).run(watch)
+    except DaemonFailedError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def _conclude(report: dict[str, Any], as_json: bool) -> None:
+    from sorter.cli.texts import run_text
+
+    print(json.dumps(report, indent=2) if as_json else run_text(report))
+    if not report["clean"]:
+        raise typer.Exit(1)

@@ -1,0 +1,76 @@
+"""Reports as people read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def survey_text(report: dict[str, Any]) -> str:
+    lines = [
+        f"Line {report['line']} with recipe {report['recipe']} can work: {report['rate_per_s']:g} "
+        f"items/s at up to {report['max_speed_m_s']:g} m/s.",
+        "",
+    ]
+    for name, s in report["stations"].items():
+        lines += [
+            f"station {name}",
+            f"  latency budget        {s['available_ms']:.0f} ms = {s['device_ms']:g} device + "
+            f"{s['model_ms']:.1f} models + {s['link_ms']:.0f} link + {s['spare_ms']:.0f} spare",
+            f"  position uncertainty  {s['uncertainty_mm']:.1f} mm",
+            f"  whole readings        at least {s['readings_on_smallest']} of any item",
+        ]
+    lines += [
+        f"jet uncertainty         {_pairs(report['jet_uncertainty_mm'], '{:.1f} mm')}",
+        f"link cycle              {report['link_cycle_ms']:g} ms",
+        f"smallest gap            {report['smallest_gap_mm']:g} mm",
+        f"highest safe speed      {report['highest_speed_m_s']:g} m/s, at this spacing",
+        f"highest safe rate       {report['highest_rate_per_s']:g} items/s, at this speed",
+        *(f"warning: {warning}" for warning in report["warnings"]),
+    ]
+    return "\n".join(lines)
+
+
+def run_text(report: dict[str, Any]) -> str:
+    real = report["time"] == "real"
+    readings = report["readings"]
+    rows = {
+        "line": f"{report['line']}, recipe {report['recipe']}, in {report['time']} time",
+        "readings": readings if isinstance(readings, str) else _pairs(readings),
+        "faults": ", ".join(report["faults"]),
+        "rate": f"{report['items_per_s']:g} items/s",
+        "exits": _pairs(report["exits"]),
+        "reasons": _pairs(report["reasons"]),
+        "alarms": ", ".join(report.get("alarms", ())),
+    }
+    for name, marks in report["station_latency_ms"].items():
+        rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
+    for name, marks in report["link_wait_ms"].items():
+        rows[f"link wait, {name}"] = _pairs(marks, "{:.0f}") + " ms"
+    rows["bare model"] = _pairs(report.get("bare_model_ms", {}), "{:.2f} ms")
+    whose = "the controller's processes" if real else "simulator and controller"
+    rows["cost"] = (
+        f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB ({whose})"
+    )
+    for name, score in report["scores"].items():
+        rows[f"score {name}"] = (
+            f"{_score(score)}; on rows not trained on, {_score(score['unseen'])}"
+        )
+    counts = ("fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted")
+    width = max(map(len, rows)) + 2
+    return "\n".join(
+        [
+            *(f"{key:{width}}{value}" for key, value in rows.items() if value),
+            *report["examples"],
+            "",
+            *(f"{key:{width}}{report[key]}" for key in counts),
+            "clean" if report["clean"] else "NOT CLEAN",
+        ]
+    )
+
+
+def _score(score: dict[str, Any]) -> str:
+    figure = {key: score[key] for key in ("accuracy", "rmse") if key in score}
+    return f"{_pairs(figure)} over {score['items']} items" if figure else "none"
+
+
+def _pairs(values: Mapping[str, Any], form: str = "{}") -> str:
+    return ", ".join(f"{name} {form.format(value)}" for name, value in values.items())

@@ -1,0 +1,55 @@
+"""The recipe: the product."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from sorter.config.toml_file import Name, PathText, Table, read_toml
+
+FORMAT = 1
+MAX_ENTRIES = 256
+
+
+class ModelEntry(Table):
+    file: PathText
+    stations: Annotated[list[str], Field(min_length=1, max_length=2)]
+    target: str | None = None
+
+
+class GradeEntry(Table):
+    name: Name
+    exit: str
+
+
+class Band(Table):
+    grade: str
+    below: float | None = None
+    up_to: float | None = None
+
+    @property
+    def edge(self) -> float | None:
+        return self.up_to if self.below is None else self.below
+
+
+class RuleEntry(Table):
+    name: Name
+    model: str | None = None
+    measure: str | None = None
+    classes: dict[str, str] = {}
+    bands: Annotated[list[Band], Field(max_length=MAX_ENTRIES)] = []
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.0
+    doubtful: str | None = None
+    unknown: str | None = None
+
+
+class Recipe(Table):
+    format: int
+    name: Name
+    grades: Annotated[list[GradeEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
+    models: Annotated[dict[Name, ModelEntry], Field(max_length=16)] = {}
+    rules: Annotated[list[RuleEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
+
+
+def read_recipe(path: Path) -> Recipe:
+    return read_toml(path, Recipe, FORMAT)

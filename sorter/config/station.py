@@ -1,0 +1,174 @@
+"""The station file: the machine."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from sorter.config.toml_file import Name, PathText, Table
+from sorter.core.line import BELT_END_NAME, MAX_EXITS, MAX_IN_FLIGHT
+
+FORMAT = 1
+MAX_LANES = 64
+MAX_STATIONS = 8
+MAX_FRAME_PX = 16384
+FAILSAFE_RISK = "a dead PLC or lost air sends unsorted items to the belt end"
+
+Length = Annotated[float, Field(gt=0, le=30_000)]
+Tolerance = Annotated[float, Field(ge=0, le=1000)]
+Speed = Annotated[float, Field(ge=0.001, le=10)]
+Millis = Annotated[int, Field(ge=0, le=250)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class Belt(Table):
+    speed_m_s: Speed
+    min_speed_m_s: Speed
+    max_speed_m_s: Speed
+    max_acceleration_m_s2: Annotated[float, Field(gt=0, le=20)] = 2.0
+    ticks_per_mm: Annotated[float, Field(ge=0.001, le=100)]
+    slip_percent: Annotated[float, Field(ge=0, le=10)] = 0.1
+
+
+class Items(Table):
+    min_length_mm: Length
+    max_length_mm: Length
+    rate_per_s: Annotated[float, Field(ge=0.001, le=10_000)]
+
+
+class Eye(Table):
+    tolerance_mm: Tolerance = 1.0
+    merge_gap_mm: Tolerance = 3.0
+    ignore_below_mm: Tolerance = 2.0
+
+
+class Plc(Table):
+    link: str
+    commit_mm: Length
+    port: PathText | None = None
+    baud: Literal[9600, 19200, 38400, 57600, 115200] = 115200
+    parity: Literal["none", "even", "odd"] = "none"
+    host: Name | None = None
+    tcp_port: Annotated[int, Field(ge=1, le=65535)] = 502
+    address: Annotated[int, Field(ge=1, le=247)] = 1
+    reply_us_per_byte: Annotated[float, Field(ge=0, le=2000)] = 420.0
+    scan_ms: Annotated[float, Field(ge=0, le=500)] = 30.0
+    poll_ms: Annotated[int, Field(ge=2, le=200)] = 10
+    timeout_ms: Annotated[int, Field(ge=10, le=2000)] = 100
+    heartbeat_ms: Annotated[int, Field(ge=200, le=10_000)] = 1000
+    clock_tolerance_ms: Annotated[float, Field(ge=0.5, le=100)] = 0.75
+    slots: Annotated[int, Field(ge=4, le=MAX_IN_FLIGHT)] = 64
+
+    @property
+    def serial(self) -> bool:
+        return self.link == "modbus-rtu"
+
+
+class Device(Table):
+    lanes: Annotated[list[Annotated[int, Field(ge=1, le=MAX_LANES)]], Field(min_length=1)]
+    options: dict[str, Any] = {}
+
+
+class Sensor(Table):
+    name: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
+    driver: str
+    offset_mm: Length
+    delay_ms: Annotated[float, Field(ge=0, le=1000)]
+    timing_tolerance_ms: Annotated[float, Field(ge=0, le=1000)] = 0.25
+    options: dict[str, Any] = {}
+    devices: Annotated[list[Device], Field(max_length=MAX_LANES)] = []
+
+    def served(self, lanes: int) -> dict[str, Device]:
+        """Each device by name. With none listed, one device serves every lane."""
+        if len(self.devices) > 1:
+            return {f"{self.name}.{n}": device for n, device in enumerate(self.devices, 1)}
+        return {self.name: (self.devices or [Device(lanes=list(range(1, lanes + 1)))])[0]}
+
+
+class Camera(Sensor):
+    trigger: Literal["eye", "free"]
+    trigger_mm: Annotated[float, Field(ge=-1000, le=1000)] = 0.0
+    frames_per_s: Annotated[float, Field(ge=0.1, le=1000)]
+    exposure_ms: Annotated[float, Field(gt=0, le=1000)]
+    width_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
+    height_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
+    pixel_format: Literal["BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "Mono8", "RGB8"]
+    mm_per_px: Annotated[float, Field(ge=0.0001, le=10)]
+    travel: Literal["right", "left", "down", "up"] = "right"
+    belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)]
+    contrast: Annotated[int, Field(ge=1, le=254)] = 20
+    edge_tolerance_mm: Tolerance = 2.0
+
+    @property
+    def extent_mm(self) -> float:
+        along_px = self.width_px if self.travel in ("right", "left") else self.height_px
+        return along_px * self.mm_per_px
+
+    @property
+    def period_ms(self) -> float:
+        return 1000 / self.frames_per_s
+
+
+class Spectrometer(Sensor):
+    spot_mm: Length
+    readings_per_s: Annotated[float, Field(ge=0.1, le=5000)]
+    integration_ms: Annotated[float, Field(gt=0, le=10_000)]
+    range_nm: Annotated[list[float], Field(min_length=2, max_length=2)]
+
+    @property
+    def extent_mm(self) -> float:
+        return self.spot_mm
+
+    @property
+    def exposure_ms(self) -> float:
+        return self.integration_ms
+
+    @property
+    def period_ms(self) -> float:
+        return 1000 / self.readings_per_s
+
+
+class Exit(Table):
+    name: Name
+    offset_mm: Length
+    width_mm: Length = 10.0
+    lead_ms: Millis = 5
+    pulse_ms: Annotated[int, Field(ge=1, le=250)] = 8
+    pulse_percent: Annotated[int, Field(ge=0, le=100)] = 0
+    max_on_ms: Annotated[int, Field(ge=1, le=250)] = 100
+    recovery_ms: Millis = 5
+
+
+class Failsafe(Table):
+    exit: Name = BELT_END_NAME
+    accept: str = ""
+
+
+class StationFile(Table):
+    format: int
+    name: Annotated[str, Field(pattern=r"^\w[\w-]{0,39}$")]
+    recipe: PathText
+    lanes: Annotated[int, Field(ge=1, le=MAX_LANES)] = 1
+    belt: Belt
+    items: Items
+    eye: Eye = Eye()
+    plc: Plc
+    cameras: Annotated[list[Camera], Field(max_length=MAX_STATIONS)] = []
+    spectrometers: Annotated[list[Spectrometer], Field(max_length=MAX_STATIONS)] = []
+    exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
+    failsafe: Failsafe = Failsafe()
+
+    @property
+    def sensors(self) -> dict[str, Camera | Spectrometer]:
+        """Each station, under the key that a message names it by."""
+        found: dict[str, Camera | Spectrometer] = {}
+        found |= {f"cameras[{n}]": each for n, each in enumerate(self.cameras, 1)}
+        found |= {f"spectrometers[{n}]": each for n, each in enumerate(self.spectrometers, 1)}
+        return found
+
+    @property
+    def stations(self) -> dict[str, Camera | Spectrometer]:
+        return {sensor.name: sensor for sensor in self.sensors.values()}
+
+    @property
+    def exit_names(self) -> list[str]:
+        return [BELT_END_NAME, *(exit_.name for exit_ in self.exits)]

@@ -1,0 +1,86 @@
+"""Reads a station file, and checks that its keys agree with each other."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sorter.config import plugins
+from sorter.config.station import FAILSAFE_RISK, FORMAT, Spectrometer, StationFile
+from sorter.config.toml_file import one_of, read_toml, repeated
+from sorter.core.errors import BadInputError, Slip, mistake
+from sorter.core.health import INFERENCE, JOURNAL
+from sorter.core.line import BELT_END_NAME
+
+
+def read_station(path: Path) -> StationFile:
+    station = read_toml(path, StationFile, FORMAT)
+    slips = [*_ranges(station), *_link(station), *_sensors(station), *_exits(station)]
+    if slips:
+        raise BadInputError(*(mistake(path, *slip) for slip in slips))
+    return station
+
+
+def _ranges(station: StationFile) -> Iterator[Slip]:
+    belt, items = station.belt, station.items
+    if not belt.min_speed_m_s <= belt.speed_m_s <= belt.max_speed_m_s:
+        bounds = f"min_speed_m_s ({belt.min_speed_m_s}) and max_speed_m_s ({belt.max_speed_m_s})"
+        yield "belt.speed_m_s", belt.speed_m_s, f"must lie between {bounds}"
+    if items.min_length_mm > items.max_length_mm:
+        allowed = f"must be at most max_length_mm ({items.max_length_mm})"
+        yield "items.min_length_mm", items.min_length_mm, allowed
+    if station.eye.ignore_below_mm > items.min_length_mm / 2:
+        allowed = f"must be at most half of items.min_length_mm ({items.min_length_mm})"
+        yield "eye.ignore_below_mm", station.eye.ignore_below_mm, allowed
+
+
+def _link(station: StationFile) -> Iterator[Slip]:
+    plc = station.plc
+    if plc.link not in (links := plugins.installed("links")):
+        yield "plc.link", plc.link, one_of(links)
+    elif plc.serial and not plc.port:
+        yield "plc.link", plc.link, "needs plc.port, the serial port"
+    elif plc.link == "modbus-tcp" and not plc.host:
+        yield "plc.link", plc.link, "needs plc.host, the PLC's address"
+
+
+def _sensors(station: StationFile) -> Iterator[Slip]:
+    drivers = plugins.installed("devices")
+    twice = repeated([INFERENCE, JOURNAL, *(each.name for each in station.sensors.values())])
+    for key, sensor in station.sensors.items():
+        if sensor.name in twice:
+            allowed = f"must differ from every other station's, {INFERENCE!r} and {JOURNAL!r}"
+            yield f"{key}.name", sensor.name, allowed
+        if sensor.driver not in drivers:
+            yield f"{key}.driver", sensor.driver, one_of(drivers)
+        served = [device.lanes for device in sensor.served(station.lanes).values()]
+        if sorted(lane for lanes in served for lane in lanes) != [*range(1, station.lanes + 1)]:
+            yield f"{key}.devices", served, f"must serve each of lanes 1 to {station.lanes} once"
+        if isinstance(sensor, Spectrometer):
+            if any(len(lanes) > 1 for lanes in served):
+                yield f"{key}.devices", served, "must list one spectrometer for each lane"
+            if not 0 < sensor.range_nm[0] < sensor.range_nm[1]:
+                yield f"{key}.range_nm", sensor.range_nm, "must be [shortest, longest]"
+        if sensor.exposure_ms > sensor.period_ms:
+            name = "integration_ms" if isinstance(sensor, Spectrometer) else "exposure_ms"
+            allowed = f"must be at most the {sensor.period_ms:.3g} ms between readings"
+            yield f"{key}.{name}", sensor.exposure_ms, allowed
+
+
+def _exits(station: StationFile) -> Iterator[Slip]:
+    twice = repeated(station.exit_names)
+    for number, exit_ in enumerate(station.exits, 1):
+        key = f"exits[{number}]"
+        if exit_.name in twice:
+            allowed = f"must differ from every other exit's, and from {BELT_END_NAME!r}"
+            yield f"{key}.name", exit_.name, allowed
+        if exit_.pulse_ms > exit_.max_on_ms:
+            yield (
+                f"{key}.pulse_ms",
+                exit_.pulse_ms,
+                f"must be at most max_on_ms ({exit_.max_on_ms})",
+            )
+    failsafe = station.failsafe
+    if failsafe.exit not in station.exit_names:
+        yield "failsafe.exit", failsafe.exit, one_of(station.exit_names)
+    elif failsafe.exit != BELT_END_NAME and failsafe.accept != FAILSAFE_RISK:
+        allowed = f"a jet as the fail-safe exit needs accept = {FAILSAFE_RISK!r}"
+        yield "failsafe.accept", failsafe.accept, allowed

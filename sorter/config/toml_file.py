@@ -1,0 +1,101 @@
+"""Reads a TOML file into its schema, and words every mistake in it."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from sorter.core.errors import BadInputError, mistake
+
+MAX_BYTES = 1 << 20
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+def _printable(text: str) -> str:
+    if not (0 < len(text) <= 100 and text.isprintable()):
+        raise ValueError("must be 1 to 100 printable characters")
+    return text
+
+
+def _usable_path(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError("must be a path")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_printable)]
+PathText = Annotated[str, AfterValidator(_usable_path)]
+T = TypeVar("T", bound=Table)
+
+
+def read_toml(path: Path, schema: type[T], known_format: int) -> T:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise BadInputError(f"{path}: larger than the limit of {MAX_BYTES} bytes")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read it: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInputError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+    try:
+        data = tomllib.loads(text)
+    except RecursionError:
+        raise BadInputError(f"{path}: brackets are nested too deeply") from None
+    except ValueError as error:
+        raise BadInputError(f"{path}: not valid TOML: {error}{_quote(text, error)}") from None
+    if data.get("format", known_format) != known_format:
+        allowed = f"this version of sorter reads format {known_format}"
+        raise BadInputError(mistake(path, "format", data["format"], allowed))
+    return validate(path, schema, data)
+
+
+def validate(path: object, schema: type[T], data: dict[str, Any]) -> T:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        raise BadInputError(*(_word(path, schema, each) for each in error.errors())) from None
+
+
+def one_of(names: Any) -> str:
+    return "must be one of " + ", ".join(map(repr, names))
+
+
+def repeated(names: list[str]) -> list[str]:
+    return sorted({name for name in names if names.count(name) > 1})
+
+
+def _quote(text: str, error: ValueError) -> str:
+    found = re.search(r"at line (\d+)", str(error))
+    if not found:
+        return ""
+    line = text.split("\n")[int(found[1]) - 1].strip()
+    hint = "; write decimals with a point" if re.search(r"= *-?\d+,\d", line) else ""
+    return f": {line[:80]!r}{hint}"
+
+
+def _word(path: object, schema: type[Table], error: ErrorDetails) -> str:
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])[1:]
+    if error["type"] == "missing":
+        return f"{path}: {key} is missing, and is required"
+    allowed = error["msg"].replace("Input should", "must").removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        allowed = "unknown key; allowed here: " + ", ".join(_keys(schema, error["loc"][:-1]))
+    elif error["type"] in ("model_type", "dict_type"):
+        allowed = "must be a table"
+    return mistake(path, key, error["input"], allowed)
+
+
+def _keys(schema: type[Table], location: tuple[int | str, ...]) -> list[str]:
+    kind: Any = schema
+    for part in location:
+        is_table = isinstance(kind, type) and issubclass(kind, Table)
+        kind = kind.model_fields[part].annotation if is_table else get_args(kind)[-1]
+    return list(kind.model_fields)

@@ -1,0 +1,89 @@
+"""The table of alarms."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Alarm(StrEnum):
+    LINK_LOST = "link_lost"
+    PLC_RESTARTED = "plc_restarted"
+    REPORTS_LOST = "reports_lost"
+    REGISTER_FULL = "register_full"
+    EYE_BLOCKED = "eye_blocked"
+    TOO_FAST = "too_fast"
+    DEVICE_DOWN = "device_down"
+    READINGS_CONTRADICT = "readings_contradict"
+    INFERENCE_DOWN = "inference_down"
+    OVERLOAD = "overload"
+    JOURNAL_DOWN = "journal_down"
+    RECORDS_DROPPED = "records_dropped"
+
+
+class Row(NamedTuple):
+    stops_feeder: bool
+    cause: str
+    remedy: str
+
+
+ALARMS = {
+    Alarm.LINK_LOST: Row(
+        True,
+        "The PLC does not answer, or has not taken the geometry.",
+        "Check the cable, the link's settings and that the PLC is in RUN. Let the belt run empty.",
+    ),
+    Alarm.PLC_RESTARTED: Row(
+        False,
+        "The PLC restarted and forgot the items on the belt.",
+        "Check its supply. Items that were on the belt are journalled as unknown.",
+    ),
+    Alarm.REPORTS_LOST: Row(
+        False,
+        "The PLC had more to report than it could hold.",
+        "Stop feeding while the link is down; wire the feeder to the permit.",
+    ),
+    Alarm.REGISTER_FULL: Row(
+        True,
+        "A lane holds as many items as the PLC can track.",
+        "Feed more slowly, or raise `plc.slots`.",
+    ),
+    Alarm.EYE_BLOCKED: Row(
+        True,
+        "An eye has been blocked for ten times the longest item.",
+        "Clear the jam or clean the eye.",
+    ),
+    Alarm.TOO_FAST: Row(
+        True,
+        "The belt is above `belt.max_speed_m_s`.",
+        "Slow the belt, or check `belt.ticks_per_mm`.",
+    ),
+    Alarm.DEVICE_DOWN: Row(
+        False,
+        "A device failed, hung or could not be opened. It is being restarted.",
+        "Check its cable and supply, and the detail given with the alarm.",
+    ),
+    Alarm.READINGS_CONTRADICT: Row(
+        False,
+        "A camera keeps finding no item where the eye saw one, so none of its matches is trusted.",
+        "Check the station's offset, scale and belt colour, and clean the lens.",
+    ),
+    Alarm.INFERENCE_DOWN: Row(
+        False,
+        "The inference process ended or hung. It is being restarted.",
+        "If it recurs, look at the log and at free memory.",
+    ),
+    Alarm.OVERLOAD: Row(
+        False,
+        "Items come faster than the models can judge them.",
+        "Feed more slowly, or train with a smaller `--budget-ms`.",
+    ),
+    Alarm.JOURNAL_DOWN: Row(
+        False,
+        "The journal cannot be written. Records wait in memory.",
+        "Check the disk that holds the state folder.",
+    ),
+    Alarm.RECORDS_DROPPED: Row(
+        True,
+        "The journal has been down for so long that records were lost.",
+        "Check the disk that holds the state folder.",
+    ),
+}

@@ -1,0 +1,31 @@
+"""Everything that the core can ask for."""
+
+from msgspec import Struct
+
+from sorter.core.readings import Window
+from sorter.core.record import Record
+from sorter.core.units import HostNs
+
+
+class Infer(Struct, frozen=True, tag=True, gc=False):
+    item: int
+    job: int
+    model: str  # its digest
+    slots: tuple[tuple[str, int], ...]  # (device, generation) of each input
+    deadline_ns: HostNs
+
+
+class SendVerdicts(Struct, frozen=True, tag=True, gc=False):
+    """Neighbours in one lane, in belt order. The PLC takes all of them or none."""
+
+    lane: int
+    tags: tuple[int, ...]
+    exit: int
+
+
+class SetPermit(Struct, frozen=True, tag=True, gc=False):
+    on: bool
+
+
+LinkCommand = SendVerdicts | SetPermit
+Command = Window | Infer | LinkCommand | Record

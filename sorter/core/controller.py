@@ -1,0 +1,115 @@
+"""The core's one door: an event in, commands out."""
+
+from sorter.core import events
+from sorter.core.alarms import Alarm
+from sorter.core.beltless import Beltless
+from sorter.core.commands import Command
+from sorter.core.events import PlcFlag
+from sorter.core.health import Health
+from sorter.core.item import Item
+from sorter.core.judge import Judge
+from sorter.core.line import Line
+from sorter.core.modes import Wish
+from sorter.core.reasons import Reason
+from sorter.core.rules import Plan
+from sorter.core.tracker import Tracker
+from sorter.core.units import HostNs
+
+FLAG_ALARMS = {
+    PlcFlag.REGISTER_FULL: Alarm.REGISTER_FULL,
+    PlcFlag.TOO_FAST: Alarm.TOO_FAST,
+    PlcFlag.EYE_BLOCKED: Alarm.EYE_BLOCKED,
+}
+
+
+class Controller:
+    def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START, has_link: bool = True):
+        self.line, self.plan = line, plan
+        self._out: list[Command] = []
+        devices = {name for s in line.stations if s.name in plan.stations for name in s.devices}
+        self.health = Health(devices, wish, not has_link, self._out)
+        self._judge = Judge(line.failsafe_exit, self.health, self._out)
+        self.tracker = self._new_tracker()
+        self._beltless = Beltless(line, self._judge, self._out)
+        self._items = 0
+        self._flags = 0
+
+    @property
+    def in_flight(self) -> int:
+        return len(self.tracker.items) + len(self._beltless.items)
+
+    def handle(self, event: events.Event) -> list[Command]:
+        if isinstance(event, events.PlcPolled):
+            self._polled(event)
+        elif isinstance(event, events.ReadingDone):
+            self._reading_done(event)
+        elif isinstance(event, events.Inferred):
+            self._inferred(event)
+        else:
+            self._occasional(event)
+        commands = self._out.copy()
+        self._out.clear()
+        return commands
+
+    def _polled(self, event: events.PlcPolled) -> None:
+        if event.flags != self._flags:
+            self._flags = event.flags
+            for flag, alarm in FLAG_ALARMS.items():
+                self.health.set(event.now, alarm, bool(event.flags & flag.value))
+        if event.lost:
+            self.health.flash(event.now, Alarm.REPORTS_LOST, f"{event.lost} entries overflowed")
+        self.tracker.polled(event)
+
+    def _reading_done(self, event: events.ReadingDone) -> None:
+        on_belt = self.tracker.items.get(event.item)
+        item = on_belt or self._beltless.items.get(event.item)
+        if not item or item.verdict or event.station in item.readings:
+            return
+        if item.attempts.get(event.station) == event.attempt:
+            (self.tracker.watch if on_belt else self._beltless).answered(item, event)
+
+    def _inferred(self, event: events.Inferred) -> None:
+        owner = self.tracker if event.item in self.tracker.items else self._beltless
+        item = owner.items.get(event.item)
+        if item and not item.verdict:
+            self._judge.inferred(item, event, owner.deadline_ns(item))
+            if item.verdict and event.output is None and event.reason is Reason.OVERLOAD:
+                self.health.flash(event.now, Alarm.OVERLOAD)
+            owner.progressed(event.now, item)
+
+    def _occasional(self, event: events.Event) -> None:
+        now, health = event.now, self.health
+        match event:
+            case events.Tick():
+                health.expire(now)
+                self._beltless.advance(now)
+            case events.Triggered():
+                self._beltless.triggered(self._new_item(now, event.lane, event.tag), event)
+            case events.LinkChanged():
+                health.situation.linked |= event.up
+                health.set(now, Alarm.LINK_LOST, not event.up, why=event.detail)
+            case events.PlcRestarted():
+                self.tracker.abandon(now, Reason.PLC_RESTARTED)
+                self.tracker = self._new_tracker()  # its count has begun again
+                health.flash(now, Alarm.PLC_RESTARTED)
+            case events.PartChanged():
+                health.part_changed(now, event.part, event.up, event.detail)
+            case events.RecordsDropped():
+                health.flash(now, Alarm.RECORDS_DROPPED, f"{event.count} records lost so far")
+            case events.RecipeChanged():
+                self.plan = event.plan
+            case events.OperatorAsked():
+                health.situation.wish = event.wish
+            case events.ShutdownAsked():
+                health.situation.shutting_down = True
+                if event.final:
+                    self.tracker.abandon(now, Reason.SHUT_DOWN)
+                    self._beltless.abandon(now, Reason.SHUT_DOWN)
+        health.review(now)
+
+    def _new_tracker(self) -> Tracker:
+        return Tracker(self.line, self._judge, self.health, self._new_item, self._out)
+
+    def _new_item(self, now: HostNs, lane: int, tag: int) -> Item:
+        self._items += 1
+        return Item(self._items, lane, tag, self.plan, now, now)

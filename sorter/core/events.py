@@ -1,0 +1,135 @@
+"""Everything that the core can be told. Each event carries the time at which it was handed in."""
+
+from enum import IntFlag
+
+from msgspec import Struct
+
+from sorter.core.modes import Wish
+from sorter.core.outputs import Output
+from sorter.core.readings import Reading
+from sorter.core.reasons import Reason
+from sorter.core.rules import Plan
+from sorter.core.units import HostNs, Mm
+
+
+class PlcFlag(IntFlag):
+    CONFIGURED = 1
+    PERMIT = 2
+    BELT_EMPTY = 4
+    REGISTER_FULL = 8
+    TOO_FAST = 16
+    EYE_BLOCKED = 32
+
+
+class Entry(Struct, frozen=True, tag=True, gc=False):
+    """One thing that the PLC has to say about one item."""
+
+    lane: int
+    tag: int
+
+
+class Born(Entry, frozen=True):
+    edges_mm: tuple[Mm, Mm] | None  # None when the news is too old to place
+    too_long: bool = False  # the eye was still blocked; a `Tail` follows
+
+
+class Tail(Entry, frozen=True):
+    trail_mm: Mm
+
+
+class Reported(Entry, frozen=True):
+    exit: int | None  # None when the PLC cannot tell
+    reason: Reason | None = None
+
+
+class Timed(Struct, frozen=True, tag=True, gc=False):
+    now: HostNs
+
+
+class Tick(Timed, frozen=True):
+    pass
+
+
+class PlcPolled(Timed, frozen=True):
+    sampled_ns: HostNs
+    belt_mm: Mm
+    flags: int
+    entries: tuple[Born | Tail | Reported, ...] = ()
+    drained: bool = True  # the PLC had nothing more to say
+    lost: int = 0  # entries that overflowed since the last poll
+    delivered: tuple[tuple[int, int], ...] = ()  # (lane, tag) of verdicts that the PLC has read
+
+
+class PlcRestarted(Timed, frozen=True):
+    pass
+
+
+class LinkChanged(Timed, frozen=True):
+    up: bool
+    detail: str = ""
+
+
+class Triggered(Timed, frozen=True):
+    """An item known only by time: from a mailbox link, or at a station with no belt."""
+
+    lane: int
+    tag: int
+    start_ns: HostNs
+    end_ns: HostNs
+    deadline_ns: HostNs
+    answer: bool = False  # whether a PLC waits for the verdict
+
+
+class ReadingDone(Timed, frozen=True):
+    item: int
+    station: str
+    attempt: int
+    result: Reading | None
+    reason: Reason = Reason.NO_READING
+
+
+class Inferred(Timed, frozen=True):
+    item: int
+    job: int
+    output: Output | None
+    reason: Reason = Reason.MODEL_FAILED
+
+
+class PartChanged(Timed, frozen=True):
+    """A device, the inference process or the journal came up or went down."""
+
+    part: str
+    up: bool
+    detail: str = ""
+
+
+class RecordsDropped(Timed, frozen=True):
+    count: int
+
+
+class RecipeChanged(Timed, frozen=True):
+    plan: Plan
+
+
+class OperatorAsked(Timed, frozen=True):
+    wish: Wish
+
+
+class ShutdownAsked(Timed, frozen=True):
+    final: bool = False  # no more events follow, so close every record
+
+
+Event = (
+    Tick
+    | PlcPolled
+    | PlcRestarted
+    | LinkChanged
+    | Triggered
+    | ReadingDone
+    | Inferred
+    | PartChanged
+    | RecordsDropped
+    | RecipeChanged
+    | OperatorAsked
+    | ShutdownAsked
+)

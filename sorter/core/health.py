@@ -1,0 +1,66 @@
+"""Keeps the standing alarms, and from them the mode and the feeder permit."""
+
+from collections.abc import Iterable
+
+from sorter.core.alarms import ALARMS, Alarm
+from sorter.core.commands import Command, SetPermit
+from sorter.core.modes import MODES, Mode, Situation, Wish, mode_of
+from sorter.core.record import AlarmRecord, ModeRecord
+from sorter.core.units import SECOND, HostNs
+
+INFERENCE = "inference"
+JOURNAL = "journal"
+PASSING_ALARM_NS = 5 * SECOND
+
+
+class Health:
+    def __init__(self, devices: Iterable[str], wish: Wish, linked: bool, out: list[Command]):
+        self.situation = Situation(wish, linked=linked)
+        self.mode = Mode.STARTING
+        self.alarms: dict[tuple[Alarm, str], str] = {}
+        self.down = {INFERENCE, JOURNAL, *devices}
+        self._expiries: dict[tuple[Alarm, str], HostNs] = {}
+        self._out = out
+
+    def set(
+        self, now: HostNs, alarm: Alarm, active: bool, subject: str = "", why: str = ""
+    ) -> None:
+        key = alarm, subject
+        if active == (key in self.alarms):
+            return
+        if active:
+            self.alarms[key] = why
+        else:
+            del self.alarms[key]
+        self._out.append(AlarmRecord(now, alarm, subject, active, why))
+        self.review(now)
+
+    def flash(self, now: HostNs, alarm: Alarm, why: str = "") -> None:
+        """Raise an alarm for something that has no end of its own."""
+        self._expiries[alarm, ""] = now + PASSING_ALARM_NS
+        self.set(now, alarm, True, why=why)
+
+    def expire(self, now: HostNs) -> None:
+        for key in [key for key, until in self._expiries.items() if until <= now]:
+            del self._expiries[key]
+            self.set(now, key[0], False)
+
+    def part_changed(self, now: HostNs, part: str, up: bool, why: str) -> None:
+        if up:
+            self.down.discard(part)
+        else:
+            self.down.add(part)
+        self.situation.warm |= not self.down
+        own = {INFERENCE: Alarm.INFERENCE_DOWN, JOURNAL: Alarm.JOURNAL_DOWN}
+        self.set(now, own.get(part, Alarm.DEVICE_DOWN), not up, part, why)
+        self.review(now)
+
+    def review(self, now: HostNs) -> None:
+        self.situation.any_alarm = bool(self.alarms)
+        self.situation.stopping_alarm = any(ALARMS[alarm].stops_feeder for alarm, _ in self.alarms)
+        mode = mode_of(self.situation)
+        if mode is not self.mode:
+            if MODES[mode].permit != MODES[self.mode].permit:
+                self._out.append(SetPermit(MODES[mode].permit))
+            self.mode = mode
+            self._out.append(ModeRecord(now, mode))

@@ -1,0 +1,81 @@
+"""One item, from its tag to its record."""
+
+from dataclasses import dataclass, field
+
+from sorter.core.commands import Infer
+from sorter.core.line import Line
+from sorter.core.outputs import Output
+from sorter.core.readings import Reading
+from sorter.core.reasons import Reason
+from sorter.core.record import ItemRecord, Result
+from sorter.core.rules import ModelUse, Plan, Verdict
+from sorter.core.units import HostNs, Mm
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    number: int
+    lane: int
+    tag: int
+    plan: Plan  # the recipe that it began with
+    tagged_ns: HostNs
+    seen_ns: HostNs
+
+    # On a belt. An item that could not be placed has the furthest edges it can have had.
+    lead_mm: Mm = 0.0
+    trail_mm: Mm = 0.0
+    length_mm: Mm | None = None
+    overhang_mm: Mm = 0.0
+    # Neighbours so close that a blast at one of the two could touch the other.
+    before: "Item | None" = None
+    after: "Item | None" = None
+
+    attempts: dict[str, int] = field(default_factory=dict)  # by station
+    readings: dict[str, Reading] = field(default_factory=dict)
+    confirmed: set[str] = field(default_factory=set)
+    jobs: dict[int, tuple[ModelUse, Infer]] = field(default_factory=dict)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    latency_ms: dict[str, float] = field(default_factory=dict)
+    link_wait_ms: dict[str, float] = field(default_factory=dict)
+
+    verdict: Verdict | None = None
+    released_ns: HostNs | None = None  # from then on the verdict cannot change
+
+    def withhold(self, failsafe_exit: int, reason: Reason) -> None:
+        """Send it to the fail-safe exit, keeping the grade that it earned and any earlier reason."""
+        if self.verdict is None:
+            self.verdict = Verdict(failsafe_exit, reason=reason)
+        elif self.verdict.exit != failsafe_exit:
+            self.verdict = Verdict(failsafe_exit, self.verdict.grade, self.verdict.rule, reason)
+
+    def record(
+        self, now: HostNs, line: Line, result: Result, left_by: int | None, reason: Reason | None
+    ) -> ItemRecord:
+        verdict = self.verdict or Verdict(line.failsafe_exit)
+        names = line.exit_names
+        return ItemRecord(
+            now=now,
+            item=self.number,
+            lane=self.lane + 1,
+            tag=self.tag,
+            seen_ns=self.seen_ns,
+            length_mm=self.length_mm,
+            recipe=self.plan.digest,
+            models={model.name: model.digest for model in self.plan.models},
+            readings={
+                name: self.readings[name] for name in self.readings if name in self.confirmed
+            },
+            outputs={
+                model.name: self.outputs[model.name]
+                for model in self.plan.models
+                if model.name in self.outputs and self.confirmed.issuperset(model.stations)
+            },
+            grade=verdict.grade,
+            rule=verdict.rule,
+            ordered=names[verdict.exit],
+            result=result,
+            exit=None if left_by is None else names[left_by],
+            reason=reason or verdict.reason,
+            latency_ms=self.latency_ms,
+            link_wait_ms=self.link_wait_ms,
+        )

@@ -1,0 +1,26 @@
+"""What passes between the control process and its workers, besides events and commands."""
+
+from msgspec import Struct
+
+MAX_MESSAGE_BYTES = 1 << 17
+ALIVE_EVERY_S = 0.25
+
+
+class Alive(Struct, frozen=True, tag=True):
+    """The worker's loop is making progress."""
+
+
+class Ready(Struct, frozen=True, tag=True):
+    ranges_nm: dict[str, tuple[float, float]] = {}  # by spectrometer
+
+
+class Failed(Struct, frozen=True, tag=True):
+    """A worker's last words."""
+
+    why: str
+
+
+class Stored(Struct, frozen=True, tag=True):
+    """The journal has committed every record up to this number."""
+
+    number: int

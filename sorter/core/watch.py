@@ -1,0 +1,141 @@
+"""Gets each item on the belt one confirmed reading from each station.
+
+The first window is predicted and sent ahead, so the device answers the moment it has the
+reading and the model runs at once. The answer is then checked against the belt's real travel.
+If it fails, or there was none, a second window is cut from that travel after the fact.
+"""
+
+from collections.abc import Callable
+
+from sorter.core.agenda import Agenda
+from sorter.core.alarms import Alarm
+from sorter.core.belt import Belt
+from sorter.core.commands import Command
+from sorter.core.events import ReadingDone
+from sorter.core.health import Health
+from sorter.core.item import Item
+from sorter.core.judge import Judge
+from sorter.core.line import Line, Station
+from sorter.core.matching import Trust, doubt, passage
+from sorter.core.readings import Reading, Window
+from sorter.core.reasons import Reason
+from sorter.core.units import MS, SECOND, HostNs
+
+PREDICTED, AFTER_THE_FACT = 1, 2
+PREDICTION_SLACK_NS = MS // 2
+PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the deadline
+MAX_TRACK_POINTS = 64
+
+
+class Watch:
+    def __init__(
+        self,
+        line: Line,
+        belt: Belt,
+        judge: Judge,
+        health: Health,
+        deadline_ns: Callable[[Item], HostNs],
+        progressed: Callable[[HostNs, Item], None],
+        out: list[Command],
+    ) -> None:
+        self._line, self._belt, self._judge, self._health = line, belt, judge, health
+        self._deadline_ns, self._progressed, self._out = deadline_ns, progressed, out
+        self._stations = {station.name: station for station in line.stations}
+        self._trust = {name: Trust() for station in line.stations for name in station.devices}
+        self._slack_mm = line.bend_mm() + line.travel_mm(PREDICTION_SLACK_NS)
+        self._lookahead_ns = 5 * line.cycle_ns // 2
+        self._coming: Agenda[tuple[Item, Station]] = Agenda()
+        self._missed: Agenda[tuple[Item, Station]] = Agenda()
+        self._unchecked: Agenda[tuple[Item, Station, Reading]] = Agenda()
+
+    def expect(self, item: Item) -> None:
+        for name in item.plan.stations:
+            station = self._stations[name]
+            low, high = passage(self._line, station, item)
+            # A photo can be taken as the item enters; a spectrum is whole only as it leaves.
+            self._coming.add(low if station.kind == "camera" else high, (item, station))
+
+    def advance(self, now: HostNs) -> None:
+        belt = self._belt
+        while self._unchecked.next_at <= belt.sampled_ns:
+            self._check(now, *self._unchecked.pop())
+        soon = belt.ahead(now + self._lookahead_ns)
+        while self._coming.next_at <= soon:
+            self._ask(now, *self._coming.pop(), PREDICTED)
+        while self._missed.next_at <= belt.top_mm:
+            self._ask(now, *self._missed.pop(), AFTER_THE_FACT)
+
+    def answered(self, item: Item, event: ReadingDone) -> None:
+        station, reading = self._stations[event.station], event.result
+        if reading is None:
+            self._miss(event.now, item, station, event.reason)
+            return
+        self._judge.offer(event.now, item, station.name, reading, self._deadline_ns(item))
+        if reading.end_ns <= self._belt.sampled_ns:
+            self._check(event.now, item, station, reading)
+        else:
+            self._unchecked.add(reading.end_ns, (item, station, reading))
+        self._progressed(event.now, item)
+
+    def _ask(self, now: HostNs, item: Item, station: Station, attempt: int) -> None:
+        if item.verdict is not None:
+            return
+        item.attempts[station.name] = attempt
+        device = station.devices[item.lane]
+        if device in self._health.down:
+            self._miss(now, item, station, Reason.DEVICE_DOWN)
+            return
+        margin = self._slack_mm if attempt == PREDICTED else self._line.bend_mm()
+        low, high = passage(self._line, station, item, margin)
+        points = self._belt.track(low, high, SECOND) if low < high else []
+        if not points:
+            self._miss(now, item, station, Reason.NO_READING)
+            return
+        start, end = points[0][0], points[-1][0]
+        give_up = end + PATIENCE_NS if attempt == PREDICTED else self._deadline_ns(item)
+        track: tuple[tuple[HostNs, float], ...] = ()
+        size = 0
+        if station.kind == "camera":
+            centre = (item.lead_mm + item.trail_mm) / 2 + station.offset_mm
+            thinned = [*points[: -1 : 1 + len(points) // MAX_TRACK_POINTS], points[-1]]
+            track = tuple([(time, travel - centre) for time, travel in thinned])
+            size = item.plan.photo_px(station.name)
+        length = item.trail_mm - item.lead_mm
+        self._out.append(
+            Window(
+                item.number, station.name, device, item.lane, attempt,
+                start, end, give_up, track, length, size,
+            )
+        )  # fmt: skip
+
+    def _check(self, now: HostNs, item: Item, station: Station, reading: Reading) -> None:
+        if item.verdict is not None:
+            return
+        if reason := doubt(self._line, self._belt, station, item, reading):
+            self._judge.withdraw(item, station.name)
+            self._miss(now, item, station, reason)
+            return
+        if self._note(now, item, station, contradicts=False):
+            item.confirmed.add(station.name)
+            self._judge.settle(item)
+        else:
+            item.withhold(self._line.failsafe_exit, Reason.DOUBTFUL_MATCH)
+        self._progressed(now, item)
+
+    def _miss(self, now: HostNs, item: Item, station: Station, reason: Reason) -> None:
+        if item.attempts[station.name] == PREDICTED:
+            self._missed.add(passage(self._line, station, item)[1], (item, station))
+            return
+        if reason in (Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS):
+            self._note(now, item, station, contradicts=True)
+        item.withhold(self._line.failsafe_exit, reason)
+        self._progressed(now, item)
+
+    def _note(self, now: HostNs, item: Item, station: Station, contradicts: bool) -> bool:
+        if station.kind != "camera":
+            return True
+        device = station.devices[item.lane]
+        trust = self._trust[device]
+        trust.note(contradicts)
+        self._health.set(now, Alarm.READINGS_CONTRADICT, not trust.trusted, device)
+        return trust.trusted

@@ -1,0 +1,23 @@
+"""Sizes and times of Modbus frames, which both the protocol and the budget rest on."""
+
+from sorter.core.units import MS, SECOND
+
+MAX_REGISTERS = 120  # in one request: the S7-200 library's limit
+STATUS_WORDS = 9
+COMMAND_WORDS = 4
+SPARE_WORDS = 4  # read beyond what is known to wait, so that a new item needs no second read
+MAX_TICKS = 32767  # for any distance: the PLC compares signed words
+
+
+def frame_bytes(write: bool, registers: int) -> tuple[int, int]:
+    """The RTU request's and reply's lengths."""
+    return (9 + 2 * registers, 8) if write else (8, 5 + 2 * registers)
+
+
+def byte_ns(baud: int) -> int:
+    return 11 * SECOND // baud
+
+
+def silence_ns(baud: int) -> int:
+    """The gap that ends an RTU frame: 3.5 characters, or the standard's 1.75 ms above 19200."""
+    return max(7 * byte_ns(baud) // 2, 7 * MS // 4)

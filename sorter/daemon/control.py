@@ -1,0 +1,205 @@
+"""The control process: carries events to the core, and its commands to the link and workers."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import time
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from sorter.config import plugins
+from sorter.core import events
+from sorter.core.alarms import ALARMS
+from sorter.core.commands import Infer, SendVerdicts, SetPermit
+from sorter.core.controller import Controller
+from sorter.core.errors import BadInputError
+from sorter.core.health import INFERENCE, JOURNAL
+from sorter.core.messages import Ready, Stored
+from sorter.core.modes import Wish
+from sorter.core.readings import Window
+from sorter.core.record import AlarmRecord, ItemRecord, Record
+from sorter.daemon.control_socket import ControlSocket, Handler
+from sorter.daemon.setup import Setup
+from sorter.daemon.state import State
+from sorter.daemon.stream import Stream
+from sorter.daemon.tally import Tally
+from sorter.daemon.workers import make_workers
+from sorter.devices.link import Link
+from sorter.inference.binding import uncovered
+
+TICK_S = 0.1
+FINISH_WITHIN_S = 10.0
+QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
+STORE_WITHIN_S = 3.0
+PRIORITY = 10
+
+log = logging.getLogger("sorter")
+
+
+class Daemon:
+    def __init__(self, setup: Setup, state: State) -> None:
+        self._setup, self._state = setup, state
+        self._core = Controller(setup.line, setup.plan, state.wish())
+        self._link: Link = plugins.load("links", setup.station.plc.link)(
+            setup.station.plc, setup.line
+        )
+        self._workers = make_workers(setup, state.journal, self._received, self._died)
+        self._stream = Stream(self._workers[JOURNAL].send)
+        self._tally = Tally()
+        self._stop = asyncio.Event()
+        self._wishing = asyncio.Lock()
+        self._error: BaseException | None = None
+        self._dropped = 0
+        self._closed = False
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self._stop.set)
+        loop.set_exception_handler(lambda _, context: self._crashed(context))
+        gc.freeze()
+        _raise_priority()
+        handlers: dict[str, Handler] = {"status": self._status, "recipe": self._reload}
+        handlers |= {wish.value: partial(self._wish, wish) for wish in Wish}
+        jobs = [worker.run() for worker in set(self._workers.values())]
+        tasks = [asyncio.create_task(j) for j in (*jobs, self._link.run(self._tell), self._tick())]
+        for task in tasks:
+            task.add_done_callback(self._ended)
+        try:
+            async with ControlSocket(handlers, self._stream).serving(self._state.socket):
+                await self._stop.wait()
+                await self._finish()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        if self._error:
+            raise self._error
+
+    def _tell(self, event: events.Event) -> None:
+        if self._closed:
+            return
+        for command in self._core.handle(event):
+            if isinstance(command, Window):
+                self._workers[command.device].send(command)
+            elif isinstance(command, Infer):
+                self._workers[INFERENCE].send(command)
+            elif isinstance(command, (SendVerdicts, SetPermit)):
+                self._link.submit(command)
+            else:
+                self._publish(command)
+
+    def _publish(self, record: Record) -> None:
+        self._stream.publish(record)
+        if isinstance(record, ItemRecord):
+            self._tally.add(record)
+        elif not isinstance(record, AlarmRecord):
+            log.info("mode: %s", record.mode)
+        elif record.active:
+            row = ALARMS[record.alarm]
+            parts = record.alarm, record.subject, f"({record.detail})" * bool(record.detail)
+            log.warning("alarm: %s. %s %s", " ".join(filter(None, parts)), row.cause, row.remedy)
+        else:
+            log.info("cleared: %s %s", record.alarm, record.subject)
+
+    def _received(self, parts: tuple[str, ...], message: Any) -> None:
+        now = time.monotonic_ns()
+        if isinstance(message, Stored):
+            self._stream.journal_at(message.number)
+        elif isinstance(message, Ready):
+            self._require_ranges(message)
+            if parts == (JOURNAL,):
+                self._stream.journal_at(0)
+            for part in parts:
+                self._tell(events.PartChanged(now, part, True))
+        else:
+            self._tell(msgspec.structs.replace(message, now=now))
+
+    def _died(self, parts: tuple[str, ...], why: str) -> None:
+        for part in parts:
+            self._tell(events.PartChanged(time.monotonic_ns(), part, False, why))
+
+    def _require_ranges(self, ready: Ready) -> None:
+        for spec in self._setup.devices:
+            for use in self._setup.plan.models:
+                if spec.name in ready.ranges_nm and spec.station in use.stations:
+                    why = uncovered(self._setup.models[use.name], ready.ranges_nm[spec.name])
+                    if why:
+                        raise BadInputError(f"{self._setup.path}: device {spec.name!r} {why}")
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_S)
+            self._tell(events.Tick(time.monotonic_ns()))
+            if self._stream.dropped > self._dropped:
+                self._dropped = self._stream.dropped
+                self._tell(events.RecordsDropped(time.monotonic_ns(), self._dropped))
+            self._stream.flush()
+
+    async def _finish(self) -> None:
+        """Drop the permit, see the belt's items out, and store their records."""
+        self._stop.clear()
+        self._tell(events.ShutdownAsked(time.monotonic_ns()))
+        started = busy = time.monotonic()
+        while not (self._stop.is_set() or self._error):
+            now = time.monotonic()
+            busy = now if self._core.in_flight else busy
+            if now - busy > QUIET_S or now - started > FINISH_WITHIN_S:
+                break
+            await asyncio.sleep(TICK_S / 2)
+        self._tell(events.ShutdownAsked(time.monotonic_ns(), final=True))
+        self._closed = True
+        for _ in range(int(STORE_WITHIN_S / TICK_S)):
+            if self._stream.stored_all:
+                return
+            await asyncio.sleep(TICK_S)
+        log.error("the journal did not take the last records")
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled():
+            self._crashed({"exception": task.exception(), "message": "a task ended"})
+
+    def _crashed(self, context: dict[str, Any]) -> None:
+        """Stop on anything unforeseen: without verdicts, the PLC fails safe."""
+        self._error = self._error or context.get("exception") or RuntimeError(context["message"])
+        self._stop.set()
+
+    async def _wish(self, wish: Wish) -> dict[str, Any]:
+        async with self._wishing:
+            self._tell(events.OperatorAsked(time.monotonic_ns(), wish))
+            await asyncio.to_thread(self._state.remember, wish)
+        return await self._status()
+
+    async def _reload(self) -> dict[str, Any]:
+        plan = await asyncio.to_thread(self._setup.reread_rules)
+        self._tell(events.RecipeChanged(time.monotonic_ns(), plan))
+        log.info("recipe: %s (%s)", plan.name, plan.digest)
+        return await self._status()
+
+    async def _status(self) -> dict[str, Any]:
+        core = self._core
+        return {
+            "line": self._setup.station.name,
+            "mode": core.health.mode,
+            "recipe": {"name": core.plan.name, "digest": core.plan.digest},
+            "alarms": [
+                {"alarm": alarm, "subject": subject, "detail": detail}
+                for (alarm, subject), detail in core.health.alarms.items()
+            ],
+            "speed_m_s": round(core.tracker.belt.speed * 1e6, 3),
+            "in_flight": core.in_flight,
+            "dropped_records": self._stream.dropped,
+            "processes": {part: worker.pid for part, worker in self._workers.items()},
+            **self._tally.status(),
+        }
+
+
+def _raise_priority() -> None:
+    try:
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
+    except PermissionError:
+        log.info("running at normal priority; CAP_SYS_NICE would allow real-time priority")

@@ -1,0 +1,51 @@
+"""A line's state folder: its lock, its journal, its socket and the operator's last wish."""
+
+import fcntl
+import os
+from pathlib import Path
+
+from sorter.core.errors import BadInputError, mistake
+from sorter.core.modes import Wish
+from sorter.records.journal import FILE_NAME, Journal
+
+SOCKET_NAME = "control.sock"
+MAX_SOCKET_PATH = 107
+
+
+def default_folder(line_name: str) -> Path:
+    home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(home) / "sorter" / line_name
+
+
+class State:
+    def __init__(self, folder: Path) -> None:
+        self.journal, self.socket = folder / FILE_NAME, folder / SOCKET_NAME
+        self._wish = folder / "wish"
+        if len(os.fsencode(self.socket)) > MAX_SOCKET_PATH:
+            most = MAX_SOCKET_PATH - len(SOCKET_NAME) - 1
+            raise BadInputError(f"{folder}: a state folder's path is limited to {most} bytes")
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = (folder / "lock").open("w")
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInputError(f"{folder}: another sorter is running this line") from None
+        except OSError as error:
+            raise BadInputError(f"{folder}: cannot keep state there: {error.strerror}") from None
+        Journal(self.journal).close()
+
+    def wish(self) -> Wish:
+        if not self._wish.exists():
+            return Wish.START
+        text = self._wish.read_text(errors="replace").strip()
+        if text not in tuple(Wish):
+            raise BadInputError(mistake(self._wish, "content", text, f"one of {', '.join(Wish)}"))
+        return Wish(text)
+
+    def remember(self, wish: Wish) -> None:
+        draft = self._wish.with_suffix(".new")
+        with draft.open("w") as file:
+            file.write(f"{wish}\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._wish)

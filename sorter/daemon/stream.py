@@ -1,0 +1,63 @@
+"""The numbered stream of records, held until the journal has them."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from sorter.core.messages import MAX_MESSAGE_BYTES
+from sorter.core.record import Record
+from sorter.records.journal import Numbered
+
+MAX_HELD_BYTES = 64 << 20
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Stream:
+    def __init__(self, to_journal: Callable[[list[msgspec.Raw]], None]) -> None:
+        self.dropped = 0
+        self.listeners: set[Callable[[Numbered], None]] = set()
+        self._to_journal = to_journal
+        self._run = time.time_ns()
+        self._number = 0
+        self._held: deque[tuple[int, bytes]] = deque()
+        self._held_bytes = 0
+        self._journal_free = False
+
+    @property
+    def stored_all(self) -> bool:
+        return not self._held
+
+    def publish(self, record: Record) -> None:
+        self._number += 1
+        entry = Numbered(self._run, self._number, time.time_ns(), record)
+        encoded = _encode(entry)
+        if self._held_bytes + len(encoded) > MAX_HELD_BYTES or len(encoded) > MAX_MESSAGE_BYTES - 8:
+            self.dropped += 1
+        else:
+            self._held.append((self._number, encoded))
+            self._held_bytes += len(encoded)
+        for listener in tuple(self.listeners):
+            listener(entry)
+
+    def flush(self) -> None:
+        """Send the oldest records, one batch at a time."""
+        if not self._journal_free or not self._held:
+            return
+        batch, size = [], 8
+        for _, encoded in self._held:
+            if (size := size + len(encoded)) > MAX_MESSAGE_BYTES:
+                break
+            batch.append(msgspec.Raw(encoded))
+        self._journal_free = False
+        self._to_journal(batch)
+
+    def journal_at(self, number: int) -> None:
+        """The journal is ready, and has everything up to `number`."""
+        while self._held and self._held[0][0] <= number:
+            self._held_bytes -= len(self._held.popleft()[1])
+        self._journal_free = True
+        if self._held_bytes > MAX_MESSAGE_BYTES:
+            self.flush()

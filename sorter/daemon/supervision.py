@@ -1,0 +1,144 @@
+"""Keeps one worker process running, without ever waiting for it."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from sorter.core.events import Inferred, ReadingDone
+from sorter.core.messages import MAX_MESSAGE_BYTES, Alive, Failed, Ready, Stored
+
+Message = Alive | Ready | Failed | Stored | ReadingDone | Inferred
+START_WITHIN_S = 60.0
+RESTART_AFTER_S = (0.1, 0.5, 1.0, 2.0)
+MAX_UNSENT = 10_000
+# Pools of spinning threads would take the cores that inference needs.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+_decode = msgspec.msgpack.Decoder(Message).decode
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Worker:
+    def __init__(
+        self,
+        module: str,
+        setup: object,
+        descriptors: Sequence[int],
+        hung_after_s: float,
+        received: Callable[[Any], None],
+        died: Callable[[str], None],
+    ) -> None:
+        self.pid: int | None = None
+        self._module, self._setup, self._descriptors = module, setup, descriptors
+        self._hung_after_s, self._received, self._died = hung_after_s, received, died
+        self._socket: socket.socket | None = None
+        self._unsent: deque[bytes] = deque()
+        self._buffer = bytearray(MAX_MESSAGE_BYTES)
+        self._silent_s = 0.0
+        self._ready = False
+        self._why = ""
+        self._ended = asyncio.Event()
+
+    def send(self, message: object) -> None:
+        """A worker that is down, or hopelessly behind, misses it; the core's deadlines cover that."""
+        if self._socket is None or len(self._unsent) >= MAX_UNSENT:
+            return
+        self._unsent.append(_encode(message))
+        if len(self._unsent) == 1 and not self._flush():
+            asyncio.get_running_loop().add_writer(self._socket, self._drain)
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            await self._run_once()
+            self._died(self._why)
+            failures = 0 if self._ready else min(failures + 1, len(RESTART_AFTER_S) - 1)
+            await asyncio.sleep(RESTART_AFTER_S[failures])
+
+    async def _run_once(self) -> None:
+        loop = asyncio.get_running_loop()
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._ready, self._why, self._silent_s = False, "", 0.0
+        self._ended.clear()
+        with ours:
+            with theirs:
+                process = self._spawn(theirs)
+            ours.setblocking(False)
+            self._socket, self.pid = ours, process.pid
+            loop.add_reader(ours, self._read)
+            self.send(self._setup)
+            try:
+                await self._watch()
+            finally:
+                loop.remove_reader(ours)
+                loop.remove_writer(ours)
+                self._socket = self.pid = None
+                self._unsent.clear()
+                process.kill()
+                # A process stuck in the kernel may take long to die; it must not hold up the next.
+                loop.run_in_executor(None, process.wait)
+
+    def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", self._module],
+            stdin=channel,
+            pass_fds=self._descriptors,
+            env=os.environ | ONE_THREAD,
+            process_group=0,  # Ctrl-C is for the control process, which still needs its workers
+        )
+
+    async def _watch(self) -> None:
+        step_s = 0.25
+        while not self._ended.is_set():
+            try:
+                await asyncio.wait_for(self._ended.wait(), step_s)
+            except TimeoutError:
+                # Counted in steps, so that a pause of this process is not blamed on the worker.
+                self._silent_s += step_s
+            if self._silent_s > (self._hung_after_s if self._ready else START_WITHIN_S):
+                self._why = f"no sign of life for {self._silent_s:g} s"
+                return
+        self._why = self._why or "its process ended"
+
+    def _read(self) -> None:
+        assert self._socket
+        try:
+            size = self._socket.recv_into(self._buffer)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            return  # unread messages were discarded; the worker's own are still to be read
+        if not size:
+            asyncio.get_running_loop().remove_reader(self._socket)
+            self._ended.set()
+            return
+        message = _decode(memoryview(self._buffer)[:size])
+        self._silent_s = 0.0
+        if isinstance(message, Failed):
+            self._why = message.why
+        elif not isinstance(message, Alive):
+            self._ready |= isinstance(message, Ready)
+            self._received(message)
+
+    def _flush(self) -> bool:
+        assert self._socket
+        try:
+            while self._unsent:
+                self._socket.send(self._unsent[0])
+                self._unsent.popleft()
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            self._unsent.clear()
+        return True
+
+    def _drain(self) -> None:
+        if self._socket and self._flush():
+            asyncio.get_running_loop().remove_writer(self._socket)

@@ -1,0 +1,49 @@
+"""What `sorter check` tells of a line that can work."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sorter.config import budget
+from sorter.core.units import MS
+from sorter.daemon.setup import Setup
+
+
+def survey(setup: Setup) -> dict[str, Any]:
+    station, line, model_ms = setup.station, setup.line, setup.station_model_ms
+    stations = {}
+    for name, ms in model_ms.items():
+        found = budget.station_budget(line, station.stations[name], ms)
+        figures = asdict(found) | {"spare_ms": found.spare_ms}
+        stations[name] = {key: round(value, 2) for key, value in figures.items()}
+    machine_rate = budget.highest_rate_per_s(station, model_ms)
+    per_item_ms = sum(setup.bare_ms.values())
+    inference_rate = 1000 / per_item_ms if per_item_ms else None
+    warnings = []
+    if inference_rate and inference_rate < station.items.rate_per_s:
+        warnings.append(
+            f"the models carry {inference_rate:.1f} items/s on this PC; the rest of the "
+            f"{station.items.rate_per_s:g} will take the fail-safe exit"
+        )
+    if 2 * line.min_length_mm <= line.max_length_mm + 2 * line.tracking_error_mm(0):
+        warnings.append(
+            f"two touching {line.min_length_mm:g} mm items are no longer than one of "
+            f"{line.max_length_mm:g} mm, so they are one item unless a camera sees belt between them"
+        )
+    return {
+        "line": station.name,
+        "recipe": setup.plan.name,
+        "max_speed_m_s": station.belt.max_speed_m_s,
+        "rate_per_s": station.items.rate_per_s,
+        "link_cycle_ms": round(line.cycle_ns / MS, 1),
+        "stations": stations,
+        "jet_uncertainty_mm": {jet.name: round(line.aim_error_mm(jet), 2) for jet in line.jets},
+        "smallest_gap_mm": round(budget.smallest_gap_mm(line), 1),
+        "inference_capacity_per_s": inference_rate and round(inference_rate, 1),
+        "highest_speed_m_s": _down(budget.highest_speed_m_s(station, model_ms), 100),
+        "highest_rate_per_s": _down(min(machine_rate, inference_rate or machine_rate), 10),
+        "warnings": warnings,
+    }
+
+
+def _down(limit: float, steps: int) -> float:
+    return int(limit * steps) / steps

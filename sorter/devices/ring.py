@@ -1,0 +1,100 @@
+"""A device's recent readings in host time, and the windows that wait for them. No I/O."""
+
+from collections import deque
+from typing import Generic, NamedTuple, TypeVar
+
+from sorter.core.clock import ClockFit
+from sorter.core.readings import Window
+from sorter.core.units import DeviceNs, HostNs, Mm
+from sorter.devices.device import DeviceSpec
+
+T = TypeVar("T")
+
+
+class Timed(NamedTuple, Generic[T]):
+    sequence: int
+    start_ns: HostNs  # widened by the tolerance
+    end_ns: HostNs
+    arrived_ns: HostNs
+    data: T
+
+
+Answer = tuple[Window, list[Timed[T]]]  # no readings: there were none to be had
+
+
+class Ring(Generic[T]):
+    def __init__(self, spec: DeviceSpec, clock: ClockFit) -> None:
+        self.clock = clock
+        self.waiting: list[Window] = []
+        self._spec = spec
+        self._readings: deque[Timed[T] | None] = deque(maxlen=spec.keep)
+        self._sequence: int | None = None
+        self._arrived_ns = 0
+        self._reached_ns = 0  # the end of the latest reading that could be timed
+
+    def add(
+        self, sequence: int, started_ns: DeviceNs | None, arrived_ns: HostNs, data: T
+    ) -> list[Answer[T]]:
+        span = None if sequence == self._sequence else self._span(started_ns, arrived_ns)
+        self._sequence, self._arrived_ns = sequence, arrived_ns
+        # A reading that cannot be used still takes a place, as it took one of the driver's buffers.
+        self._readings.append(span and Timed(sequence, *span, arrived_ns, data))
+        if span:
+            self._reached_ns = span[1]
+        return self.answers(arrived_ns)
+
+    def ask(self, window: Window, now: HostNs) -> list[Answer[T]]:
+        self.waiting.append(window)
+        return self.answers(now)
+
+    def answers(self, now: HostNs) -> list[Answer[T]]:
+        """The windows that no later reading could improve, or that have waited long enough."""
+        done = []
+        for window in self.waiting:
+            inside = self._inside(window) if self._spec.view else None
+            next_end = self._reached_ns + (0 if self._spec.triggered else self._spec.period_ns)
+            if inside or next_end > window.end_ns or now >= window.give_up_ns:
+                done.append((window, inside[:1] if inside is not None else self._inside(window)))
+        for window, _ in done:
+            self.waiting.remove(window)
+        return done
+
+    def _inside(self, window: Window) -> list[Timed[T]]:
+        found = []
+        for reading in reversed(self._readings):
+            if reading is None:
+                continue
+            if reading.start_ns < window.start_ns:
+                break
+            if reading.end_ns <= window.end_ns:
+                found.append(reading)
+        return found[::-1]
+
+    def _span(self, started_ns: DeviceNs | None, arrived: HostNs) -> tuple[HostNs, HostNs] | None:
+        spec = self._spec
+        if started_ns is not None and self.clock.observations:
+            start = self.clock.to_host(started_ns)
+            if start + spec.exposure_ns > arrived + spec.tolerance_ns:
+                return None  # from the future: the clock has jumped
+        else:
+            start = arrived - spec.delay_ns - spec.exposure_ns
+            # Out of step with the reading before, so one of the two was held up on the way.
+            beat = abs(arrived - self._arrived_ns - spec.period_ns)
+            if not spec.triggered and beat > spec.tolerance_ns:
+                return None
+        return start - spec.tolerance_ns, start + spec.exposure_ns + spec.tolerance_ns
+
+
+def expected_place(window: Window, frame: Timed[T]) -> tuple[Mm, Mm] | None:
+    """The centre and length that the window's item should have in a frame."""
+    if not window.track:
+        return None
+    time = (frame.start_ns + frame.end_ns) // 2
+    (then, there), (later, further) = window.track[0], window.track[-1]
+    for point in window.track[1:]:
+        later, further = point
+        if later >= time:
+            break
+        then, there = point
+    share = (time - then) / (later - then) if later > then else 0.0
+    return there + (further - there) * share, window.length_mm

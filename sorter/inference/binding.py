@@ -1,0 +1,168 @@
+"""Checks a recipe against its line and its models, and makes the core's plan of it."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from sorter.config.recipe import ModelEntry, Recipe, RuleEntry
+from sorter.config.station import Camera, Spectrometer, StationFile
+from sorter.config.toml_file import one_of, repeated
+from sorter.core.errors import BadInputError, Slip, mistake
+from sorter.core.readings import CAMERA_MEASURES
+from sorter.core.rules import Grade, ModelUse, Plan, Rule
+from sorter.inference.card import Card
+from sorter.inference.model import Model
+from sorter.sensing.scaling import covers
+
+
+def open_models(path: Path, recipe: Recipe) -> dict[str, Model]:
+    models, mistakes = {}, list[str]()
+    for name, entry in recipe.models.items():
+        try:
+            models[name] = Model((path.parent / entry.file).absolute())
+        except BadInputError as error:
+            mistakes += [
+                mistake(path, f"models.{name}.file", entry.file, m) for m in error.mistakes
+            ]
+    if mistakes:
+        raise BadInputError(*mistakes)
+    return models
+
+
+def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str, Model]) -> Plan:
+    slips = list(_grade_slips(recipe, station))
+    for name, entry in recipe.models.items():
+        slips += _model_slips(name, entry, recipe, station, models[name])
+    for number, rule in enumerate(recipe.rules, 1):
+        slips += _rule_slips(f"rules[{number}]", rule, recipe, station, models)
+    if slips:
+        raise BadInputError(*(mistake(path, *slip) for slip in slips))
+    grades = {grade.name: index for index, grade in enumerate(recipe.grades)}
+    looked_at = {name for entry in recipe.models.values() for name in entry.stations}
+    looked_at |= {rule.measure.partition(".")[0] for rule in recipe.rules if rule.measure}
+    # Where the models lie is no part of what the recipe says.
+    content = recipe.model_dump_json(exclude={"models": {"__all__": {"file"}}})
+    return Plan(
+        name=recipe.name,
+        digest=hashlib.sha256(content.encode()).hexdigest()[:16],
+        grades=tuple(Grade(g.name, station.exit_names.index(g.exit)) for g in recipe.grades),
+        rules=tuple(_compile(rule, grades) for rule in recipe.rules),
+        models=tuple(
+            ModelUse(name, models[name].digest, tuple(e.stations), models[name].card.photo_px or 0)
+            for name, e in recipe.models.items()
+        ),
+        stations=tuple(name for name in station.stations if name in looked_at),
+    )
+
+
+def input_of(sensor: Camera | Spectrometer) -> str:
+    return "photo" if isinstance(sensor, Camera) else "spectrum"
+
+
+def uncovered(model: Model, range_nm: tuple[float, float]) -> str | None:
+    """Why a spectrometer with this range cannot feed the model, if it cannot."""
+    needed = model.wavelengths_nm
+    if not len(needed) or covers(range_nm, needed):
+        return None
+    return (
+        f"covers {range_nm[0]:g} to {range_nm[1]:g} nm, but {model.path.name} needs "
+        f"{needed[0]:g} to {needed[-1]:g} nm"
+    )
+
+
+def _compile(rule: RuleEntry, grades: Mapping[str, int]) -> Rule:
+    bounded = rule.bands[:-1]
+    return Rule(
+        name=rule.name,
+        model=rule.model,
+        measure=rule.measure,
+        classes={label: grades[grade] for label, grade in rule.classes.items()},
+        edges=tuple(band.edge or 0.0 for band in bounded),
+        edge_goes_up=tuple(band.below is not None for band in bounded),
+        bands=tuple(grades[band.grade] for band in rule.bands),
+        min_confidence=rule.min_confidence,
+        doubtful=grades.get(rule.doubtful or ""),
+        unknown=grades.get(rule.unknown or ""),
+    )
+
+
+def _grade_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
+    for name in repeated([grade.name for grade in recipe.grades]):
+        yield "grades.name", name, "must differ from every other grade's"
+    for name in repeated([rule.name for rule in recipe.rules]):
+        yield "rules.name", name, "must differ from every other rule's"
+    for number, grade in enumerate(recipe.grades, 1):
+        if grade.exit not in station.exit_names:
+            yield f"grades[{number}].exit", grade.exit, one_of(station.exit_names)
+
+
+def _model_slips(
+    name: str, entry: ModelEntry, recipe: Recipe, station: StationFile, model: Model
+) -> Iterator[Slip]:
+    key, card = f"models.{name}", model.card
+    if not any(rule.model == name for rule in recipe.rules):
+        yield key, entry.file, "no rule uses this model; add one, or remove it"
+    if entry.target not in (None, card.target):
+        yield f"{key}.target", entry.target, f"{entry.file} predicts {card.target!r}"
+    if not set(entry.stations) <= set(station.stations):
+        yield f"{key}.stations", entry.stations, "each " + one_of(station.stations)
+        return
+    sensors = [station.stations[each] for each in entry.stations]
+    if sorted(map(input_of, sensors)) != sorted(card.inputs):
+        allowed = f"must give {entry.file} one {' and one '.join(card.inputs)}"
+        yield f"{key}.stations", entry.stations, allowed
+    for sensor in sensors:
+        if isinstance(sensor, Spectrometer) and (
+            why := uncovered(model, (sensor.range_nm[0], sensor.range_nm[1]))
+        ):
+            yield f"{key}.stations", entry.stations, f"{sensor.name!r} {why}"
+
+
+def _rule_slips(
+    key: str, rule: RuleEntry, recipe: Recipe, station: StationFile, models: Mapping[str, Model]
+) -> Iterator[Slip]:
+    grades = [grade.name for grade in recipe.grades]
+    named = {f"classes.{label}": grade for label, grade in rule.classes.items()}
+    named |= {f"bands[{n}].grade": band.grade for n, band in enumerate(rule.bands, 1)}
+    for field, grade in {**named, "doubtful": rule.doubtful, "unknown": rule.unknown}.items():
+        if grade is not None and grade not in grades:
+            yield f"{key}.{field}", grade, one_of(grades)
+    measures = ["length_mm", *(f"{c.name}.{m}" for c in station.cameras for m in CAMERA_MEASURES)]
+    if (rule.model is None) == (rule.measure is None):
+        yield key, rule.name, "needs either `model` or `measure`"
+    elif rule.measure is not None and rule.measure not in measures:
+        yield f"{key}.measure", rule.measure, one_of(measures)
+    elif rule.model is not None and rule.model not in models:
+        yield f"{key}.model", rule.model, one_of(models)
+    elif rule.model is not None and models[rule.model].card.classes:
+        yield from _class_slips(key, rule, models[rule.model].card)
+    else:
+        yield from _band_slips(key, rule)
+
+
+def _class_slips(key: str, rule: RuleEntry, card: Card) -> Iterator[Slip]:
+    classes = card.classes or []
+    if rule.bands:
+        yield f"{key}.model", rule.model, "gives classes, so the rule takes `classes`, not `bands`"
+    elif set(rule.classes) != set(classes):
+        allowed = "must name exactly the model's classes: " + ", ".join(map(repr, classes))
+        yield f"{key}.classes", list(rule.classes), allowed
+
+
+def _band_slips(key: str, rule: RuleEntry) -> Iterator[Slip]:
+    if rule.classes or not rule.bands:
+        yield key, rule.name, "looks at a number, so it takes `bands`, not `classes`"
+        return
+    if rule.min_confidence:
+        yield f"{key}.min_confidence", rule.min_confidence, "applies to classes only"
+    for number, band in enumerate(rule.bands, 1):
+        stated = (band.below is not None) + (band.up_to is not None)
+        last = number == len(rule.bands)
+        if stated != (not last):
+            allowed = "the last band takes the rest, so it has no edge"
+            allowed = allowed if last else "needs either `below` or `up_to`"
+            yield f"{key}.bands[{number}]", band.model_dump(exclude_none=True), allowed
+    edges = [band.edge for band in rule.bands if band.edge is not None]
+    if any(low >= high for low, high in pairwise(edges)):
+        yield f"{key}.bands", edges, "the edges must rise"

@@ -1,0 +1,79 @@
+"""The inference process."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import msgspec
+
+from sorter.config.worker_end import WorkerEnd, work
+from sorter.core.commands import Infer
+from sorter.core.events import Inferred
+from sorter.core.messages import ALIVE_EVERY_S, Ready
+from sorter.core.outputs import Output
+from sorter.core.reasons import Reason
+from sorter.core.units import MS
+from sorter.inference.model import Model, ModelFailedError
+from sorter.inference.queue import Queue
+from sorter.sensing.arrays import Pixels
+from sorter.sensing.slots import Slots
+
+
+class InferenceSetup(msgspec.Struct):
+    models: dict[str, str]  # paths, by digest
+    slots: dict[str, int]  # descriptors, by device
+
+
+def run_job(model: Model, inputs: Sequence[Pixels | None]) -> Output | Reason:
+    """Judge what the slots held: a crop, a spectrum, or one of each."""
+    photo = spectrum = None
+    for data in inputs:
+        if data is None:
+            return Reason.NO_READING
+        if data.ndim == 3:
+            photo = data
+        else:
+            spectrum = data[0], data[1]
+    try:
+        return model.judge(photo, spectrum)
+    except ModelFailedError:
+        return Reason.MODEL_FAILED
+
+
+def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
+    if isinstance(result, Reason):
+        return Inferred(now, job.item, job.job, None, result)
+    return Inferred(now, job.item, job.job, result)
+
+
+def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
+    cv2.setNumThreads(0)
+    models = {digest: Model(Path(path)) for digest, path in setup.models.items()}
+    for digest, model in models.items():
+        if model.digest != digest:
+            raise ValueError(f"{model.path} has changed since the recipe was checked")
+    slots = {device: Slots(descriptor) for device, descriptor in setup.slots.items()}
+    queue = Queue({digest: int(model.bare_ms(10) * MS) for digest, model in models.items()})
+    end.ready(Ready())
+    decoder = msgspec.msgpack.Decoder(Infer)
+    while True:
+        end.alive()
+        wait_s = 0.0 if queue else ALIVE_EVERY_S
+        while arrived := end.receive(decoder, wait_s):
+            queue.add(arrived)
+            wait_s = 0.0
+        if not queue:
+            continue
+        jobs, worthwhile = queue.take(time.monotonic_ns())
+        for job in jobs:
+            result: Output | Reason = Reason.OVERLOAD
+            if worthwhile:
+                started = time.monotonic_ns()
+                result = run_job(models[job.model], [slots[d].get(slot) for d, slot in job.slots])
+                queue.took(job.model, time.monotonic_ns() - started)
+            end.send(outcome(time.monotonic_ns(), job, result))
+
+
+if __name__ == "__main__":
+    work(InferenceSetup, serve)

@@ -1,0 +1,51 @@
+"""Reads the PLC's stream of words as entries."""
+
+from collections.abc import Callable
+
+from sorter.core.events import Born, Reported, Tail
+from sorter.core.line import BELT_END
+from sorter.core.reasons import Reason
+from sorter.core.units import Mm
+from sorter.plc.registers import Notice, StreamKind, split
+
+REPORTS: dict[int, tuple[int | None, Reason | None]] = {
+    Notice.PASSED: (BELT_END, None),
+    Notice.REGISTER_FULL: (BELT_END, Reason.REGISTER_FULL),
+    Notice.TOO_FAST: (BELT_END, Reason.TOO_FAST),
+    Notice.TOO_SLOW: (None, Reason.TOO_SLOW),
+    Notice.NOT_CLEARED: (None, Reason.NOT_CLEARED),
+}
+FOLLOWING_WORDS: dict[int, int] = {Notice.BORN: 2, Notice.BORN_TOO_LONG: 2, Notice.TAIL: 1}
+
+
+def parse(
+    words: list[int], lanes: int, jets: int, place: Callable[[int], Mm] | None
+) -> tuple[list[Born | Tail | Reported], int]:
+    """The whole entries in `words`, and how many words they took.
+
+    `place` turns an edge's low count into belt travel; None if the news is too old for that.
+    """
+    entries: list[Born | Tail | Reported] = []
+    used = at = lane = 0
+    while at < len(words):
+        kind, detail, tag = split(words[at])
+        at += 1
+        if kind != StreamKind.NOTICE:
+            entries.append(Reported(lane, tag, detail if detail <= jets else None))
+        elif detail == Notice.LANE:
+            lane = tag
+            continue
+        elif extra := FOLLOWING_WORDS.get(detail):
+            if at + extra > len(words):
+                break
+            if detail != Notice.TAIL:
+                edges = (place(words[at]), place(words[at + 1])) if place else None
+                entries.append(Born(lane, tag, edges, detail == Notice.BORN_TOO_LONG))
+            elif place:
+                entries.append(Tail(lane, tag, place(words[at])))
+            at += extra
+        else:
+            entries.append(Reported(lane, tag, *REPORTS.get(detail, (None, Reason.REPORT_LOST))))
+        used = at
+    # A backlog can date from a geometry with more lanes.
+    return [entry for entry in entries if entry.lane < lanes], used

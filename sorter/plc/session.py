@@ -1,0 +1,269 @@
+"""The PC's side of the protocol, with no I/O: it says what to send, and reads the replies."""
+
+from collections import deque
+from collections.abc import Generator
+from typing import NamedTuple
+
+from sorter.core.clock import ClockFit
+from sorter.core.commands import LinkCommand, SendVerdicts
+from sorter.core.events import (
+    Born,
+    Event,
+    LinkChanged,
+    PlcFlag,
+    PlcPolled,
+    PlcRestarted,
+    Reported,
+    Tail,
+)
+from sorter.core.line import Line
+from sorter.core.units import MS, DeviceNs, HostNs, Mm, Ticks, unwrap
+from sorter.core.wire import MAX_TICKS, SPARE_WORDS, STATUS_WORDS
+from sorter.plc import registers as reg
+from sorter.plc.entries import parse
+from sorter.plc.geometry import Geometry
+from sorter.plc.registers import WORD, VerdictKind, word
+
+SETTLING_POLLS = 12  # for the clock fit, before any position is believed
+FAILURES_UNTIL_DOWN = 3
+ACKNOWLEDGE_WORDS = 8
+MAX_PLC_DRIFT_NS = 100 * MS
+
+
+class Request(NamedTuple):
+    address: int
+    count: int
+    values: list[int] | None = None  # None for a read
+    starts_cycle: bool = False  # wait for the poll interval first
+
+
+class Reply(NamedTuple):
+    words: list[int]
+    arrived_ns: HostNs  # the earliest that the whole request can have reached the PLC
+    now: HostNs
+
+
+class Status(NamedTuple):
+    version: int
+    boot: int
+    echo: int
+    clock: int
+    count_high: int
+    count_low: int
+    position: int
+    waiting: int
+    overflow: int
+
+
+class StartOverError(Exception):
+    """The reply cannot be trusted, or the PLC is not as it was."""
+
+
+class Session:
+    """Send `request`, then call `replied` or `failed`; repeat.
+
+    After any failure no reply is believed until one echoes a new command's sequence number,
+    which a late reply to an earlier request cannot do.
+    """
+
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._geometry = Geometry.of(line).words()
+        self._permit = False
+        self._verdicts: deque[SendVerdicts] = deque()
+        self._in_post = 0  # how many of them the last command carried
+        self._changed = False
+        self._events: list[Event] = []
+        self._up: bool | None = None
+        self._failures = 0
+        self._boot: int | None = None
+        self._sequence = 0
+        self._forget_plc()
+        self._script = self._converse()
+        self.request = next(self._script)
+
+    def submit(self, command: LinkCommand) -> None:
+        if isinstance(command, SendVerdicts):
+            self._verdicts.append(command)
+        else:
+            self._permit, self._changed = command.on, True
+
+    def replied(self, reply: Reply) -> list[Event]:
+        if self.request.values is None and len(reply.words) != self.request.count:
+            return self.failed(reply.now, "a reply of the wrong length")
+        try:
+            self.request = self._script.send(reply)
+        except StartOverError as error:
+            return self.failed(reply.now, str(error))
+        events, self._events = self._events, []
+        return events
+
+    def failed(self, now: HostNs, why: str) -> list[Event]:
+        self._failures += 1
+        if self._failures >= FAILURES_UNTIL_DOWN:
+            self._announce(now, False, why)
+        self._script = self._converse()
+        self.request = next(self._script)
+        events, self._events = self._events, []
+        return events
+
+    def _forget_plc(self) -> None:
+        self._agreed = False
+        self._clock = ClockFit()
+        self._plc_ms: int | None = None
+        self._heard_ns = self._written_ns = 0
+        self._count: Ticks | None = None
+        self._drained_count: Ticks | None = None  # None while the backlog is too old to place
+        self._read = self._acknowledged = self._overflow = self._backlog = 0
+        self._verdicts.clear()
+
+    def _converse(self) -> Generator[Request, Reply, None]:
+        yield from self._greet()
+        if not self._agreed:
+            yield from self._agree()
+        must_write = True
+        while True:
+            self._in_post = 0
+            unacknowledged = (self._read - self._acknowledged) & WORD
+            writes = (
+                must_write or self._changed or bool(self._verdicts)
+                or unacknowledged >= ACKNOWLEDGE_WORDS
+                or self._heard_ns - self._written_ns > self._line.heartbeat_ms * MS // 4
+            )  # fmt: skip
+            if writes:
+                yield self._command()
+                unacknowledged = 0
+            wanted = unacknowledged + self._backlog + SPARE_WORDS * self._line.lanes
+            count = STATUS_WORDS + min(wanted, reg.STREAM_WINDOW)
+            reply = yield Request(reg.STATUS.address, count, None, not self._backlog)
+            self._polled(self._status(reply), reply)
+            must_write = False
+
+    def _greet(self) -> Generator[Request, Reply, None]:
+        """Learn the boot count, and prove it fresh if it is news."""
+        reply = yield Request(reg.STATUS.address, STATUS_WORDS, None, True)
+        status = Status._make(reply.words)
+        if status.version >> 8 != reg.VERSION:
+            raise StartOverError(
+                f"the PLC speaks protocol {status.version >> 8}; this needs {reg.VERSION}"
+            )
+        if self._boot is None:
+            self._sequence = status.echo
+        if status.boot == self._boot:
+            return
+        self._sequence = self._sequence % WORD + 1
+        greeting = [status.boot, self._sequence, status.position, 0]
+        yield Request(reg.COMMAND.address, len(greeting), greeting)
+        reply = yield Request(reg.STATUS.address, STATUS_WORDS)
+        fresh = Status._make(reply.words)
+        if (fresh.boot, fresh.echo) != (status.boot, self._sequence):
+            raise StartOverError("the PLC does not take commands")
+        if self._boot is not None:
+            self._announce(reply.now, False, "the PLC restarted")
+            self._events.append(PlcRestarted(reply.now))
+        self._forget_plc()
+        self._boot, self._overflow = fresh.boot, fresh.overflow
+        self._read = self._acknowledged = fresh.position
+
+    def _agree(self) -> Generator[Request, Reply, None]:
+        """Write the geometry unless the PLC has it, read it back, and settle the clock fit."""
+        read_back = Request(reg.ACTIVE_GEOMETRY.address, reg.GEOMETRY_WORDS)
+        if (yield read_back).words != self._geometry:
+            yield Request(reg.GEOMETRY.address, reg.GEOMETRY_WORDS, self._geometry)
+            yield self._command(reg.APPLY_GEOMETRY)
+            if (yield read_back).words != self._geometry:
+                status = self._status((yield Request(reg.STATUS.address, STATUS_WORDS)))
+                raise StartOverError(
+                    "the PLC refuses the geometry"
+                    if status.version & PlcFlag.BELT_EMPTY
+                    else "the PLC takes a new geometry only once the belt is empty"
+                )
+        yield self._command()
+        for _ in range(SETTLING_POLLS):
+            reply = yield Request(reg.STATUS.address, STATUS_WORDS, None, True)
+            self._sampled_ns(self._status(reply), reply)
+        self._agreed = True
+
+    def _command(self, control: int = 0) -> Request:
+        words: list[int] = []
+        lane = self._in_post = 0
+        for verdicts in self._verdicts:
+            if len(words) + len(verdicts.tags) >= reg.VERDICT_WINDOW:
+                break
+            if verdicts.lane != lane:
+                lane = verdicts.lane
+                words.append(word(VerdictKind.LANE, 0, lane))
+            for index, tag in enumerate(verdicts.tags):
+                words.append(word(min(index, VerdictKind.CHAINED), verdicts.exit, tag))
+            self._in_post += 1
+        self._sequence = self._sequence % WORD + 1
+        self._acknowledged, self._written_ns, self._changed = self._read, self._heard_ns, False
+        control |= len(words) | (reg.PERMIT if self._permit and self._agreed else 0)
+        values = [self._boot or 0, self._sequence, self._read, control, *words]
+        return Request(reg.COMMAND.address, len(values), values)
+
+    def _status(self, reply: Reply) -> Status:
+        status = Status._make(reply.words[:STATUS_WORDS])
+        if status.boot != self._boot:
+            raise StartOverError("the PLC's boot count changed")
+        if status.echo != self._sequence or status.position != self._acknowledged:
+            raise StartOverError("a stale reply, or a second master on the bus")
+        return status
+
+    def _sampled_ns(self, status: Status, reply: Reply) -> HostNs:
+        elapsed_ms = (reply.arrived_ns - self._heard_ns) // MS
+        known = self._plc_ms
+        self._plc_ms = unwrap(status.clock, 0 if known is None else known + elapsed_ms, 16)
+        self._heard_ns = reply.arrived_ns
+        plc_ns = DeviceNs(self._plc_ms * MS)
+        # Clock and count date from the PLC's last tick, up to 1 ms before the request.
+        earliest = reply.arrived_ns - MS
+        if self._clock.to_host(plc_ns) > reply.now + MAX_PLC_DRIFT_NS:
+            self._clock = ClockFit()
+        self._clock.observe(plc_ns, earliest)
+        return min(self._clock.to_host(plc_ns), reply.now)
+
+    def _polled(self, status: Status, reply: Reply) -> None:
+        low = status.count_high << 16 | status.count_low
+        count = self._count = Ticks(low if self._count is None else unwrap(low, self._count, 32))
+        lost, self._overflow = (status.overflow - self._overflow) & WORD, status.overflow
+        if lost or (self._drained_count is not None and count - self._drained_count > MAX_TICKS):
+            self._drained_count = None
+        skip = (self._read - status.position) & WORD
+        entries: tuple[Born | Tail | Reported, ...] = ()
+        used = 0
+        if status.waiting > skip:
+            words = reply.words[STATUS_WORDS + skip : STATUS_WORDS + status.waiting]
+            place = None if self._drained_count is None else self._edge_mm
+            found, used = parse(words, self._line.lanes, len(self._line.jets), place)
+            entries = tuple(found)
+            self._read = (self._read + used) & WORD
+        self._backlog = max(status.waiting - skip - used, 0)
+        if not self._backlog:
+            self._drained_count = count
+        delivered: tuple[tuple[int, int], ...] = ()
+        if self._in_post:
+            posted = [self._verdicts.popleft() for _ in range(self._in_post)]
+            delivered = tuple([(sent.lane, tag) for sent in posted for tag in sent.tags])
+        self._failures = 0
+        if not self._up:
+            self._announce(reply.now, True, "")
+        self._events.append(
+            PlcPolled(
+                reply.now, self._sampled_ns(status, reply), count / self._line.ticks_per_mm,
+                status.version & 0xFF, entries, not self._backlog, lost, delivered,
+            )
+        )  # fmt: skip
+
+    def _edge_mm(self, low: int) -> Mm:
+        # An edge is behind the count, or a little ahead of it after a roll-back.
+        near = (self._count or 0) - MAX_TICKS // 2
+        return unwrap(low, near, 16) / self._line.ticks_per_mm
+
+    def _announce(self, now: HostNs, up: bool, why: str) -> None:
+        if not up:
+            # Tags come round again, so a verdict must not wait out a long outage.
+            self._verdicts.clear()
+        if up != self._up:
+            self._up = up
+            self._events.append(LinkChanged(now, up, why))

@@ -1,0 +1,70 @@
+"""The table of faults that the simulator can inject."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sorter.core.errors import BadInputError, mistake
+
+
+class Fault(NamedTuple):
+    meaning: str
+    virtual: bool = True
+    realtime: bool = True
+
+
+FAULTS = {
+    "ramps": Fault("The belt speeds up and slows down within its stated speeds."),
+    "stops": Fault("The belt stops for up to 3 s."),
+    "roll-back": Fault("The belt stops, and rolls back by up to 8 mm."),
+    "slip": Fault("The belt lags its encoder by nine tenths of the stated slip."),
+    "eye-bounce": Fault("The eye flickers at each edge, and dust crosses it."),
+    "touching": Fault("One item in 100 is a touching pair."),
+    "crowding": Fault("One gap in 20 is as small as the eye can resolve."),
+    "counter-wrap": Fault("The belt count, PLC clock and frame numbers wrap soon after the start."),
+    "lost-readings": Fault("One frame or spectrum in 100 never arrives."),
+    "extra-readings": Fault("Cameras trigger on nothing, and readings arrive twice."),
+    "late-readings": Fault("Devices stall for up to 0.6 s, then deliver in a burst."),
+    "no-clocks": Fault("Devices have no clock, so their commissioned delay times them."),
+    "link-drops": Fault("The PLC does not answer for up to 1.5 s."),
+    "slow-inference": Fault("Inference can carry only half of the rate.", realtime=False),
+    "crashes": Fault("A device, inference or journal process is killed every 4 s.", virtual=False),
+    "camera-offset": Fault("Cameras are one item's length further on than the station file says."),
+    "jet-offset": Fault("Jets are one item's length further on. No controller can pass this."),
+}
+ROUGH = (
+    "ramps", "stops", "roll-back", "slip", "eye-bounce", "touching", "crowding", "counter-wrap",
+    "lost-readings", "extra-readings", "late-readings",
+)  # fmt: skip
+GROUPS = {"rough": ROUGH}
+
+
+def described() -> dict[str, str]:
+    only = {(True, False): " Virtual time only.", (False, True): " Real time only."}
+    faults = {name: f.meaning + only.get((f.virtual, f.realtime), "") for name, f in FAULTS.items()}
+    return faults | {name: f"All of: {', '.join(group)}." for name, group in GROUPS.items()}
+
+
+def chosen(names: Iterable[str], realtime: bool) -> frozenset[str]:
+    faults = frozenset(fault for name in names for fault in GROUPS.get(name, (name,)))
+    allowed = [n for n, fault in FAULTS.items() if (fault.realtime if realtime else fault.virtual)]
+    how = "with --realtime" if realtime else "in virtual time"
+    if wrong := sorted(faults - set(allowed)):
+        message = f"{how}, must be one of {', '.join([*allowed, *GROUPS])}"
+        raise BadInputError(*(mistake("simulate", "--fault", name, message) for name in wrong))
+    return faults
+
+
+def chance(*keys: int) -> float:
+    """A repeatable number in [0, 1), for things that must be known without being stored."""
+    mixed = hash(keys) * 0x9E3779B97F4A7C15 & 0xFFFFFFFFFFFFFFFF
+    return ((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9 & 0xFFFFFFFFFFFFFFFF) / 2**64
+
+
+def spell_until(key: int, time_ns: int, every_ns: int, longest_ns: int) -> int:
+    """When the spell of trouble that holds `time_ns` ends; 0 if there is none."""
+    turn = time_ns // every_ns
+    start = turn * every_ns + int(chance(key, turn) * (every_ns - longest_ns))
+    if not 0 <= time_ns - start < longest_ns:
+        return 0
+    end = start + int(chance(key, turn, 1) ** 2 * longest_ns)
+    return end if time_ns < end else 0

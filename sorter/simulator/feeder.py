@@ -1,0 +1,66 @@
+"""The things on the belt, and the feeder that puts them there."""
+
+import random
+from dataclasses import dataclass
+
+from sorter.config.budget import smallest_gap_mm
+from sorter.config.geometry import line_of
+from sorter.config.station import StationFile
+
+ASTRAY = -1  # clipped by a blast: neither in a bin nor surely still on the belt
+
+
+@dataclass(slots=True, eq=False)
+class Body:
+    """One item, or a pair that touches. Edges are the true belt travel as they pass the eye."""
+
+    number: int
+    lane: int
+    pieces: tuple[tuple[float, float], ...]
+    across: float  # from -1 to 1, of the room that the lane leaves
+    nearest_mm: float  # the gap to its nearer neighbour
+    tag: int | None = None
+    aimed_at_by: int | None = None  # the jet that fired as it passed where that jet should be
+    blown_by: int | None = None
+    clipped: bool = False
+    unseen: bool = False  # a camera was still busy when this item triggered it
+
+    @property
+    def lead(self) -> float:
+        return self.pieces[0][0]
+
+    @property
+    def trail(self) -> float:
+        return self.pieces[-1][1]
+
+    @property
+    def exit(self) -> int:
+        return self.blown_by or (ASTRAY if self.clipped else 0)
+
+
+class Feeder:
+    def __init__(self, station: StationFile, faults: frozenset[str], seed: int) -> None:
+        self.fed = 0
+        self._items, self._faults, self._random = station.items, faults, random.Random(seed)
+        line = line_of(station)
+        self._merge_mm = line.merge_gap_mm
+        self._resolved_mm = line.merge_gap_mm + 2 * line.tracking_error_mm(0)
+        self._least_mm = smallest_gap_mm(line)
+        pitch = station.belt.speed_m_s * 1000 * station.lanes / station.items.rate_per_s
+        self._spare_mm = max(
+            pitch - (line.min_length_mm + line.max_length_mm) / 2 - self._least_mm, 0
+        )
+
+    def gap(self) -> float:
+        if "crowding" in self._faults and self._random.random() < 0.05:
+            return self._resolved_mm + self._random.random() * (self._least_mm - self._resolved_mm)
+        return self._least_mm + self._spare_mm * self._random.gammavariate(2, 0.5)
+
+    def place(self, lane: int, lead: float, nearest_mm: float) -> Body:
+        draw, sizes = self._random, (self._items.min_length_mm, self._items.max_length_mm)
+        pieces = [(lead, lead + draw.uniform(*sizes))]
+        if "touching" in self._faults and draw.random() < 0.01:
+            second = pieces[0][1] + draw.choice((0.0, draw.uniform(0, self._merge_mm / 2)))
+            pieces.append((second, second + draw.uniform(*sizes)))
+        self.fed += 1
+        return Body(self.fed - 1, lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm)

@@ -1,0 +1,128 @@
+"""When each simulated device takes its readings, when they arrive, and what was under it."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sorter.config.station import Camera, Spectrometer
+from sorter.core.units import MS, SECOND, DeviceNs, unwrap
+from sorter.devices.device import DeviceSpec
+from sorter.simulator.bus import device_clock
+from sorter.simulator.faults import chance, spell_until
+from sorter.simulator.feeder import Body
+from sorter.simulator.motion import Motion
+
+SEQUENCE_BITS = 16
+STALL_EVERY_NS = 15 * SECOND
+LONGEST_STALL_NS = 600 * MS
+
+
+class Exposure(NamedTuple):
+    turn: int
+    start_ns: int
+    arrival_ns: int
+    copies: int  # that arrive: 0 if it is lost
+    late: bool
+
+
+class Instrument:
+    def __init__(
+        self,
+        spec: DeviceSpec,
+        sensor: Camera | Spectrometer,
+        motion: Motion,
+        faults: frozenset[str],
+        key: int,
+        start_ns: int,
+        misplaced_mm: float,
+    ) -> None:
+        self.spec, self._motion, self._key = spec, motion, key
+        self.offset_mm = sensor.offset_mm + misplaced_mm
+        self.extent_mm = sensor.extent_mm
+        self.drift = (chance(key, 1) - 0.5) * 100e-6
+        self.clock_offset_ns = None if "no-clocks" in faults else int(chance(key, 2) * 1e13)
+        self.dropped: set[int] = set()  # in real time: turns for which the driver had no room
+        self._trigger_mm = sensor.trigger_mm if isinstance(sensor, Camera) else 0.0
+        self._triggers = array("q")
+        self._first_ns = start_ns + int(chance(key, 3) * spec.period_ns)
+        self._period_ns = int(spec.period_ns * (1 - self.drift))
+        self._first_sequence = -50 if "counter-wrap" in faults else 0
+        self._loses, self._repeats = "lost-readings" in faults, "extra-readings" in faults
+        self._stalls = "late-readings" in faults
+
+    def clock_ns(self, time_ns: int) -> DeviceNs | None:
+        return device_clock(time_ns, self.drift, self.clock_offset_ns)
+
+    def sequence(self, turn: int) -> int:
+        return (turn + self._first_sequence) % (1 << SEQUENCE_BITS)
+
+    def turn_of(self, sequence: int, near_ns: int) -> int:
+        return unwrap(sequence - self._first_sequence, self.turn_at(near_ns), SEQUENCE_BITS)
+
+    def turn_at(self, time_ns: int) -> int:
+        """The first exposure that starts at or after a time."""
+        if self.spec.triggered:
+            return bisect_left(self._triggers, time_ns)
+        return max(-((self._first_ns - time_ns) // self._period_ns), 0)
+
+    def start_ns(self, turn: int) -> int | None:
+        if self.spec.triggered:
+            return self._triggers[turn] if 0 <= turn < len(self._triggers) else None
+        return self._first_ns + turn * self._period_ns
+
+    def exposure(self, turn: int) -> Exposure | None:
+        if (start := self.start_ns(turn)) is None:
+            return None
+        spec, copies, late = self.spec, 1, 0
+        luck = chance(self._key, turn, 4)
+        arrival = start + spec.exposure_ns + spec.delay_ns + int(0.4 * luck * spec.tolerance_ns)
+        if self._loses and luck < 0.01:
+            copies = 0
+        elif self._repeats and luck > 0.99:
+            copies = 2
+        if self._stalls:
+            late = spell_until(self._key, arrival, STALL_EVERY_NS, LONGEST_STALL_NS)
+        return Exposure(turn, start, late or arrival, copies, bool(late))
+
+    def exposures(self, from_ns: int) -> Iterator[Exposure]:
+        turn = self.turn_at(from_ns)
+        while exposure := self.exposure(turn):
+            yield exposure
+            turn += 1
+
+    def expect(self, body: Body) -> None:
+        """A triggered camera's own eye will see this item."""
+        at_mm = body.lead + self.offset_mm + self._trigger_mm
+        body.unseen |= not self._trigger(self._motion.reach(at_mm))
+        if self._repeats and chance(self._key, body.number, 5) < 0.02:
+            self._trigger(self._motion.reach(at_mm + body.trail - body.lead))
+
+    def under(self, time_ns: int) -> float:
+        """The belt coordinate that is under the middle of the device."""
+        return self._motion.at(time_ns) - self.offset_mm
+
+    def spot(self, start_ns: int) -> tuple[float, float]:
+        """The stretch of belt that one spectrum takes in."""
+        first, last = self.under(start_ns), self.under(start_ns + self.spec.exposure_ns)
+        half = self.extent_mm / 2
+        return (first - half, last + half) if first < last else (last - half, first + half)
+
+    def spoiled(self, body: Body) -> bool:
+        """Whether any reading taken as the item passed was lost or late."""
+        if not (self._loses or self._stalls or self.dropped):
+            return False
+        reach = self.extent_mm / 2 * bool(self.spec.view)
+        end_ns = self._motion.reach(body.trail + self.offset_mm + reach)
+        for exposure in self.exposures(self._motion.reach(body.lead + self.offset_mm - reach)):
+            if exposure.start_ns > end_ns:
+                break
+            if exposure.late or not exposure.copies or exposure.turn in self.dropped:
+                return True
+        return False
+
+    def _trigger(self, time_ns: int) -> bool:
+        if self._triggers and time_ns < self._triggers[-1] + self.spec.period_ns:
+            return False
+        self._triggers.append(time_ns)
+        return True

@@ -1,0 +1,110 @@
+"""The true belt: stretches of constant acceleration, made up as they are needed."""
+
+import math
+import random
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+from sorter.config.station import Belt
+from sorter.core.units import SECOND
+
+MAX_ROLL_BACK_MM = 8.0
+
+
+class Stretch(NamedTuple):
+    """The belt moves one way throughout. Seconds and millimetres."""
+
+    start_ns: int
+    from_mm: float
+    to_mm: float
+    speed: float
+    acceleration: float
+
+    def time_at(self, at_mm: float) -> int:
+        way = at_mm - self.from_mm
+        root = math.sqrt(max(self.speed**2 + 2 * self.acceleration * way, 0.0))
+        mean_speed = (abs(self.speed) + root) / 2
+        return self.start_ns + (math.ceil(abs(way) / mean_speed * SECOND) if mean_speed else 0)
+
+
+class Motion:
+    def __init__(self, belt: Belt, faults: frozenset[str], seed: int, start_ns: int) -> None:
+        self._belt, self._faults, self._random = belt, faults, random.Random(seed)
+        self._stretches: list[Stretch] = []
+        self._starts: list[int] = []
+        self._tops: list[float] = []
+        self._end_ns, self._end_mm, self._end_speed = start_ns, 0.0, belt.speed_m_s * 1000
+        self._extend()
+
+    def at(self, time_ns: int) -> float:
+        start_ns, from_mm, _, speed, acceleration = self._stretch(time_ns)
+        elapsed = (time_ns - start_ns) / SECOND
+        return from_mm + (speed + acceleration * elapsed / 2) * elapsed
+
+    def speed(self, time_ns: int) -> float:
+        stretch = self._stretch(time_ns)
+        return stretch.speed + stretch.acceleration * (time_ns - stretch.start_ns) / SECOND
+
+    def slowest(self, start_ns: int, end_ns: int) -> float:
+        ends = self.speed(start_ns), self.speed(end_ns)
+        between = slice(bisect_right(self._starts, start_ns), bisect_right(self._starts, end_ns))
+        return min(*ends, *[stretch.speed for stretch in self._stretches[between]])
+
+    def reach(self, at_mm: float) -> int:
+        """When the belt first gets this far."""
+        while self._tops[-1] < at_mm + 2 * MAX_ROLL_BACK_MM:
+            self._extend()
+        return self._stretches[bisect_left(self._tops, at_mm)].time_at(max(at_mm, 0.0))
+
+    def crossings(self, at_mm: float) -> list[int]:
+        """Each time that it passes a place: forwards, then back and forwards in a roll-back."""
+        times = [self.reach(at_mm)]
+        if "roll-back" in self._faults:
+            index = bisect_left(self._tops, at_mm)
+            while self._tops[index] <= at_mm + MAX_ROLL_BACK_MM:
+                index += 1
+                stretch = self._stretches[index]
+                if (stretch.from_mm >= at_mm) != (stretch.to_mm >= at_mm):
+                    times.append(stretch.time_at(at_mm))
+        return times
+
+    def _stretch(self, time_ns: int) -> Stretch:
+        while time_ns >= self._end_ns:
+            self._extend()
+        return self._stretches[max(bisect_right(self._starts, time_ns) - 1, 0)]
+
+    def _extend(self) -> None:
+        belt, draw = self._belt, self._random
+        self._add(draw.uniform(2, 6), self._end_speed)
+        if self._faults & {"stops", "roll-back"} and draw.random() < 0.4:
+            self._ramp(0.0)
+            if "roll-back" in self._faults:
+                back = math.sqrt(
+                    draw.uniform(0.5, MAX_ROLL_BACK_MM) * 500 * belt.max_acceleration_m_s2
+                )
+                self._ramp(-back, share=0.51)
+                self._ramp(0.0, share=0.51)
+            self._add(draw.uniform(0.05, 3), 0.0)
+            self._ramp(belt.speed_m_s * 1000)
+        elif "ramps" in self._faults:
+            slowest = max(belt.min_speed_m_s, belt.speed_m_s / 3)
+            self._ramp(1000 * draw.uniform(slowest, belt.max_speed_m_s))
+
+    def _ramp(self, speed: float, share: float | None = None) -> None:
+        limit = self._belt.max_acceleration_m_s2 * 1000
+        rate = limit * (share or self._random.uniform(0.3, 1.0))
+        self._add(max(abs(speed - self._end_speed) / rate, 1e-3), speed)
+
+    def _add(self, seconds: float, speed: float) -> None:
+        to_mm = self._end_mm + (self._end_speed + speed) / 2 * seconds
+        acceleration = (speed - self._end_speed) / seconds
+        self._stretches.append(
+            Stretch(self._end_ns, self._end_mm, to_mm, self._end_speed, acceleration)
+        )
+        self._tops.append(max(to_mm, self._tops[-1] if self._tops else 0.0))
+        self._starts.append(self._end_ns)
+        self._end_ns, self._end_mm, self._end_speed = (
+            self._end_ns + int(seconds * SECOND),
+            to_mm,
+            speed,
+        )

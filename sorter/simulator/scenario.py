@@ -1,0 +1,166 @@
+"""Puts a station file, the user's data and models, and the options together as one run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from sorter.config.budget import with_rate
+from sorter.config.presets import PRESETS, locate
+from sorter.config.recipe import Recipe, read_recipe
+from sorter.config.station import StationFile
+from sorter.config.station_reader import read_station
+from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.setup import Setup
+from sorter.inference.binding import bind, input_of, open_models, uncovered
+from sorter.inference.model import Model
+from sorter.sensing.datasets import DataSet, read_data_set
+from sorter.simulator.rendered import BELT_RGB
+from sorter.simulator.starter import starter_recipe, with_enough_exits
+from sorter.simulator.stock import Stock, stand_ins
+
+SATURATED = 0.8  # of inference's capacity, beyond which bursts overload it
+
+
+@dataclass(frozen=True)
+class Scenario:
+    setup: Setup
+    stock: Stock | None  # None for symbolic readings
+    items: int
+    faults: frozenset[str]
+    seed: int
+
+
+def prepare(
+    config: str,
+    *,
+    items: int,
+    data: Sequence[Path] = (),
+    models: Sequence[Path] = (),
+    rate: float | None = None,
+    faults: frozenset[str] = frozenset(),
+    seed: int = 0,
+    symbolic: bool = False,
+    say: Callable[[str], None] = lambda text: None,
+) -> Scenario:
+    path = locate(config)
+    station = read_station(path)
+    station = _simulated(with_rate(station, rate) if rate else station)
+    recipe_path = path.parent / station.recipe
+    recipe = read_recipe(recipe_path)
+    given = [Model(each.absolute()) for each in models]
+    # The simulated instrument takes the data's wavelengths, so any range will do until then.
+    station = _with_range(station, 1.0, 1e6)
+    fitted = _fit(recipe_path, recipe, station, given)
+    if fitted is None:
+        if PRESETS in path.parents:
+            station = with_enough_exits(station, given)
+        names = [model.path.stem[:90] for model in given]
+        opened = {
+            name if names.count(name) == 1 else f"{name}-{number}": model
+            for number, (name, model) in enumerate(zip(names, given, strict=True), 1)
+        }
+        recipe = starter_recipe(station, opened)
+        say(_announce(recipe_path, recipe, station))
+    else:
+        recipe, opened = fitted
+    setup = Setup(path, station, recipe, opened, bind(recipe_path, recipe, station, opened))
+    setup.require_possible()
+    stock = None if symbolic else _stock(setup, data, seed, say)
+    return Scenario(setup, stock, items, faults, seed)
+
+
+def as_toml(table: Recipe | StationFile) -> str:
+    return tomlkit.dumps(table.model_dump(exclude_defaults=True))
+
+
+def _simulated(station: StationFile) -> StationFile:
+    """Simulated devices in place of the plant's, over a belt of a colour that no photo has."""
+    ours = {"driver": "simulated", "options": {}}
+    belt = {"belt_rgb": list(BELT_RGB), "contrast": 12}
+    return station.model_copy(
+        update={
+            "cameras": [camera.model_copy(update=ours | belt) for camera in station.cameras],
+            "spectrometers": [each.model_copy(update=ours) for each in station.spectrometers],
+        }
+    )
+
+
+def _with_range(station: StationFile, *range_nm: float) -> StationFile:
+    update = {"range_nm": list(range_nm)}
+    spectrometers = [each.model_copy(update=update) for each in station.spectrometers]
+    return station.model_copy(update={"spectrometers": spectrometers})
+
+
+def _fit(
+    path: Path, recipe: Recipe, station: StationFile, given: list[Model]
+) -> tuple[Recipe, dict[str, Model]] | None:
+    """The recipe with the given models in place of its own, if it names each one's outputs."""
+    chosen: dict[str, Model] = {}
+    for model in given:
+        free = (n for n in recipe.models if n not in chosen and _suits(recipe, n, station, model))
+        if (name := next(free, None)) is None:
+            return None
+        chosen[name] = model
+    rest = {name: entry for name, entry in recipe.models.items() if name not in chosen}
+    opened = open_models(path, recipe.model_copy(update={"models": rest})) | chosen
+    entries = {
+        name: entry.model_copy(update={"file": str(opened[name].path)})
+        for name, entry in recipe.models.items()
+    }
+    return recipe.model_copy(update={"models": entries}), opened
+
+
+def _suits(recipe: Recipe, name: str, station: StationFile, model: Model) -> bool:
+    entry, card = recipe.models[name], model.card
+    kinds = [input_of(station.stations[s]) for s in entry.stations if s in station.stations]
+    rules = [rule for rule in recipe.rules if rule.model == name]
+    return (
+        sorted(kinds) == sorted(card.inputs)
+        and entry.target in (None, card.target)
+        and all(set(rule.classes) == set(card.classes or ()) for rule in rules)
+    )
+
+
+def _announce(path: Path, recipe: Recipe, station: StationFile) -> str:
+    jets = ", ".join(f"{exit_.name} at {exit_.offset_mm:g} mm" for exit_ in station.exits)
+    return (
+        f"# {path} does not name these models' outputs, so this starter recipe is used.\n"
+        f"# Jets: {jets}. An item takes the last grade that any rule gives it.\n"
+        f"{as_toml(recipe)}"
+    )
+
+
+def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], None]) -> Stock:
+    needed = {input_of(setup.station.stations[name]) for name in setup.plan.stations}
+    sets, supplied = list[DataSet](), set[str]()
+    for path in paths:
+        data = _read(setup, path)
+        if not (kinds := set(data.inputs) & needed - supplied):
+            say(f"{path} is not used: the recipe needs nothing more that it holds.")
+            continue
+        sets.append(data.only(*kinds))
+        supplied |= kinds
+    if missing := needed - supplied:
+        if paths:
+            say(f"No --data has a {missing.copy().pop()} for each item, so those are rendered.")
+        sets += [data.only(*missing) for data in stand_ins(setup, seed)]
+    stock = Stock(sets, seed)
+    if supply := stock.supplies.get("spectrum"):
+        wavelengths = supply.data.spectrum(0)[0]
+        span = float(wavelengths[0]), float(wavelengths[-1])
+        for model in setup.models.values():
+            if why := uncovered(model, span):
+                raise BadInputError(mistake(supply.data.name, "wavelengths_nm", span, why))
+    return stock
+
+
+def _read(setup: Setup, path: Path) -> DataSet:
+    """With the labels that one of the models predicts, if the data has them."""
+    for model in setup.models.values():
+        card = model.card
+        data = read_data_set(path, card.target, labelled=False, classes=bool(card.classes))
+        if data.labels is not None and set(card.inputs) & set(data.inputs):
+            return data
+    return read_data_set(path, labelled=False)

@@ -1,0 +1,157 @@
+"""What readings show and models say in a simulation: worked out in full, or symbolic."""
+
+import random
+from collections import OrderedDict
+from typing import Any, Protocol
+
+from sorter.core.commands import Infer
+from sorter.core.matching import pick_object
+from sorter.core.outputs import Output
+from sorter.core.readings import Reading, Window
+from sorter.core.reasons import Reason
+from sorter.daemon.setup import Setup
+from sorter.devices.reduction import describe, mean_spectrum, reduce
+from sorter.devices.ring import Timed, expected_place
+from sorter.inference.model import Model
+from sorter.inference.worker import run_job
+from sorter.sensing.arrays import Pixels
+from sorter.sensing.crops import Found, develop, find_item
+from sorter.simulator.faults import chance
+from sorter.simulator.feeder import Body
+from sorter.simulator.signals import Spectra, sources
+from sorter.simulator.stock import Stock
+from sorter.simulator.world import World
+
+SYMBOLS = 997
+KEPT_SLOTS = 2048
+OwnData = tuple[dict[str, Output], dict[str, float]]  # outputs by model, and measures
+
+
+class Senses(Protocol):
+    def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
+        """Stands for a device process. Each reading's data is its turn."""
+
+    def infer(self, job: Infer) -> Output | Reason:
+        """Stands for the inference process."""
+
+    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+        """What these turns of each device show of one item, with nothing else on the belt."""
+
+
+class Symbolic:
+    """No pixels: a reading is the number of the item that it shows, and outputs are drawn."""
+
+    def __init__(self, setup: Setup, world: World, seed: int) -> None:
+        self._world, self._plan = world, setup.plan
+        draw = random.Random(seed)
+        self._outputs = {
+            model.digest: [_draw_output(model, draw) for _ in range(SYMBOLS)]
+            for model in setup.models.values()
+        }
+
+    def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
+        if not readings:
+            return Reason.NO_READING
+        instrument = self._world.instruments[window.device]
+        spec, start = instrument.spec, instrument.start_ns(readings[0].data) or 0
+        if spec.view is None:
+            low, high = instrument.spot(start)
+            under = self._world.between(window.lane, low, high)
+            return describe(spec, readings, under[0].number if under else -1)
+        middle, half = instrument.under(start + spec.exposure_ns // 2), instrument.extent_mm / 2
+        seen = [
+            (body, (max(middle - trail, -half), min(middle - lead, half)))
+            for body in self._world.between(window.lane, middle - half, middle + half)
+            for lead, trail in body.pieces
+        ]
+        expected = expected_place(window, readings[0]) or (0.0, 2 * half)
+        picked = pick_object([edges for _, edges in seen], *expected)
+        if isinstance(picked, Reason):
+            return picked
+        body, edges = seen[picked]
+        return describe(
+            spec, readings, body.number, Found((0, 0, 0, 0), edges, 0.0, _measures(body))
+        )
+
+    def infer(self, job: Infer) -> Output | Reason:
+        shown = {slot for _, slot in job.slots}
+        return self._outputs[job.model][sum(shown) % SYMBOLS]
+
+    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+        outputs = {
+            m.name: self._outputs[m.digest][body.number % SYMBOLS] for m in self._plan.models
+        }
+        wanted = [rule.measure for rule in self._plan.rules if "." in (rule.measure or "")]
+        return outputs, {name: _measures(body)[name.partition(".")[2]] for name in wanted if name}
+
+
+class Pictured:
+    """Real frames and spectra, through the line's own reduction and the real models."""
+
+    def __init__(self, setup: Setup, world: World, stock: Stock) -> None:
+        self._setup, self._world = setup, world
+        self._sources = sources(world, stock)
+        self._frames = {name: source.blank.copy() for name, source in self._sources.items()}
+        self._models = {model.digest: model for model in setup.models.values()}
+        self._slots: OrderedDict[int, Pixels] = OrderedDict()
+        self._generation = 0
+
+    def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
+        source = self._sources[window.device]
+        drawn: list[Any] = [r._replace(data=self._draw(window.device, r.data)) for r in readings]
+        wavelengths = source.wavelengths_nm if isinstance(source, Spectra) else None
+        spec = self._world.instruments[window.device].spec
+        return reduce(spec, wavelengths, window, drawn, self._store)
+
+    def infer(self, job: Infer) -> Output | Reason:
+        return run_job(self._models[job.model], [self._slots.get(slot) for _, slot in job.slots])
+
+    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+        plan = self._setup.plan
+        inputs: dict[str, Pixels | None] = {}
+        measures: dict[str, float] = {}
+        for device, used in turns.items():
+            spec, source = self._world.instruments[device].spec, self._sources[device]
+            drawn = [self._draw(device, turn, body) for turn in used]
+            if isinstance(source, Spectra):
+                inputs[spec.station] = mean_spectrum(source.wavelengths_nm, drawn)
+                continue
+            assert spec.view
+            found = find_item(drawn[0], spec.view, body.lane, None)
+            if isinstance(found, Reason):
+                return None
+            measures |= {f"{spec.station}.{name}": value for name, value in found.measures.items()}
+            if size := plan.photo_px(spec.station):
+                inputs[spec.station] = develop(drawn[0], spec.view, found.box_px, size)
+        outputs = {}
+        for use in plan.models:
+            output = run_job(self._models[use.digest], [inputs[name] for name in use.stations])
+            if isinstance(output, Reason):
+                return None
+            outputs[use.name] = output
+        return outputs, measures
+
+    def _draw(self, device: str, turn: int, only: Body | None = None) -> Pixels:
+        source, buffer = self._sources[device], self._frames[device]
+        source.draw(buffer, turn, only)
+        return buffer.copy() if isinstance(source, Spectra) else buffer
+
+    def _store(self, data: Pixels) -> int:
+        self._generation += 1
+        self._slots[self._generation] = data.copy()
+        if len(self._slots) > KEPT_SLOTS:
+            self._slots.popitem(last=False)
+        return self._generation
+
+
+def _draw_output(model: Model, draw: random.Random) -> Output:
+    if model.card.classes:
+        return Output(draw.choice(model.card.classes), 1 - draw.random() ** 4 / 2)
+    return Output(value=draw.choice(model.card.quantiles or [0.0]))
+
+
+def _measures(body: Body) -> dict[str, float]:
+    length, luck = body.trail - body.lead, chance(body.number)
+    width = length * (0.7 + 0.3 * luck)
+    colour = {"hue_deg": 360 * luck, "saturation": luck, "brightness": 1 - luck}
+    return {"width_mm": width, "area_mm2": 0.785 * width * length, **colour}

@@ -1,0 +1,115 @@
+"""The frames and spectra that simulated devices deliver."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.view import BAYER_CELLS, Box, View
+from sorter.simulator.feeder import Body
+from sorter.simulator.instruments import Instrument
+from sorter.simulator.stock import Stock
+from sorter.simulator.world import World
+
+BELT_NOISE = 4
+WIDEST_SHARE = 0.85  # of a lane
+NOISE_ROWS = 61
+
+
+def to_raw(rgb: Pixels, pixel_format: str) -> Pixels:
+    if pixel_format == "RGB8":
+        return rgb
+    if pixel_format == "Mono8":
+        return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    raw = cv2.extractChannel(rgb, 1)
+    for (row, column), channel in zip(BAYER_CELLS[pixel_format], (0, 2), strict=True):
+        raw[row::2, column::2] = rgb[row::2, column::2, channel]
+    return raw
+
+
+class Painter:
+    """Lays each item's photo on the belt as a card, background and all."""
+
+    def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
+        assert instrument.spec.view
+        self._world, self._instrument, self._stock = world, instrument, stock
+        self._view: View = instrument.spec.view
+        view = self._view
+        noise = np.random.default_rng(0).integers(-BELT_NOISE, BELT_NOISE + 1, (64, 64, 3))
+        patch = to_raw(np.clip(noise + view.belt_rgb, 0, 255).astype(np.uint8), view.pixel_format)
+        repeats = (view.height_px // 64 + 1, view.width_px // 64 + 1, 1)[: patch.ndim]
+        self.blank: Pixels = np.tile(patch, repeats)[: view.height_px, : view.width_px].copy()
+        self._card = lru_cache(maxsize=8 * len(view.lanes))(self._make_card)
+        self._painted: dict[int, list[Box]] = {}
+
+    def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
+        """`frame` is a copy of `blank`, and may have been drawn on before."""
+        view, instrument = self._view, self._instrument
+        boxes = self._painted.setdefault(frame.ctypes.data, [])
+        for left, top, right, bottom in boxes:
+            frame[top:bottom, left:right] = self.blank[top:bottom, left:right]
+        boxes.clear()
+        middle = instrument.under(
+            (instrument.start_ns(turn) or 0) + instrument.spec.exposure_ns // 2
+        )
+        span = middle - instrument.extent_mm / 2, middle + instrument.extent_mm / 2
+        bodies = [only] if only else [b for n in view.lanes for b in self._world.between(n, *span)]
+        for body in bodies:
+            for lead, trail in body.pieces:
+                card, half_width = self._card(self._stock.row("photo", body.number), trail - lead)
+                centre = body.across * min(view.lane_width_mm * 0.48 - half_width, 10.0)
+                across = centre - half_width, centre + half_width
+                left, top, _, _ = view.box(body.lane, (middle - trail, middle - lead), across)
+                left, top = left & ~1, top & ~1  # keeps the card's Bayer cells on the sensor's
+                box = view.clip((left, top, left + card.shape[1], top + card.shape[0]))
+                if box[0] < box[2] and box[1] < box[3]:
+                    shown = card[box[1] - top : box[3] - top, box[0] - left : box[2] - left]
+                    frame[box[1] : box[3], box[0] : box[2]] = shown
+                    boxes.append(box)
+
+    def _make_card(self, row: int, length_mm: float) -> tuple[Pixels, float]:
+        view, photo = self._view, self._stock.photo(row)
+        aspect = (photo.shape[0] / photo.shape[1]) ** (1 if view.sideways else -1)
+        width_mm = min(length_mm * min(max(aspect, 0.5), 1.5), view.lane_width_mm * WIDEST_SHARE)
+        along, across = (max(round(mm / view.mm_per_px), 2) for mm in (length_mm, width_mm))
+        size = (along, across) if view.sideways else (across, along)
+        method = cv2.INTER_AREA if size[0] < photo.shape[1] else cv2.INTER_CUBIC
+        return to_raw(
+            cv2.resize(photo, size, interpolation=method), view.pixel_format
+        ), width_mm / 2
+
+
+class Spectra:
+    """An item's row of the data set plus noise, mixed with the belt where the spot overlaps it."""
+
+    def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
+        self._world, self._instrument, self._stock = world, instrument, stock
+        data = stock.supplies["spectrum"].data
+        assert data.wavelengths_nm is not None and data.spectra is not None
+        self.wavelengths_nm: Floats = data.wavelengths_nm
+        self._rows = np.asarray(data.spectra, np.float32)
+        sample = self._rows[:200]
+        self.blank: Floats = np.full(sample.shape[1], sample.min() / 2, np.float32)
+        # A third of the noise that the data's own instrument left in it.
+        level = np.median(np.abs(np.diff(sample, min(2, sample.shape[1] - 1)))) / 5
+        noise = np.random.default_rng(0).normal(0, level, (NOISE_ROWS, sample.shape[1]))
+        self._noise = noise.astype(np.float32)
+
+    def draw(self, spectrum: Floats, turn: int, only: Body | None = None) -> None:
+        instrument = self._instrument
+        low, high = instrument.spot(instrument.start_ns(turn) or 0)
+        clean = self.blank
+        for body in [only] if only else self._world.between(instrument.spec.lanes[0], low, high):
+            own = self._rows[self._stock.row("spectrum", body.number)]
+            covered = sum(max(min(trail, high) - max(lead, low), 0) for lead, trail in body.pieces)
+            share = covered / (high - low)
+            clean = own if share > 0.9999 else clean + np.float32(share) * (own - self.blank)
+        np.add(clean, self._noise[turn % NOISE_ROWS], out=spectrum)
+
+
+def sources(world: World, stock: Stock) -> dict[str, Painter | Spectra]:
+    return {
+        name: (Painter if instrument.spec.view else Spectra)(world, instrument, stock)
+        for name, instrument in world.instruments.items()
+    }

@@ -1,0 +1,87 @@
+"""What the simulated items look like: a photo and a spectrum for each, from data sets."""
+
+import random
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from sorter.daemon.setup import Setup
+from sorter.sensing.arrays import Pixels
+from sorter.sensing.datasets import DataSet
+from sorter.simulator.rendered import render
+
+RENDERED_ROWS = 120
+LARGEST_PHOTO_PX = 640
+PRODUCTS = ("plums", "coal", "ten-lane")
+
+
+@dataclass
+class Supply:
+    data: DataSet
+    rows: list[int]  # for each item in turn, and then again
+
+
+class Stock:
+    """Each row is used as often as any other, so that scores compare with `evaluate`'s."""
+
+    def __init__(self, sets: list[DataSet], seed: int) -> None:
+        draw = random.Random(seed)
+        photos = next((data for data in sets if data.has_photos), None)
+        spectra = next((data for data in sets if data.spectra is not None), None)
+        self.supplies: dict[str, Supply] = {}
+        if photos:
+            self.supplies["photo"] = Supply(photos, draw.sample(range(len(photos)), len(photos)))
+        if spectra:
+            self.supplies["spectrum"] = Supply(spectra, self._pair(spectra, draw))
+        self.photo = lru_cache(maxsize=1200)(self._photo)
+
+    @property
+    def paired(self) -> bool:
+        return len({id(supply.data) for supply in self.supplies.values()}) == 1
+
+    def row(self, kind: str, item: int) -> int:
+        rows = self.supplies[kind].rows
+        return rows[item % len(rows)]
+
+    def _pair(self, spectra: DataSet, draw: random.Random) -> list[int]:
+        photos = self.supplies.get("photo")
+        if photos and photos.data is spectra:
+            return photos.rows
+        shuffled = draw.sample(range(len(spectra)), len(spectra))
+        if not (photos and spectra.classes and spectra.classes == photos.data.classes):
+            return shuffled
+        assert spectra.labels and photos.data.labels
+        pools = {c: [r for r in shuffled if spectra.labels[r] == c] for c in spectra.classes}
+        rows = []
+        for row in photos.rows:
+            pool = pools[str(photos.data.labels[row])]
+            pool.append(pool.pop(0))
+            rows.append(pool[-1])
+        return rows
+
+    def _photo(self, row: int) -> Pixels:
+        photo = self.supplies["photo"].data.photo(row)
+        scale = LARGEST_PHOTO_PX / max(photo.shape)
+        if scale >= 1:
+            return photo
+        size = max(round(photo.shape[1] * scale), 1), max(round(photo.shape[0] * scale), 1)
+        return cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
+
+
+def stand_ins(setup: Setup, seed: int) -> list[DataSet]:
+    """Rendered items: those that the recipe's models were trained on, if any were."""
+    trained_on = {model.card.data for model in setup.models.values()}
+    known = (p for p in PRODUCTS if trained_on & {data.name for data in render(p, 1, 0)})
+    sets = render(next(known, PRODUCTS[0]), RENDERED_ROWS, seed + 1000)
+    foreign = [
+        model.wavelengths_nm[[0, -1]]
+        for model in setup.models.values()
+        if model.card.wavelengths_nm and model.card.data not in {data.name for data in sets}
+    ]
+    if foreign:
+        index = next(i for i, data in enumerate(sets) if data.wavelengths_nm is not None)
+        stretched = np.linspace(np.min(foreign), np.max(foreign), len(sets[index].spectrum(0)[0]))
+        sets[index] = replace(sets[index], wavelengths_nm=stretched)
+    return sets
