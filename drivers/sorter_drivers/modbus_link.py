@@ -66,12 +66,12 @@ class ModbusLink:
     async def _exchange(self, request: Request) -> Reply:
         plc, write = self._plc, request.values is not None
         client = self._client if self._client and self._client.connected else await self._open()
-        asking_ns = request_ns(plc, write, request.count)
-        expected_ns = asking_ns + reply_ns(plc, write, request.count)
+        asking_ns = request_ns(plc, write, request.size)
+        expected_ns = asking_ns + reply_ns(plc, write, request.size)
         client.ctx.comm_params.timeout_connect = expected_ns / SECOND + plc.timeout_ms / 1000
         if request.values is None:
             answer = await client.read_holding_registers(
-                request.address, count=request.count, device_id=plc.address
+                request.address, count=request.size, device_id=plc.address
             )
         else:
             answer = await client.write_registers(
@@ -81,7 +81,7 @@ class ModbusLink:
             raise asyncio.CancelledError  # `wait_for` drops a cancellation that meets a reply
         if answer.isError():
             raise ModbusException(f"the PLC refused registers from {request.address}: {answer}")
-        return Reply(answer.registers, self._sent_ns + asking_ns, time.monotonic_ns())
+        return Reply(list(answer.registers), self._sent_ns + asking_ns, time.monotonic_ns())
 
     async def _open(self) -> Client:
         self._close()

@@ -27,6 +27,9 @@ def choose(arch: str | None, data: DataSet, options: Options) -> tuple[str, Lear
         if len(data.inputs) > 1:
             allowed += ", or one for each sensor joined by +"
         raise BadInputError(mistake(data.name, "--arch", arch, allowed))
+    if options.weights and not data.has_photos:
+        allowed = "only a photo model starts from pretrained weights"
+        raise BadInputError(mistake(data.name, "--weights", str(options.weights), allowed))
     names = {sensor: asked.get(sensor, _DEFAULTS[sensor]) for sensor in data.inputs}
     learners: dict[str, Learner] = {
         sensor: importlib.import_module(ARCHITECTURES[name][1]).learner(name, options)

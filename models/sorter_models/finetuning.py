@@ -11,6 +11,7 @@ import onnx
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats, Pixels
@@ -25,6 +26,7 @@ from sorter_models.targets import Target
 
 MAX_TRAINING_PHOTOS = 50_000  # they are held in memory, at about 100 kB each
 _BATCH = 32
+_SETTLING_BATCHES = 24
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,12 @@ def _train(
         schedule.step()
         if step % -(-steps // 8) == 0 or step == steps:
             say(f"step {step} of {steps}: loss {loss.item():.3f}")
+    # Batch norm's running means lag the weights and saw only varied photos: measure them afresh.
+    plain = (
+        torch.from_numpy(np.stack([fit_photo(data.photo(row), size_px) for row in rows]))
+        for rows in batches[:_SETTLING_BATCHES]
+    )
+    update_bn(plain, module)
     module.eval()
 
 

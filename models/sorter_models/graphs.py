@@ -15,6 +15,7 @@ _IR_VERSION = 10  # the newest that the oldest supported onnxruntime reads
 class Graph:
     def __init__(self) -> None:
         self._graph = onnx.GraphProto(name="sorter")
+        self._constants: dict[bytes, str] = {}
 
     def input(self, name: str, kind: int, *shape: int) -> str:
         if all(known.name != name for known in self._graph.input):
@@ -54,9 +55,11 @@ class Graph:
         )
 
     def _constant(self, value: Any) -> str:
-        name = f"c{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        tensor = numpy_helper.from_array(np.asarray(value))
+        if (content := tensor.SerializeToString()) not in self._constants:
+            tensor.name = self._constants[content] = f"c{len(self._constants)}"
+            self._graph.initializer.append(tensor)
+        return self._constants[content]
 
 
 def quickest_ms(model: onnx.ModelProto, feed: dict[str, Any]) -> float:

@@ -71,6 +71,6 @@ def _tiny_cnn(width: int, weights: Path | None) -> nn.Module:
 
 
 NETWORKS = {
-    "mobilenet": Network(_mobilenet, (160, 128, 96, 64), 1e-3, epochs=14, least_steps=80),
+    "mobilenet": Network(_mobilenet, (160, 128, 96, 64), 6e-4, epochs=14, least_steps=80),
     "tiny-cnn": Network(_tiny_cnn, (64, 48, 32), 1e-2, epochs=14, least_steps=150),
 }

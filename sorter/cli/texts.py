@@ -68,7 +68,7 @@ def run_text(report: dict[str, Any]) -> str:
 
 
 def _score(score: dict[str, Any]) -> str:
-    figure = {key: score[key] for key in ("accuracy", "rmse") if key in score}
+    figure: dict[str, Any] = {key: score[key] for key in ("accuracy", "rmse") if key in score}
     return f"{_pairs(figure)} over {score['items']} items" if figure else "none"
 
 

@@ -172,12 +172,13 @@ def _jets(file: StationFile, line: Line) -> Iterator[Slip]:
                 f"the valve cannot carry {per_lane:g} items/s: 1000 / ({pulse:.0f} ms pulse + "
                 f"{exit_.recovery_ms} ms recovery) = {1000 / (pulse + exit_.recovery_ms):.1f} a second"
             )  # fmt: skip
-        error = line.tracking_error_mm(jet.offset_mm)
+        error = line.tracking_error_mm(jet.offset_mm) + line.ramp_error_mm(jet)
         covered = (jet.width_mm + line.min_speed * jet.pulse_ms / 1000) / 2
         if error > covered:
             yield f"{key}.width_mm", jet.width_mm, (
                 f"the position is too uncertain to hit an item: {_error_terms(line, jet.offset_mm)}"
-                f" = {error:.1f} mm, but the air reaches {covered:.1f} mm each way at the lowest speed"
+                f" + {line.ramp_error_mm(jet):.1f} mm on a ramp = {error:.1f} mm, but the air reaches "
+                f"{covered:.1f} mm each way at the lowest speed"
             )  # fmt: skip
 
 

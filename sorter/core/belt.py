@@ -84,6 +84,14 @@ class Belt:
             points[-1] = _crossing(points[-2], points[-1], high_mm)
         return points
 
+    def bend_mm(self, low_mm: Mm, high_mm: Mm) -> Mm:
+        """The most that it can have strayed from its samples' straight lines along a passage."""
+        times, places = self._times, self._places
+        first, last = bisect_left(self._tops, low_mm), bisect_left(self._tops, high_mm)
+        afters = range(max(first, 1), min(last + 1, len(times)))
+        gaps = [times[i] - times[i - 1] for i in afters if places[i] != places[i - 1]]
+        return self._half_acceleration * max(gaps, default=0) ** 2 / 4
+
     def time_at(self, at_mm: Mm) -> HostNs:
         """When the belt first got this far, as nearly as the samples tell."""
         after = bisect_left(self._tops, at_mm)

@@ -11,6 +11,7 @@ from sorter.core.units import MS, HostNs
 
 # A job that was shed is tried again if the belt has since slowed by enough to move its deadline.
 SECOND_CHANCE_NS = 50 * MS
+SHED = (Reason.OVERLOAD, Reason.LATE)
 
 
 class Judge:
@@ -47,7 +48,7 @@ class Judge:
             last = max(model.stations, key=lambda name: item.readings[name].arrived_ns)
             self._time(event.now, item, last)
             self.settle(item)
-        elif event.reason is Reason.OVERLOAD and deadline_ns > asked.deadline_ns + SECOND_CHANCE_NS:
+        elif event.reason in SHED and deadline_ns > asked.deadline_ns + SECOND_CHANCE_NS:
             self._start(item, model, deadline_ns)
         else:
             item.withhold(self._failsafe_exit, event.reason)

@@ -16,6 +16,7 @@ MAX_EXITS = 15
 TAG_BITS = 10
 TAGS = 1 << TAG_BITS  # per lane
 MAX_IN_FLIGHT = TAGS // 4  # per lane
+ARMING_MS = 40  # the PLC places a blast this long before it is due, by the speed that it then knows
 
 
 class Station(Struct, frozen=True):
@@ -89,7 +90,13 @@ class Line(Struct, frozen=True, kw_only=True):
 
     def aim_error_mm(self, jet: Jet) -> Mm:
         """How far a blast can be from its item's centre. The PLC fires on a 1 ms tick."""
-        return self.tracking_error_mm(jet.offset_mm) + self.max_speed / 1000
+        return (
+            self.tracking_error_mm(jet.offset_mm) + self.ramp_error_mm(jet) + self.max_speed / 2000
+        )
+
+    def ramp_error_mm(self, jet: Jet) -> Mm:
+        """The part of that which comes of the speed changing once the blast is placed."""
+        return self.max_acceleration * 2 * ARMING_MS * (jet.lead_ms + jet.pulse_ms / 2) / 1e6
 
     def overhang_mm(self, length_mm: Mm) -> Mm:
         """How far the air of any jet can reach beyond each end of an item of this length."""

@@ -25,6 +25,7 @@ PREDICTED, AFTER_THE_FACT = 1, 2
 PREDICTION_SLACK_NS = MS // 2
 PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the deadline
 MAX_TRACK_POINTS = 64
+ROUNDING_MM = 0.001
 
 
 class Watch:
@@ -85,7 +86,9 @@ class Watch:
         if device in self._health.down:
             self._miss(now, item, station, Reason.DEVICE_DOWN)
             return
-        margin = self._slack_mm if attempt == PREDICTED else self._line.bend_mm()
+        margin = self._slack_mm
+        if attempt == AFTER_THE_FACT:
+            margin = self._belt.bend_mm(*passage(self._line, station, item)) + ROUNDING_MM
         low, high = passage(self._line, station, item, margin)
         points = self._belt.track(low, high, SECOND) if low < high else []
         if not points:

@@ -88,7 +88,7 @@ class Worker:
     def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", self._module],
-            stdin=channel,
+            stdin=channel.fileno(),
             pass_fds=self._descriptors,
             env=os.environ | ONE_THREAD,
             process_group=0,  # Ctrl-C is for the control process, which still needs its workers

@@ -5,6 +5,7 @@ from collections import deque
 from heapq import heappop, heappush
 
 from sorter.core.commands import Infer
+from sorter.core.reasons import Reason
 from sorter.core.units import HostNs
 
 COST_SAMPLES = 9
@@ -27,15 +28,15 @@ class Queue:
             heappush(self._order, (job.deadline_ns, job.item))
         self._jobs.setdefault(job.item, []).append(job)
 
-    def take(self, now: HostNs) -> tuple[list[Infer], bool]:
-        """The most urgent item's jobs, and whether they are worth running."""
+    def take(self, now: HostNs) -> tuple[list[Infer], Reason | None]:
+        """The most urgent item's jobs, and the reason to shed them, if there is one."""
         jobs = self._jobs.pop(heappop(self._order)[1])
         left = max(job.deadline_ns for job in jobs) - now
         if not self._order:
             # Trying costs no one else, and corrects an estimate that has grown too gloomy.
-            return jobs, left > 0
+            return jobs, None if left > 0 else Reason.LATE
         cost = sum(statistics.median(self._recent[job.model]) for job in jobs)
-        return jobs, left > COST_MARGIN * cost
+        return jobs, None if left > COST_MARGIN * cost else Reason.OVERLOAD
 
     def took(self, model: str, duration_ns: int) -> None:
         self._recent[model].append(duration_ns)

@@ -65,10 +65,10 @@ def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
             wait_s = 0.0
         if not queue:
             continue
-        jobs, worthwhile = queue.take(time.monotonic_ns())
+        jobs, shed = queue.take(time.monotonic_ns())
         for job in jobs:
-            result: Output | Reason = Reason.OVERLOAD
-            if worthwhile:
+            result: Output | Reason | None = shed
+            if result is None:
                 started = time.monotonic_ns()
                 result = run_job(models[job.model], [slots[d].get(slot) for d, slot in job.slots])
                 queue.took(job.model, time.monotonic_ns() - started)

@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 from sorter.core.agenda import Agenda
 from sorter.core.events import PlcFlag
-from sorter.core.line import BELT_END, TAGS
+from sorter.core.line import ARMING_MS, BELT_END, TAGS
 from sorter.core.wire import COMMAND_WORDS, MAX_REGISTERS, STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.eye import NEVER, Eye
@@ -17,7 +18,13 @@ from sorter.plc.stream import Stream
 
 SPEED_EVERY_MS = 20
 SPEED_SAMPLES = 3
-ARMING_MS = 40  # a blast is timed this long before it is due, from the speed at that moment
+
+
+class Stage(Enum):
+    OPEN = auto()  # to a verdict
+    COMMITTED = auto()
+    ARMED = auto()
+    BLOWING = auto()
 
 
 @dataclass(slots=True)
@@ -28,15 +35,16 @@ class Slot:
     trail: int
     too_long: bool
     exit: int
-    committed: bool = False
-    pulse_ms: int = 0  # set once its blast has been timed
+    stage: Stage = Stage.OPEN
+    off: int | None = None  # the count that ends a blast which follows the item's length
+    cut_ms: int = 0  # when its longest on-time would end it instead
 
 
 class Plc:
     """Has no clock and does no I/O: its owner calls `step`, `eye`, `read` and `write`.
 
-    `pulse(lane, exit, ms)` must turn a valve's output on now and off `ms` later. Counts are
-    whole numbers here, and wrap only in the registers.
+    `pulse(lane, exit, ms)` must hold a valve's output on for `ms` from now; 0 turns it off.
+    Counts are whole numbers here, and wrap only in the registers.
     """
 
     def __init__(self, pulse: Callable[[int, int, int], None], boot: int = 1) -> None:
@@ -146,7 +154,7 @@ class Plc:
         slot = self._slots[lane].get(tag)
         if slot is None:
             return False
-        if not slot.committed and not slot.too_long:
+        if slot.stage is Stage.OPEN and not slot.too_long:
             slot.exit = exit_
         return slot.exit == exit_  # so that a repeated write leaves a chain as it was
 
@@ -178,37 +186,56 @@ class Plc:
         self._stream.add(lane, word(StreamKind.NOTICE, Notice.TAIL, tag), trail & WORD)
 
     def _advance(self, slot: Slot) -> None:
-        slot.committed = True
-        if slot.exit == BELT_END:
+        if slot.stage is Stage.BLOWING:
+            self._pulse(slot.lane, slot.exit, 0)
+            self._report_blast(slot, cut_short=self._now > slot.cut_ms)
+        elif slot.stage is Stage.ARMED:
+            self._fire(slot)
+        elif slot.exit == BELT_END:
             self._report(slot, StreamKind.NOTICE, Notice.PASSED)
-        elif not slot.pulse_ms:
-            self._aim(slot)
-        elif self._too_fast:
-            self._report(slot, StreamKind.NOTICE, Notice.TOO_FAST)
         else:
-            self._pulse(slot.lane, slot.exit, slot.pulse_ms)
-            if self._too_slow or slot.too_long:
-                doubt = Notice.NOT_CLEARED if slot.too_long else Notice.TOO_SLOW
-                self._report(slot, StreamKind.NOTICE, doubt)
-            else:
-                self._report(slot, StreamKind.FIRED, slot.exit)
+            slot.stage = Stage.COMMITTED
+            self._aim(slot)
 
     def _aim(self, slot: Slot) -> None:
         """Centre the air on the item, or come back nearer the jet while the speed may change."""
         assert self.geometry
         valve = self.geometry.valves[slot.exit - 1]
         speed = max(self._speed, self.geometry.slowest / 200, 1e-3)
-        following = round((slot.trail - slot.lead) * valve.percent / 100 / speed)
-        pulse_ms = min(max(valve.pulse, following, 1), valve.max_on)
+        timed = speed * valve.pulse
+        # No longer than half the longest on-time allows, so that it reaches the item's centre.
+        following = min((slot.trail - slot.lead) * valve.percent / 100, speed * valve.max_on / 2)
         # Half a millisecond more, which is the mean wait for the next tick.
-        early = speed * (valve.lead + pulse_ms / 2 + 0.5)
+        early = speed * (valve.lead + 0.5) + max(timed, following) / 2
         on = round((slot.lead + slot.trail) / 2 + valve.offset - early)
         left, near = on - self._top, speed * ARMING_MS
-        if left <= near + 2:
-            slot.pulse_ms = pulse_ms
-            self._agenda.add(on, slot)
-        else:
+        if left > near + 2:
             self._agenda.add(on - int(max(left / 4, near / 2)), slot)
+            return
+        slot.stage = Stage.ARMED
+        slot.off = on + round(following) if following > timed else None
+        self._agenda.add(on, slot)
+
+    def _fire(self, slot: Slot) -> None:
+        assert self.geometry
+        if self._too_fast:
+            self._report(slot, StreamKind.NOTICE, Notice.TOO_FAST)
+            return
+        valve = self.geometry.valves[slot.exit - 1]
+        if slot.off is None:
+            self._pulse(slot.lane, slot.exit, min(valve.pulse, valve.max_on))
+            self._report_blast(slot, cut_short=False)
+        else:
+            self._pulse(slot.lane, slot.exit, valve.max_on)
+            slot.stage, slot.cut_ms = Stage.BLOWING, self._now + valve.max_on
+            self._agenda.add(slot.off, slot)
+
+    def _report_blast(self, slot: Slot, cut_short: bool) -> None:
+        if cut_short or self._too_slow or slot.too_long:
+            doubt = Notice.NOT_CLEARED if slot.too_long else Notice.TOO_SLOW
+            self._report(slot, StreamKind.NOTICE, doubt)
+        else:
+            self._report(slot, StreamKind.FIRED, slot.exit)
 
     def _report(self, slot: Slot, kind: int, detail: int) -> None:
         assert self.geometry

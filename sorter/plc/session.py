@@ -32,7 +32,7 @@ MAX_PLC_DRIFT_NS = 100 * MS
 
 class Request(NamedTuple):
     address: int
-    count: int
+    size: int
     values: list[int] | None = None  # None for a read
     starts_cycle: bool = False  # wait for the poll interval first
 
@@ -89,7 +89,7 @@ class Session:
             self._permit, self._changed = command.on, True
 
     def replied(self, reply: Reply) -> list[Event]:
-        if self.request.values is None and len(reply.words) != self.request.count:
+        if self.request.values is None and len(reply.words) != self.request.size:
             return self.failed(reply.now, "a reply of the wrong length")
         try:
             self.request = self._script.send(reply)

@@ -11,7 +11,7 @@ MAX_BANDS = 16384
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
 _LOWEST_NM, _HIGHEST_NM = 100, 30_000
 _FILE_NAMES = ("file", "filename", "file_name")
-_THOUSANDS = re.compile(r"(?<![\d.,])([1-9]\d?)[., '](?=\d{3}(?!\d))")
+_THOUSANDS = re.compile(r"(?<![\d.,])([1-9]\d?)[., '](?=\d{3}(?![\de]))")
 _WAVELENGTH = re.compile(r"(?:x|wl|nm)?[ _]?(\d+(?:[.,]\d+)?(?:e\+?\d+)?)[\s_]*[(\[]?(?:nm)?[)\]]?")
 
 

@@ -24,6 +24,7 @@ _LARGEST_NUMBER = 1e15  # its square still fits the models' float32
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The comma is last because it also turns up inside the numbers of the other three.
 _DELIMITERS = "\t;|,"
+_SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -104,6 +105,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
     refuse(mistakes)
     if not rows:
         raise BadInputError(f"{path}: no rows below the header on line {header_line}")
+    if rows[-1][0].casefold() in _SUMMARIES:
+        allowed = "looks like a summary of the other rows; delete or rename it"
+        raise BadInputError(mistake(path, f"line {lines[-1]}", rows[-1][0], allowed))
     return Table(path, delimiter, header, rows, lines)
 
 

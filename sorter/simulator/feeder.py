@@ -22,7 +22,7 @@ class Body:
     tag: int | None = None
     aimed_at_by: int | None = None  # the jet that fired as it passed where that jet should be
     blown_by: int | None = None
-    clipped: bool = False
+    clipped_by: int | None = None
     unseen: bool = False  # a camera was still busy when this item triggered it
 
     @property
@@ -35,7 +35,7 @@ class Body:
 
     @property
     def exit(self) -> int:
-        return self.blown_by or (ASTRAY if self.clipped else 0)
+        return self.blown_by or (ASTRAY if self.clipped_by else 0)
 
 
 class Feeder:

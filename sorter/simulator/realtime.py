@@ -99,7 +99,16 @@ class RealtimeRun:
         path = self.folder / "station.toml"
         path.write_text(as_toml(station), encoding="utf-8")
         (self.folder / station.recipe).write_text(as_toml(self._scenario.setup.recipe), "utf-8")
-        command = [sys.executable, "-P", "-m", "sorter", "run", path, "--state", self.folder]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "sorter",
+            "run",
+            str(path),
+            "--state",
+            str(self.folder),
+        ]
         with (self.folder / "log").open("wb") as log:
             daemon = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:

@@ -31,7 +31,7 @@ _READING = {Reason.NO_READING, Reason.DOUBTFUL_MATCH, Reason.LATE}
 EXPLAINS: dict[str, set[Reason]] = {
     "pair": {Reason.TOO_LONG, Reason.TWO_OBJECTS, Reason.NOT_CLEARED, *_READING},
     "crowded": {Reason.CROWDED},
-    "reading lost or late": _READING,
+    "reading lost or late": {Reason.OVERLOAD, *_READING},  # a burst of them is an overload
     "camera misplaced": {Reason.TWO_OBJECTS, *_READING},
     "belt too slow": {Reason.TOO_SLOW},
     "link silent": {Reason.LINK_LOST, Reason.VERDICT_LATE, Reason.REPORT_LOST, *_READING},
@@ -171,9 +171,9 @@ class Referee:
             found.append("camera misplaced")
         if self._overloaded:
             found.append("overload")
-        if body.aimed_at_by and world.faults:
-            centre = (body.lead + body.trail) / 2 + line.jets[body.aimed_at_by - 1].offset_mm
-            fired_by = motion.reach(centre)
+        if (jet := body.aimed_at_by or body.clipped_by) and world.faults:
+            centre = (body.lead + body.trail) / 2 + line.jets[jet - 1].offset_mm
+            fired_by = motion.reach(centre + (body.trail - body.lead) / 2)
             fired_from = (
                 motion.reach(centre - line.min_speed * SPEED_LAG_NS / SECOND) - SPEED_LAG_NS
             )

@@ -79,7 +79,7 @@ def _draw_labels(rng: Generator, shares: dict[str, float], count: int) -> list[s
 
 
 def _step(nm: Floats, centre_nm: float, width_nm: float) -> Floats:
-    return 1 / (1 + np.exp((centre_nm - nm) / width_nm))
+    return np.asarray(1 / (1 + np.exp((centre_nm - nm) / width_nm)))
 
 
 def _band(nm: Floats, centre_nm: float, width_nm: float, depths: Floats) -> Floats:

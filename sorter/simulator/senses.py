@@ -2,7 +2,7 @@
 
 import random
 from collections import OrderedDict
-from typing import Any, Protocol
+from typing import Protocol
 
 from sorter.core.commands import Infer
 from sorter.core.matching import pick_object
@@ -98,7 +98,7 @@ class Pictured:
 
     def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
         source = self._sources[window.device]
-        drawn: list[Any] = [r._replace(data=self._draw(window.device, r.data)) for r in readings]
+        drawn = [Timed(*r[:-1], self._draw(window.device, r.data)) for r in readings]
         wavelengths = source.wavelengths_nm if isinstance(source, Spectra) else None
         spec = self._world.instruments[window.device].spec
         return reduce(spec, wavelengths, window, drawn, self._store)

@@ -14,7 +14,6 @@ from sorter.core.clock import ClockFit
 from sorter.core.commands import Infer, SendVerdicts, SetPermit
 from sorter.core.controller import Controller
 from sorter.core.readings import Window
-from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord, Record
 from sorter.core.units import MS, SECOND
 from sorter.devices.reduction import reading_done
@@ -125,11 +124,11 @@ class VirtualRun:
         if request.starts_cycle:
             self._cycle_ns = sent + plc.poll_ms * MS
         write = request.values is not None
-        arrived = sent + request_ns(plc, write, request.count)
+        arrived = sent + request_ns(plc, write, request.size)
         # The PLC may run ahead: nothing that the PC does meanwhile can reach it.
         answer = self.world.exchange(arrived + HOP_NS, *request[:3])
         if answer is None or answer[0] is None:
-            waited = reply_ns(plc, write, request.count) + plc.timeout_ms * MS
+            waited = reply_ns(plc, write, request.size) + plc.timeout_ms * MS
             self.at(arrived + waited, self._replied, None)
         else:
             self.at(answer[1], self._replied, Reply(answer[0], arrived, answer[1]))
@@ -171,10 +170,10 @@ class VirtualRun:
         if not self._inferring:
             return
         done = self.now + HOP_NS // 10
-        jobs, worthwhile = self._queue.take(done)
+        jobs, shed = self._queue.take(done)
         for job in jobs:
-            done += self._costs[job.model] * worthwhile
-            result = self._senses.infer(job) if worthwhile else Reason.OVERLOAD
+            done += self._costs[job.model] * (shed is None)
+            result = shed or self._senses.infer(job)
             self.at(done + HOP_NS, self.tell, outcome(done + HOP_NS, job, result))
         self.at(done, self._infer)
 

@@ -58,6 +58,8 @@ class World:
         self._blocking = [0] * station.lanes
         self._untagged: list[list[Body]] = [[] for _ in range(station.lanes)]
         self._tags = [0] * station.lanes
+        self._opened: dict[tuple[int, int], int] = {}  # by lane and exit
+        self._tick_ns = start_ns
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
         self._jet_error_mm = length * ("jet-offset" in faults)
         self.instruments = {
@@ -203,9 +205,20 @@ class World:
             self._untagged[lane].append(entering)
 
     def _pulse(self, lane: int, exit_: int, duration_ms: int) -> None:
+        valve = lane, exit_
+        self._shut(valve, self._opened.get(valve), self._tick_ns)
+        if duration_ms:
+            self._opened[valve] = self._tick_ns
+            shut_ns = self._tick_ns + duration_ms * MS
+            self._at(shut_ns, self._shut, valve, self._tick_ns, shut_ns)
+
+    def _shut(self, valve: tuple[int, int], opened_ns: int | None, shut_ns: int) -> None:
+        if opened_ns is None or self._opened.get(valve) != opened_ns:
+            return
+        del self._opened[valve]
+        lane, exit_ = valve
         jet = self.station.exits[exit_ - 1]
-        opened_ns = self._tick_ns + jet.lead_ms * MS
-        ends = self.motion.at(opened_ns), self.motion.at(opened_ns + duration_ms * MS)
+        ends = [self.motion.at(time_ns + jet.lead_ms * MS) for time_ns in (opened_ns, shut_ns)]
         low = min(ends) - jet.offset_mm - jet.width_mm / 2
         high = max(ends) - jet.offset_mm + jet.width_mm / 2
         for body in self.between(lane, low, high):
@@ -214,7 +227,8 @@ class World:
         low, high = low - self._jet_error_mm, high - self._jet_error_mm
         for body in self.between(lane, low, high):
             if body.blown_by is None:
-                body.blown_by, body.clipped = exit_ if _hits(body, low, high) else None, True
+                body.clipped_by = exit_
+                body.blown_by = exit_ if _hits(body, low, high) else None
 
 
 def _hits(body: Body, low_mm: float, high_mm: float) -> bool:

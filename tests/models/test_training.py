@@ -135,6 +135,7 @@ def test_export_that_differs_from_training_leaves_the_old_model_in_place(out, mo
         (noise(["a", "b"] * 3, ["g", "h"] * 3), {}, "groups = 2"),
         (noise(list("abcdef")), {}, "6 classes"),
         (noise(["a", "b"] * 3), {"arch": "tiny-cnn"}, "one of kernel-ridge, ridge"),
+        (noise(["a", "b"] * 3), {"weights": Path("weights")}, "only a photo model"),
     ],
 )
 def test_data_that_cannot_be_trained_on_is_refused(out, data, options, says):

@@ -31,6 +31,7 @@ SAVED_AS = {
     "capital headers": CLEAN.replace("id,group,label", "ID, Group ,LABEL"),
     "units in headers": CLEAN.replace("900.5,1000,1100", "900.5 nm,1000nm,1100 (nm)"),
     "thousands in headers": CLEAN.replace("1000,1100", '"1,000","1,100.0"'),
+    "exponents": CLEAN.replace("900.5", "9.005E+02").replace("0.25", "2.5e-1"),
     "typographic minus": CLEAN.replace("-", "−"),
     "row numbers": "".join(
         f"{n},{row}\n" for n, row in zip(["", 0, 1], CLEAN.split(), strict=True)
@@ -84,6 +85,7 @@ def test_commas_that_may_mark_thousands_are_not_guessed_at(tmp_path):
         (CLEAN.replace("0.25", "0,25"), "line 2, cells = 7"),
         (CLEAN.replace("gangue", "Coal"), "spell each class one way"),
         (CLEAN.replace("g2", ""), "every row needs a group"),
+        (CLEAN + "Total,,,1,0,3.25", "looks like a summary"),
         (CLEAN + "\0", "not text"),
     ],
 )
