@@ -42,7 +42,7 @@ class Item:
     released_ns: HostNs | None = None  # from then on the verdict cannot change
 
     def withhold(self, failsafe_exit: int, reason: Reason) -> None:
-        """Send it to the fail-safe exit, keeping the grade that it earned and any earlier reason."""
+        """Send it to the fail-safe exit, keeping its grade and any earlier reason."""
         if self.verdict is None:
             self.verdict = Verdict(failsafe_exit, reason=reason)
         elif self.verdict.exit != failsafe_exit:

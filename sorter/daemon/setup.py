@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sorter.config.budget import impossibilities
 from sorter.config.geometry import line_of
+from sorter.config.limits import impossibilities
 from sorter.config.presets import locate
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station import Camera, Spectrometer, StationFile

@@ -47,7 +47,7 @@ class Worker:
         self._ended = asyncio.Event()
 
     def send(self, message: object) -> None:
-        """A worker that is down, or hopelessly behind, misses it; the core's deadlines cover that."""
+        """A worker that is down or far behind misses it; the core's deadlines cover that."""
         if self._socket is None or len(self._unsent) >= MAX_UNSENT:
             return
         self._unsent.append(_encode(message))

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from sorter.config import budget
+from sorter.config import budget, limits
 from sorter.core.units import MS
 from sorter.daemon.setup import Setup
 
@@ -15,7 +15,7 @@ def survey(setup: Setup) -> dict[str, Any]:
         found = budget.station_budget(line, station.stations[name], ms)
         figures = asdict(found) | {"spare_ms": found.spare_ms}
         stations[name] = {key: round(value, 2) for key, value in figures.items()}
-    machine_rate = budget.highest_rate_per_s(station, model_ms)
+    machine_rate = limits.highest_rate_per_s(station, model_ms)
     per_item_ms = sum(setup.bare_ms.values())
     inference_rate = 1000 / per_item_ms if per_item_ms else None
     warnings = []
@@ -27,7 +27,7 @@ def survey(setup: Setup) -> dict[str, Any]:
     if 2 * line.min_length_mm <= line.max_length_mm + 2 * line.tracking_error_mm(0):
         warnings.append(
             f"two touching {line.min_length_mm:g} mm items are no longer than one of "
-            f"{line.max_length_mm:g} mm, so they are one item unless a camera sees belt between them"
+            f"{line.max_length_mm:g} mm, so they are one item unless a camera sees a gap"
         )
     return {
         "line": station.name,
@@ -39,7 +39,7 @@ def survey(setup: Setup) -> dict[str, Any]:
         "jet_uncertainty_mm": {jet.name: round(line.aim_error_mm(jet), 2) for jet in line.jets},
         "smallest_gap_mm": round(budget.smallest_gap_mm(line), 1),
         "inference_capacity_per_s": inference_rate and round(inference_rate, 1),
-        "highest_speed_m_s": _down(budget.highest_speed_m_s(station, model_ms), 100),
+        "highest_speed_m_s": _down(limits.highest_speed_m_s(station, model_ms), 100),
         "highest_rate_per_s": _down(min(machine_rate, inference_rate or machine_rate), 10),
         "warnings": warnings,
     }

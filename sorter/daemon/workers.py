@@ -11,9 +11,9 @@ from sorter.daemon.setup import Setup
 from sorter.daemon.supervision import Worker
 from sorter.devices.device import DeviceSpec
 from sorter.devices.worker import DeviceSetup
-from sorter.inference.card import MAX_BANDS
 from sorter.inference.worker import InferenceSetup
 from sorter.records.worker import JournalSetup
+from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.slots import create_slots
 
 HUNG_AFTER_S = 2.0

@@ -17,6 +17,7 @@ from sorter.core.units import SECOND
 from sorter.devices.device import Device, DeviceSpec
 from sorter.devices.reduction import reading_done, reduce
 from sorter.devices.ring import Answer, Ring
+from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.slots import Slots
 
 READ_TIMEOUT_S = 0.25
@@ -42,6 +43,8 @@ class Reader:
             self.wavelengths_nm is None or not np.all(np.diff(self.wavelengths_nm) > 0)
         ):
             raise ValueError(f"{spec.name} must give rising wavelengths")
+        if self.wavelengths_nm is not None and len(self.wavelengths_nm) > MAX_BANDS:
+            raise ValueError(f"{spec.name} has more than the limit of {MAX_BANDS} bands")
         self._ring: Ring[Any] = Ring(spec, ClockFit())
         self._lock = threading.Lock()
         self._turned_ns = self._shot_ns = time.monotonic_ns()

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from sorter.sensing.arrays import MAX_BANDS
+
 CARD_KEY = "sorter"
 CARD_FORMAT = 1
 MAX_PHOTO_PX = 1024
-MAX_BANDS = 16384
 
 
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -7,3 +7,5 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]  # uint8: rows x columns, or rows x columns x RGB
 Floats = NDArray[np.floating[Any]]
+
+MAX_BANDS = 16384

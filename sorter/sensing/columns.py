@@ -5,9 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 
 from sorter.core.errors import BadInputError, mistake
+from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.tables import Table, refuse
 
-MAX_BANDS = 16384
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
 _LOWEST_NM, _HIGHEST_NM = 100, 30_000
 _FILE_NAMES = ("file", "filename", "file_name")

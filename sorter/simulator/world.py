@@ -48,6 +48,7 @@ class World:
         self._random = random.Random(seed + 2)
         self._events: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
         self._scheduled = 0
+        self._ignored = False  # a request, since the last one answered
         self._answered_ns, self._patience_ns = start_ns, 3 * setup.line.cycle_ns
         slip = 0.9 * station.belt.slip_percent / 100 * ("slip" in faults)
         self._ticks_per_mm = station.belt.ticks_per_mm * (1 + slip)
@@ -102,13 +103,13 @@ class World:
         """A Modbus request: the registers (None if refused) and when they are back, or no reply."""
         self.advance(arrived_ns)
         elapsed = self.now - self._start_ns
-        if "link-drops" in self.faults and spell_until(
-            self._seed, elapsed, DROP_EVERY_NS, LONGEST_DROP_NS
-        ):
+        drops = "link-drops" in self.faults
+        if drops and spell_until(self._seed, elapsed, DROP_EVERY_NS, LONGEST_DROP_NS):
+            self._ignored = True
             return None
-        if self.now - self._answered_ns > self._patience_ns:
+        if self._ignored or self.now - self._answered_ns > self._patience_ns:
             self.silences.append((self._answered_ns, self.now))
-        self._answered_ns = self.now
+        self._answered_ns, self._ignored = self.now, False
         self._step(elapsed // PLC_TICK_NS)
         if values is None:
             words = self.plc.read(address, count)

@@ -1,0 +1,88 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from sorter.config.presets import preset_names
+from tests.inference.graphs import spectrum_model
+from tests.lines import ROOT, edited, report, sorter
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_initialised_line_passes_check_and_sorts(tmp_path, name):
+    assert sorter("init", tmp_path / "line", "--preset", name).returncode == 0
+    assert "highest safe rate" in sorter("check", tmp_path / "line" / "station.toml").stdout
+    assert report("simulate", tmp_path / "line", "--items", 50)["as_decided"] == 50
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "recipe.toml").write_text("mine")
+    assert sorter("init", tmp_path).returncode == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("command", ["check", "run", "simulate"])
+def test_impossible_line_is_refused_with_the_arithmetic(tmp_path, command):
+    done = sorter(command, edited(tmp_path, station=[("= 1750.0", "= 1500.0")]))
+    assert done.returncode == 2
+    assert done.stderr.endswith("4 ms half pulse + 40 ms scan) = at least 1678 mm\n")
+
+
+def test_run_refuses_a_model_whose_outputs_the_recipe_does_not_name(tmp_path):
+    config = edited(tmp_path)
+    spectrum_model(tmp_path / "sugar.onnx", [[1, 0]] * 3, classes=["a", "b"])
+    done = sorter("run", config)
+    assert done.returncode == 2
+    assert "gives classes, so the rule takes `classes`" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("check", "pears"), "nor one of the presets"),
+        (("run", "plums"), "cameras[1].driver = 'simulated'"),
+        (("simulate", "plums", "--fault", "fire"), "--fault = 'fire'"),
+        (("simulate", "plums", "--rate", "nan"), "--rate = nan"),
+        (("simulate", "plums", "--rate", "90"), "the belt cannot carry it"),
+        (("simulate", "plums", "--data", "nowhere"), "nowhere"),
+        (("simulate", "plums", "--model", ROOT / "README.md"), "not a usable ONNX model"),
+    ],
+)
+def test_bad_input_gets_status_2_and_no_traceback(arguments, words):
+    done = sorter(*arguments)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert words in done.stderr
+
+
+def test_run_that_is_not_clean_gets_status_1():
+    done = sorter("simulate", "plums", "--items", 20, "--fault", "jet-offset")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "NOT CLEAN")
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, sorter.cli.main; print({'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_wheel_in_a_new_environment_shows_the_demo_in_a_terminal(tmp_path):
+    python = tmp_path / "venv" / "bin" / "python"
+    run = subprocess.check_call
+    run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT])
+    run([sys.executable, "-m", "venv", tmp_path / "venv"])
+    run([python, "-m", "pip", "install", "--quiet", "--no-compile", *tmp_path.glob("*.whl")])
+    ours, theirs = pty.openpty()
+    demo = subprocess.Popen(
+        [python.with_name("sorter"), "demo", "--seconds", "2"],
+        cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs, text=True,
+        env=os.environ | {"TERM": "xterm"},
+    )  # fmt: skip
+    os.close(theirs)
+    shown = b""
+    with pytest.raises(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        while True:  # until the demo lets go of the terminal
+            shown += terminal.read(4096)
+    assert all(words in shown for words in (b"lane 1", b"bin-4", b"ms latency", b"\x1b[2K")), shown
+    counts = dict(line.split() for line in demo.communicate()[0].splitlines()[-7:-1])
+    assert (counts["fed"], counts["missorted"], counts["unaccounted"]) == ("40", "0", "0")

@@ -1,0 +1,76 @@
+import msgspec
+import numpy as np
+import pytest
+
+from sorter.core.clock import ClockFit
+from sorter.core.readings import Window
+from sorter.core.reasons import Reason
+from sorter.core.units import MS
+from sorter.devices.reduction import reduce
+from sorter.devices.ring import Ring, Timed
+from tests.lines import preset
+
+CAMERA, NIR = preset("ten-lane").devices[0], preset("ten-lane").devices[-1]
+
+
+def ring_of(spec, clock=True, **changes):
+    fit = ClockFit()
+    if clock:
+        fit.observe(0, 0)
+    return Ring(msgspec.structs.replace(spec, **changes), fit)
+
+
+def window(start_ms, end_ms):
+    return Window(1, "s", "d", 0, 1, start_ms * MS, end_ms * MS, 1000 * MS)
+
+
+def play(ring, shots):
+    answers = [a for n, start, at in shots for a in ring.add(n, start * MS, int(at * MS), n)]
+    return [[reading.data for reading in readings] for _, readings in answers]
+
+
+def test_spectrum_uses_only_readings_that_lie_wholly_in_the_window():
+    ring = ring_of(NIR)
+    ring.ask(window(12, 43), 0)
+    assert play(ring, [(n, 10 * n, 10 * n + 5) for n in range(6)]) == [[2, 3]]
+
+
+def test_late_reading_is_placed_by_its_clock_not_by_its_arrival():
+    ring = ring_of(NIR)
+    ring.ask(window(9, 15), 0)
+    ring.ask(window(89, 95), 0)
+    assert play(ring, [(n, 10 * n, 95 + n) for n in range(10)]) == [[1], [9]]
+
+
+def test_reading_that_arrives_twice_counts_once():
+    ring = ring_of(NIR)
+    ring.ask(window(9, 25), 0)
+    assert play(ring, [(1, 10, 15), (1, 10, 15), (2, 20, 25)]) == [[1, 2]]
+
+
+def test_device_without_a_clock_is_not_believed_when_out_of_step():
+    ring = ring_of(NIR, clock=False)
+    ring.ask(window(9, 66), 0)
+    arrivals = [5, 15, 42, 42.1, 45, 55, 65]
+    assert play(ring, [(n, 0, at) for n, at in enumerate(arrivals)]) == [[1, 5, 6]]
+
+
+def test_frame_whose_buffer_was_given_back_is_not_used():
+    ring = ring_of(CAMERA, keep=2)
+    play(ring, [(n, 33 * n, 33 * n + 10) for n in range(4)])
+    assert ring.ask(window(30, 40), 200 * MS)[0][1] == []
+
+
+def test_window_is_answered_when_no_frame_ever_comes():
+    ring = ring_of(CAMERA, triggered=True)
+    assert not ring.ask(window(0, 10), 0)
+    assert ring.answers(1000 * MS) == [(window(0, 10), [])]
+
+
+@pytest.mark.parametrize(
+    ("spec", "data"),
+    [(CAMERA, np.zeros((10, 10), np.uint8)), (NIR, np.ones(3)), (NIR, np.array([1.0, np.nan]))],
+)
+def test_malformed_reading_is_refused(spec, data):
+    readings = [Timed(1, 0, 0, 0, data)]
+    assert reduce(spec, np.array([1.0, 2.0]), window(0, 1), readings, len) is Reason.BAD_READING

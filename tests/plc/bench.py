@@ -1,0 +1,47 @@
+"""A PLC on a belt that moves two ticks each millisecond."""
+
+from sorter.plc import registers as reg
+from sorter.plc.entries import parse
+from sorter.plc.geometry import Geometry
+from sorter.plc.machine import Plc
+from tests.lines import plum_line
+
+
+class Bench:
+    def __init__(self, boot=1, configured=True, **changes):
+        self.pulses = []
+        self.plc = Plc(lambda *pulse: self.pulses.append((self.count, *pulse)), boot)
+        self.ms = self.count = self.sequence = 0
+        self.geometry = Geometry.of(plum_line())._replace(**changes)
+        if configured:
+            self.plc.write(reg.GEOMETRY.address, self.geometry.words())
+            self.command(control=reg.APPLY_GEOMETRY | reg.PERMIT)
+        self.run(100)
+
+    def run(self, ms, ticks=2):
+        for _ in range(ms):
+            self.ms, self.count = self.ms + 1, self.count + ticks
+            self.plc.step(self.ms, self.count)
+
+    def item(self, ms=30, lane=0):
+        self.plc.eye(lane, True, self.count)
+        self.run(ms)
+        self.plc.eye(lane, False, self.count)
+        self.run(10)
+
+    def command(self, *verdicts, control=reg.PERMIT, boot=None, acknowledge=0):
+        self.sequence += 1
+        head = [boot or self.plc.boot, self.sequence, acknowledge, control | len(verdicts)]
+        self.plc.write(reg.COMMAND.address, [*head, *verdicts])
+
+    def verdicts(self, *verdicts, **options):
+        self.command()
+        self.command(*verdicts, **options)
+
+    def entries(self):
+        words = self.plc.read(0, 120)
+        return parse(words[9 : 9 + words[7]], self.geometry.lanes, 4, float)[0]
+
+
+def verdict(tag, exit_, chained=False):
+    return reg.word(int(chained), exit_, tag)

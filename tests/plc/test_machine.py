@@ -1,0 +1,171 @@
+import pytest
+
+from sorter.core import wire
+from sorter.core.events import Born, Reported, Tail
+from sorter.core.reasons import Reason
+from sorter.plc import registers as reg
+from sorter.plc.geometry import Geometry, JetGeometry
+from sorter.plc.session import Status
+from tests.plc.bench import Bench, verdict
+
+
+def test_map_agrees_with_the_code_that_reads_it():
+    assert Status._fields == tuple(field.name for field in reg.STATUS.fields)
+    assert Geometry._fields[:-1] == tuple(field.name for field in reg.LINE_FIELDS)
+    assert JetGeometry._fields == tuple(field.name for field in reg.JET_FIELDS)
+    assert len(reg.STATUS.fields) == wire.STATUS_WORDS
+    assert len(reg.COMMAND.fields) == wire.COMMAND_WORDS
+    assert set(reg.NOTICES) == set(reg.Notice)
+    assert reg.GEOMETRY_WORDS <= wire.MAX_REGISTERS
+
+
+def test_air_is_centred_on_the_item_and_an_item_costs_five_registers():
+    bench = Bench()
+    bench.item()
+    bench.verdicts(verdict(0, 2))
+    bench.run(2500)
+    ((count, lane, exit_, ms),) = bench.pulses
+    middle_of_air = count + 2 * (5 + ms / 2)
+    assert (lane, exit_, ms) == (0, 2, 8)
+    assert middle_of_air == pytest.approx(230 + 2 * 2050, abs=2)
+    assert bench.entries() == [Born(0, 0, (200, 260)), Reported(0, 0, 2)]
+    assert bench.plc.read(0, 9)[7] + 1 == 5
+
+
+@pytest.mark.parametrize("wrong", ["late", "boot", "tag", "exit", "stale"])
+def test_verdict_is_refused_unless_right_and_in_time(wrong):
+    bench = Bench()
+    bench.item()
+    bench.run({"late": 1561, "stale": 1100}.get(wrong, 0))
+    given = verdict(int(wrong == "tag"), 9 if wrong == "exit" else 1)
+    if wrong == "stale":
+        bench.command(given)
+    else:
+        bench.verdicts(given, boot=7 if wrong == "boot" else None)
+    bench.run(3000)
+    assert not bench.pulses
+    assert bench.entries()[-1] == Reported(0, 0, 0)
+
+
+def test_committed_exit_cannot_be_changed():
+    bench = Bench()
+    bench.item()
+    bench.verdicts(verdict(0, 4))
+    bench.run(1600)
+    bench.verdicts(verdict(0, 2))
+    bench.run(2000)
+    assert [pulse[2] for pulse in bench.pulses] == [4]
+
+
+@pytest.mark.parametrize(("delay_ms", "fired"), [(0, 2), (1530, 0)])
+def test_chained_verdicts_stand_or_fall_together(delay_ms, fired):
+    bench = Bench()
+    bench.item(), bench.item()
+    bench.run(delay_ms)
+    for _ in range(2):
+        bench.verdicts(verdict(0, 1), verdict(1, 1, chained=True))
+    bench.run(2500)
+    assert len(bench.pulses) == fired
+
+
+def test_bounce_and_dust_make_no_items():
+    bench = Bench()
+    for blocked, ms in [(True, 1), (False, 1), (True, 30), (False, 2), (True, 1), (False, 30)]:
+        bench.plc.eye(0, blocked, bench.count)
+        bench.run(ms)
+    bench.item(ms=1)
+    assert bench.entries() == [Born(0, 0, (200, 270))]
+
+
+def test_roll_back_repeats_no_edge_and_no_blast():
+    bench = Bench()
+    bench.item()
+    bench.verdicts(verdict(0, 1))
+    for ticks, blocked in [(-2, True), (2, False)]:
+        bench.run(15, ticks)
+        bench.plc.eye(0, blocked, bench.count - 1)
+    bench.run(1730)
+    bench.run(30, -2)
+    bench.run(100)
+    assert [type(entry) for entry in bench.entries()] == [Born, Reported]
+    assert len(bench.pulses) == 1
+
+
+def test_long_item_is_announced_at_once_and_takes_no_verdict():
+    bench = Bench()
+    bench.item(ms=100)
+    bench.verdicts(verdict(0, 1))
+    bench.run(2000)
+    born, tail, report = bench.entries()
+    assert (born.too_long, tail, report) == (True, Tail(0, 0, 400), Reported(0, 0, 0))
+
+
+def test_valve_is_never_held_past_its_limit_when_the_belt_stops_under_it():
+    bench = Bench(valves=(JetGeometry(3500, 5, 8, 100, 90),) * 4)
+    bench.item()
+    bench.verdicts(verdict(0, 1))
+    while not bench.pulses:
+        bench.run(1)
+    bench.run(500, ticks=0)
+    bench.run(200)
+    assert [pulse[3] for pulse in bench.pulses] == [90, 0]
+    assert bench.entries()[-1] == Reported(0, 0, None, Reason.TOO_SLOW)
+
+
+def test_blast_is_withheld_and_the_permit_drops_above_the_highest_speed():
+    bench = Bench()
+    bench.item()
+    bench.verdicts(verdict(0, 1))
+    bench.run(900, ticks=4)
+    assert not bench.pulses
+    assert not bench.plc.permit
+    assert bench.entries()[-1] == Reported(0, 0, 0, Reason.TOO_FAST)
+
+
+def test_permit_drops_without_a_heartbeat():
+    bench = Bench()
+    assert bench.plc.permit
+    bench.run(500)
+    bench.plc.write(reg.COMMAND.address, [1, bench.sequence, 0, reg.PERMIT])  # an old one again
+    bench.run(401)
+    assert not bench.plc.permit
+
+
+def test_full_register_drops_the_permit_and_says_which_item_it_missed():
+    bench = Bench(slots=4)
+    for _ in range(5):
+        bench.item()
+    assert not bench.plc.permit
+    assert bench.entries()[-1] == Reported(0, 4, 0, Reason.REGISTER_FULL)
+    bench.run(1500)
+    bench.command()
+    assert bench.plc.permit
+
+
+def test_blocked_eye_drops_the_permit():
+    bench = Bench()
+    bench.plc.eye(0, True, bench.count)
+    bench.run(500)
+    assert not bench.plc.permit
+
+
+def test_reports_stay_until_acknowledged_and_overflow_is_counted():
+    bench = Bench(slots=4)
+    for _ in range(10):
+        bench.item()
+        bench.run(1700)
+    assert [entry.tag for entry in bench.entries()[::2]] == list(range(8))
+    assert bench.plc.read(0, 9)[8] == 4
+    bench.command(acknowledge=4)
+    assert bench.entries()[0].tag == 1
+
+
+def test_geometry_is_taken_only_on_an_empty_belt():
+    bench = Bench()
+    bench.item()
+    bench.plc.write(reg.GEOMETRY.address, bench.geometry._replace(commit=999).words())
+    for expected in (bench.geometry.commit, 999):
+        bench.command(control=reg.APPLY_GEOMETRY)
+        active = bench.plc.read(reg.ACTIVE_GEOMETRY.address, reg.GEOMETRY_WORDS)
+        assert Geometry.from_words(active).commit == expected
+        bench.run(2000)

@@ -1,0 +1,121 @@
+from sorter.core.commands import SendVerdicts, SetPermit
+from sorter.core.events import Born, LinkChanged, PlcPolled, PlcRestarted
+from sorter.core.units import MS
+from sorter.plc.session import Reply, Session
+from tests.lines import plum_line
+from tests.plc.bench import Bench
+
+
+class Wire:
+    def __init__(self, **changes):
+        self.bench = Bench(configured=False)
+        self.session = Session(plum_line(**changes))
+        self.events = []
+        self.start_ms = 0
+        self.talk(30)
+
+    @property
+    def now(self):
+        return (self.start_ms + self.bench.ms) * MS
+
+    def ask(self):
+        address, size, values, _ = self.session.request
+        self.bench.run(5)
+        if values is None:
+            return self.bench.plc.read(address, size)
+        assert self.bench.plc.write(address, values)
+        return []
+
+    def reply(self, words):
+        self.events += self.session.replied(Reply(words, self.now, self.now))
+
+    def talk(self, exchanges):
+        for _ in range(exchanges):
+            self.reply(self.ask())
+
+    def entries(self):
+        return [e for event in self.events if isinstance(event, PlcPolled) for e in event.entries]
+
+
+def test_geometry_is_written_before_the_link_is_up():
+    wire = Wire()
+    assert wire.bench.plc.geometry == wire.bench.geometry
+    assert wire.events[0] == LinkChanged(wire.events[0].now, True)
+    assert not wire.bench.plc.permit
+    wire.session.submit(SetPermit(True))
+    wire.talk(3)
+    assert wire.bench.plc.permit
+
+
+def test_new_geometry_waits_for_an_empty_belt():
+    wire = Wire()
+    wire.bench.item()
+    wire.session, wire.events = Session(plum_line(commit_mm=1500.0)), []
+    wire.talk(40)
+    (event,) = wire.events
+    assert not event.up
+    assert "once the belt is empty" in event.detail
+    wire.talk(400)
+    assert wire.bench.plc.geometry.commit == 3000
+
+
+def test_verdict_is_sent_again_until_the_plc_echoes_it():
+    wire = Wire()
+    wire.bench.item()
+    wire.talk(3)
+    wire.session.submit(SendVerdicts(0, (0,), 3))
+    while not (wire.session.request.values or [])[4:]:
+        wire.talk(1)
+    wire.reply([])  # an echoing adapter's answer: the PLC never saw the write
+    wire.talk(6)
+    assert wire.bench.plc.bound_for(0, 0) == 3
+
+
+def test_late_reply_is_not_taken_for_the_next_one():
+    wire = Wire()
+    while wire.session.request.values:
+        wire.talk(1)
+    old = wire.ask()
+    wire.session.failed(wire.now, "timeout")
+    wire.bench.run(200)
+    wire.events.clear()
+    for _ in range(12):
+        fresh = wire.ask()
+        wire.reply(old[: len(fresh)])
+    assert not [event for event in wire.events if isinstance(event, PlcPolled)]
+
+
+def test_each_entry_arrives_once_whatever_is_lost():
+    wire = Wire()
+    for number in range(20):
+        wire.bench.item()
+        wire.talk(number % 5)
+        wire.ask()
+        wire.session.failed(wire.now, "timeout")
+    wire.talk(10)
+    assert [e.tag for e in wire.entries() if isinstance(e, Born)] == list(range(20))
+
+
+def test_births_too_old_to_place_carry_no_position():
+    wire = Wire()
+    wire.bench.item()
+    wire.bench.run(2**15)  # the 16-bit edges come round to where they were
+    wire.talk(6)
+    assert wire.entries()[0] == Born(0, 0, None)
+
+
+def test_restart_is_noticed_and_voids_waiting_verdicts():
+    wire = Wire()
+    wire.session.submit(SendVerdicts(0, (0,), 3))
+    wire.start_ms, wire.bench = wire.bench.ms, Bench(boot=2)
+    wire.bench.item()
+    wire.talk(40)
+    assert sum(isinstance(event, PlcRestarted) for event in wire.events) == 1
+    assert wire.bench.plc.bound_for(0, 0) == 0
+    assert isinstance(wire.events[-1], PlcPolled)
+
+
+def test_other_protocol_version_is_named():
+    session = Session(plum_line())
+    events = [e for _ in range(3) for e in session.replied(Reply([9 << 8] + [0] * 8, 0, 0))]
+    assert "protocol 9" in events[0].detail

@@ -1,0 +1,48 @@
+import sqlite3
+from contextlib import closing
+
+import msgspec
+import pytest
+
+from sorter.core.errors import BadInputError
+from sorter.core.modes import Mode
+from sorter.core.record import ModeRecord
+from sorter.daemon import stream as stream_module
+from sorter.daemon.stream import Stream
+from sorter.records.journal import Journal, Numbered, read_records
+from tests.lines import virtual
+
+
+def test_records_come_back_whole_and_once(tmp_path):
+    run, records = virtual("plums", "touching", items=100), []
+    run.listeners.append(records.append)
+    run.run()
+    entries = [Numbered(1, number, 0, record) for number, record in enumerate(records)]
+    with closing(Journal(tmp_path / "j")) as journal:
+        journal.append(entries[:60])
+        journal.append(entries[40:])
+    assert list(read_records(tmp_path / "j")) == records
+
+
+def test_newer_journal_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "j")) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = (tmp_path / "j").read_bytes()
+    with pytest.raises(BadInputError, match="user_version = 99"):
+        Journal(tmp_path / "j")
+    assert (tmp_path / "j").read_bytes() == before
+
+
+def test_stream_holds_records_until_stored_and_counts_what_it_drops(monkeypatch):
+    monkeypatch.setattr(stream_module, "MAX_HELD_BYTES", 500)
+    batches = []
+    stream = Stream(lambda batch: batches.append([msgspec.msgpack.decode(raw) for raw in batch]))
+    for _ in range(10):
+        stream.publish(ModeRecord(0, Mode.READY))
+    for _ in range(2):  # the journal's process dies before it answers, and comes back
+        stream.journal_at(0)
+        stream.flush()
+    assert batches[0] == batches[1]
+    assert 0 < stream.dropped == 10 - len(batches[0])
+    stream.journal_at(batches[1][-1]["number"])
+    assert stream.stored_all
