@@ -1,0 +1,61 @@
+"""Rewrites the tables between `<!-- name -->` and `<!-- end -->` from their definitions."""
+
+import re
+from pathlib import Path
+
+from sorter.core.alarms import ALARMS
+from sorter.core.events import PlcFlag
+from sorter.core.modes import MODES
+from sorter.core.reasons import Reason
+from sorter.plc import registers
+from sorter.simulator.faults import described
+
+
+def _fields(first, fields):
+    return [(first + index, f"`{name}`", meaning) for index, (name, meaning) in enumerate(fields)]
+
+
+def _tables():
+    register = ("Register", "Name", "Meaning")
+    geometry = registers.GEOMETRY.address
+    return {
+        "modes": [
+            ("Mode", "Feeder permit", "Meaning"),
+            *((f"`{m}`", "on" if row.permit else "off", row.meaning) for m, row in MODES.items()),
+        ],
+        "alarms": [
+            ("Alarm", "Effect", "Cause", "Remedy"),
+            *(
+                (f"`{alarm}`", "stops the feeder" if stops else "warns", cause, remedy)
+                for alarm, (stops, cause, remedy) in ALARMS.items()
+            ),
+        ],
+        "reasons": [("Reason", "Meaning"), *((f"`{r}`", r.meaning) for r in Reason)],
+        "faults": [("Fault", "What happens"), *((f"`{n}`", m) for n, m in described().items())],
+        "status": [register, *_fields(registers.STATUS.address, registers.STATUS.fields)],
+        "flags": [("Value", "Flag"), *((flag.value, flag.name.lower()) for flag in PlcFlag)],
+        "command": [register, *_fields(registers.COMMAND.address, registers.COMMAND.fields)],
+        "geometry": [
+            register,
+            *_fields(geometry, registers.LINE_FIELDS + registers.JET_FIELDS),
+        ],
+        "notices": [
+            ("Detail", "Notice", "Meaning"),
+            *((n.value, n.name, meaning) for n, meaning in registers.NOTICES.items()),
+        ],
+    }
+
+
+def refreshed(text):
+    def table(found):
+        head, *rows = _tables()[found[1]]
+        lines = [head, ["---"] * len(head), *rows]
+        body = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+        return f"<!-- {found[1]} -->\n{body}<!-- end -->"
+
+    return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", table, text, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for page in Path(__file__).parent.glob("*.md"):
+        page.write_text(refreshed(page.read_text()))

@@ -1,0 +1,25 @@
+import re
+import runpy
+
+import pytest
+
+from sorter.config import recipe, station
+from sorter.config.toml_file import Table
+from tests.lines import ROOT
+
+DOCS = ROOT / "docs"
+
+
+def test_generated_tables_are_current():
+    refreshed = runpy.run_path(str(DOCS / "tables.py"))["refreshed"]
+    for page in DOCS.glob("*.md"):
+        assert refreshed(page.read_text()) == page.read_text(), "run `make docs`"
+
+
+@pytest.mark.parametrize(("module", "page"), [(station, "station-file.md"), (recipe, "recipes.md")])
+def test_every_key_is_documented(module, page):
+    tables = [t for t in vars(module).values() if isinstance(t, type) and issubclass(t, Table)]
+    quoted = " ".join(re.findall(r"`[^`\n]+`", (DOCS / page).read_text()))
+    assert {key for table in tables for key in table.model_fields} <= set(
+        re.findall(r"\w+", quoted)
+    )
