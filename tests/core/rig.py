@@ -1,5 +1,7 @@
 """Drives the core by hand, on a belt that runs at 1 mm/ms."""
 
+import msgspec
+
 from sorter.core import events
 from sorter.core.commands import Infer, SendVerdicts
 from sorter.core.controller import Controller
@@ -9,6 +11,7 @@ from sorter.core.record import ItemRecord
 from sorter.core.units import MS
 from tests.lines import plum_line, preset
 
+WIDE_AIR = {"jets": tuple(msgspec.structs.replace(j, width_mm=40.0) for j in plum_line().jets)}
 LABELS = {1: "sound", 2: "rain_spot", 3: "scar", 4: "rot"}
 
 

@@ -14,10 +14,8 @@ from sorter.core.reasons import Reason
 from sorter.core.record import AlarmRecord, ItemRecord, Result
 from sorter.core.rules import Grade
 from sorter.core.units import MS, SECOND
-from tests.core.rig import Rig
+from tests.core.rig import WIDE_AIR, Rig
 from tests.lines import plum_line, preset, virtual
-
-WIDE_AIR = {"jets": tuple(msgspec.structs.replace(j, width_mm=40.0) for j in plum_line().jets)}
 
 
 def test_item_gets_the_exit_that_its_readings_earn():

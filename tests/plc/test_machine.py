@@ -169,3 +169,12 @@ def test_geometry_is_taken_only_on_an_empty_belt():
         active = bench.plc.read(reg.ACTIVE_GEOMETRY.address, reg.GEOMETRY_WORDS)
         assert Geometry.from_words(active).commit == expected
         bench.run(2000)
+
+
+def test_blast_below_the_lowest_speed_is_reported_as_unknown():
+    bench = Bench(slowest=150)
+    bench.item()
+    bench.verdicts(verdict(0, 1))
+    bench.run(4000, ticks=1)
+    assert len(bench.pulses) == 1
+    assert bench.entries()[-1] == Reported(0, 0, None, Reason.TOO_SLOW)

@@ -119,3 +119,11 @@ def test_other_protocol_version_is_named():
     session = Session(plum_line())
     events = [e for _ in range(3) for e in session.replied(Reply([9 << 8] + [0] * 8, 0, 0))]
     assert "protocol 9" in events[0].detail
+
+
+def test_backlog_that_overflowed_is_not_placed():
+    wire = Wire(slots=4)
+    for _ in range(12):
+        wire.bench.item()
+    wire.talk(8)
+    assert {entry.edges_mm for entry in wire.entries() if isinstance(entry, Born)} == {None}

@@ -82,3 +82,17 @@ def test_overwritten_slot_is_a_lost_reading_not_anothers():
     assert np.array_equal(reader.get(second), spectrum)
     Slots(memory).put(crop + 1)  # a restarted writer
     assert reader.get(first) is None
+
+
+def test_slot_overwritten_while_it_is_copied_is_lost():
+    memory = create_slots("test", 1, 48)
+    writer, reader, crop = Slots(memory), Slots(memory), np.zeros((4, 4, 3), np.uint8)
+    generation = writer.put(crop)
+
+    class Overtaken(np.ndarray):
+        def copy(self):
+            writer.put(crop + 1)
+            return np.array(self)
+
+    reader._bodies = reader._bodies.view(Overtaken)
+    assert reader.get(generation) is None
