@@ -7,6 +7,7 @@ import os
 import termios
 import time
 from collections.abc import Callable
+from typing import Any
 
 from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
@@ -101,6 +102,7 @@ class ModbusLink:
                 plc.host, port=plc.tcp_port, timeout=1,
                 retries=0, reconnect_delay=0, trace_packet=self._stamp,
             )  # fmt: skip
+        _survive_garbage(client)
         if not await client.connect():
             client.close()
             raise ConnectionError(f"cannot open {plc.port if plc.serial else plc.host}")
@@ -119,3 +121,16 @@ class ModbusLink:
         if self._client:
             self._client.close()
             self._client = None
+
+
+def _survive_garbage(client: Client) -> None:
+    """pymodbus lets a reply that it cannot decode raise into the event loop. Time out instead."""
+    decode = client.ctx.callback_data
+
+    def tolerant(data: bytes, addr: tuple[Any, ...] | None = None) -> int:
+        try:
+            return decode(data, addr)
+        except Exception:
+            return len(data)
+
+    client.ctx.callback_data = tolerant  # type: ignore[method-assign]

@@ -59,15 +59,16 @@ def _picture(run: RealtimeRun, setup: Setup, items: int, width: int) -> Group:
 
 def _ruler(setup: Setup, world: World, columns: int) -> list[Text]:
     line = setup.line
-    places = [(0.0, "eye", "dim"), (line.commit_mm, "commit", "dim")]
-    places += [(station.offset_mm, station.name, "dim") for station in line.stations]
-    places += [(jet.offset_mm, jet.name, _colour(n)) for n, jet in enumerate(line.jets, 1)]
-    names, marks = Text(no_wrap=True), Text(no_wrap=True)
-    for offset, name, style in sorted(places):
+    places = [(0.0, "eye", "v"), (line.commit_mm, "commit", "v")]
+    places += [(station.offset_mm, station.name, "v") for station in line.stations]
+    places += [(jet.offset_mm, "", f"{n:X}") for n, jet in enumerate(line.jets, 1)]
+    names, marks = Text(no_wrap=True, style="dim"), Text(no_wrap=True)
+    for offset, name, mark in sorted(places):
         column = MARGIN + int(offset / world.end_mm * columns)
-        if column >= names.cell_len:
-            names.append(" " * (column - names.cell_len) + name + " ", style)
-        marks.append(" " * (column - marks.cell_len) + "v", style)
+        if name:
+            names.append(" " * (column - names.cell_len) + name + " ")
+        style = "dim" if name else f"bold {_colour(int(mark, 16))}"
+        marks.append(" " * (column - marks.cell_len) + mark, style)
     return [names, marks]
 
 
@@ -94,7 +95,7 @@ def _counts(setup: Setup, status: dict[str, Any]) -> Table:
         bar = Text("#" * round(BAR * count / most), _colour(number))
         table.add_row(Text(label, _colour(number)), f"{count:5}", bar)
     for name, marks in status["latency_ms"].items():
-        latency = f"ms latency (median of the latest; p99 {marks['p99']:.2f})"
+        latency = f"ms latency (recent median; p99 {marks['p99']:.2f})"
         table.add_row(Text(f"  {name}"), f"{marks['p50']:5.2f}", latency)
     return table
 

@@ -1,5 +1,7 @@
 """Assembles the commands, and turns bad input into a message and exit status 2."""
 
+import io
+import os
 import sys
 
 import typer
@@ -23,8 +25,18 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale, since names come in any script.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="sorter")
+        try:
+            app(prog_name="sorter")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(2)  # or the interpreter would try the same flush again
     except BadInputError as error:
         for mistake in error.mistakes:
             print(f"error: {mistake}", file=sys.stderr)

@@ -37,9 +37,13 @@ def run_text(report: dict[str, Any]) -> str:
         "readings": readings if isinstance(readings, str) else _pairs(readings),
         "faults": ", ".join(report["faults"]),
         "rate": f"{report['items_per_s']:g} items/s",
+        "overload": "overload" in report["reasons"]
+        and f"{report['as_decided_per_s']:g} items/s as decided, of the "
+        f"{report['inference_capacity_per_s']:g} that inference can carry",
         "exits": _pairs(report["exits"]),
         "reasons": _pairs(report["reasons"]),
         "alarms": ", ".join(report.get("alarms", ())),
+        "phantom records": report["phantom_records"],
     }
     for name, marks in report["station_latency_ms"].items():
         rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
@@ -51,9 +55,7 @@ def run_text(report: dict[str, Any]) -> str:
         f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB ({whose})"
     )
     for name, score in report["scores"].items():
-        rows[f"score {name}"] = (
-            f"{_score(score)}; on rows not trained on, {_score(score['unseen'])}"
-        )
+        rows[f"score {name}"] = f"{_score(score)}; unseen rows: {_score(score['unseen'])}"
     counts = ("fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted")
     width = max(map(len, rows)) + 2
     return "\n".join(
@@ -69,7 +71,7 @@ def run_text(report: dict[str, Any]) -> str:
 
 def _score(score: dict[str, Any]) -> str:
     figure: dict[str, Any] = {key: score[key] for key in ("accuracy", "rmse") if key in score}
-    return f"{_pairs(figure)} over {score['items']} items" if figure else "none"
+    return f"{_pairs(figure)} ({score['items']} items)" if figure else "none"
 
 
 def _pairs(values: Mapping[str, Any], form: str = "{}") -> str:

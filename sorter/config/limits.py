@@ -74,11 +74,12 @@ def _rates(file: StationFile, line: Line) -> Iterator[Slip]:
             f"the belt cannot carry it: {line.lanes} x {speed:g} mm/s / ({length:g} mm mean item + "
             f"{gap:.1f} mm smallest gap) = {line.lanes * speed / (length + gap):.1f} items/s"
         )  # fmt: skip
-    on_belt = rate / line.lanes * line.clear_mm / speed
-    if on_belt > line.slots:
+    usual = rate / line.lanes * line.clear_mm / speed
+    most = math.ceil(min(1.5 * usual + 4, line.clear_mm / (line.min_length_mm + gap) + 2))
+    if most > line.slots:
         yield "plc.slots", line.slots, (
             f"must hold the items in one lane: {rate / line.lanes:g} items/s x "
-            f"{line.clear_mm:g} mm / {speed:g} mm/s = {on_belt:.0f}"
+            f"{line.clear_mm:g} mm / {speed:g} mm/s = {usual:.0f}, and {most} in a burst"
         )  # fmt: skip
 
 
@@ -89,6 +90,11 @@ def _plc(file: StationFile, line: Line) -> Iterator[Slip]:
         yield "belt.ticks_per_mm", line.ticks_per_mm, (
             f"{reach:g} mm of line would be {reach * line.ticks_per_mm:.0f} ticks, and the PLC "
             f"holds {MAX_TICKS}: at most {MAX_TICKS / reach:.2f}"
+        )  # fmt: skip
+    if line.min_length_mm * line.ticks_per_mm < line.ignore_ticks + 1:
+        yield "belt.ticks_per_mm", line.ticks_per_mm, (
+            f"too coarse to tell dust from an item: {line.min_length_mm:g} mm is "
+            f"{line.min_length_mm * line.ticks_per_mm:.1f} ticks, under {line.ignore_ticks + 1}"
         )  # fmt: skip
     link_mm = line.travel_mm(line.verdict_ns + line.cycle_ns)
     needed = line.max_length_mm + line.follower_known_mm() + link_mm
@@ -116,6 +122,12 @@ def _jets(file: StationFile, line: Line) -> Iterator[Slip]:
                 f"{line.max_speed / 1000:g} m/s x ({jet.lead_ms} ms lead + {jet.pulse_ms / 2:g} ms "
                 f"half pulse + {file.plc.scan_ms:g} ms scan) = at least {earliest:.0f} mm"
             )  # fmt: skip
+        for other in line.jets[: number - 1]:
+            if abs(jet.offset_mm - other.offset_mm) < (jet.width_mm + other.width_mm) / 2:
+                yield f"{key}.offset_mm", jet.offset_mm, (
+                    f"its air overlaps that of {other.name!r} at {other.offset_mm:g} mm: they must "
+                    f"be ({jet.width_mm:g} + {other.width_mm:g}) / 2 mm apart"
+                )  # fmt: skip
         following = line.max_length_mm * jet.pulse_percent / 100 / file.belt.speed_m_s
         pulse = min(max(jet.pulse_ms, following), jet.max_on_ms)
         if per_lane * (pulse + exit_.recovery_ms) > 1000:

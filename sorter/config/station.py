@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sorter.config.toml_file import Name, PathText, Table
+from sorter.config.toml_file import Name, PathText, Table, Word
 from sorter.core.line import BELT_END_NAME, MAX_EXITS, MAX_IN_FLIGHT
 
 FORMAT = 1
@@ -56,7 +56,7 @@ class Plc(Table):
     timeout_ms: Annotated[int, Field(ge=10, le=2000)] = 100
     heartbeat_ms: Annotated[int, Field(ge=200, le=10_000)] = 1000
     clock_tolerance_ms: Annotated[float, Field(ge=0.5, le=100)] = 0.75
-    slots: Annotated[int, Field(ge=4, le=MAX_IN_FLIGHT)] = 64
+    slots: Annotated[int, Field(ge=4, le=MAX_IN_FLIGHT)] = 128
 
     @property
     def serial(self) -> bool:
@@ -69,7 +69,7 @@ class Device(Table):
 
 
 class Sensor(Table):
-    name: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
+    name: Word
     driver: str
     offset_mm: Length
     delay_ms: Annotated[float, Field(ge=0, le=1000)]
@@ -102,6 +102,10 @@ class Camera(Sensor):
     def extent_mm(self) -> float:
         along_px = self.width_px if self.travel in ("right", "left") else self.height_px
         return along_px * self.mm_per_px
+
+    @property
+    def across_mm(self) -> float:
+        return self.width_px * self.height_px * self.mm_per_px**2 / self.extent_mm
 
     @property
     def period_ms(self) -> float:
@@ -145,7 +149,7 @@ class Failsafe(Table):
 
 class StationFile(Table):
     format: int
-    name: Annotated[str, Field(pattern=r"^\w[\w-]{0,39}$")]
+    name: Word
     recipe: PathText
     lanes: Annotated[int, Field(ge=1, le=MAX_LANES)] = 1
     belt: Belt

@@ -4,14 +4,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sorter.config import plugins
+from sorter.config.recipe import read_recipe
 from sorter.config.station import FAILSAFE_RISK, FORMAT, Spectrometer, StationFile
-from sorter.config.toml_file import one_of, read_toml, repeated
+from sorter.config.toml_file import one_of, parse_toml, printable, read_toml, repeated
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.health import INFERENCE, JOURNAL
 from sorter.core.line import BELT_END_NAME
 
 
 def read_station(path: Path) -> StationFile:
+    """If it has mistakes, those in the keys of its recipe are reported with them."""
+    try:
+        return _read(path)
+    except BadInputError as error:
+        mistakes = error.mistakes
+    recipe = parse_toml(path).get("recipe")
+    try:
+        if isinstance(recipe, str) and printable(recipe) == recipe != "":
+            read_recipe(path.parent / recipe)
+    except BadInputError as error:
+        mistakes += error.mistakes
+    raise BadInputError(*mistakes)
+
+
+def _read(path: Path) -> StationFile:
     station = read_toml(path, StationFile, FORMAT)
     slips = [*_ranges(station), *_link(station), *_sensors(station), *_exits(station)]
     if slips:
@@ -59,6 +75,8 @@ def _sensors(station: StationFile) -> Iterator[Slip]:
                 yield f"{key}.devices", served, "must list one spectrometer for each lane"
             if not 0 < sensor.range_nm[0] < sensor.range_nm[1]:
                 yield f"{key}.range_nm", sensor.range_nm, "must be [shortest, longest]"
+        elif sensor.contrast >= (most := max(max(level, 255 - level) for level in sensor.belt_rgb)):
+            yield f"{key}.contrast", sensor.contrast, f"must be under {most}, or all is belt"
         if sensor.exposure_ms > sensor.period_ms:
             name = "integration_ms" if isinstance(sensor, Spectrometer) else "exposure_ms"
             allowed = f"must be at most the {sensor.period_ms:.3g} ms between readings"

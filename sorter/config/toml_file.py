@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -17,9 +18,20 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-def _printable(text: str) -> str:
-    if not (0 < len(text) <= 100 and text.isprintable()):
+def printable(text: str) -> str:
+    """Without control characters. Spaces of any script are kept."""
+    return "".join(c for c in text if c.isprintable() or unicodedata.category(c) == "Zs")
+
+
+def _name(text: str) -> str:
+    if not 0 < len(text) <= 100 or printable(text) != text:
         raise ValueError("must be 1 to 100 printable characters")
+    return text
+
+
+def _word_only(text: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", text):
+        raise ValueError("must be 1 to 40 letters, digits, - and _, with no spaces")
     return text
 
 
@@ -29,12 +41,13 @@ def _usable_path(text: str) -> str:
     return text
 
 
-Name = Annotated[str, AfterValidator(_printable)]
+Name = Annotated[str, AfterValidator(_name)]
+Word = Annotated[str, AfterValidator(_word_only)]
 PathText = Annotated[str, AfterValidator(_usable_path)]
 T = TypeVar("T", bound=Table)
 
 
-def read_toml(path: Path, schema: type[T], known_format: int) -> T:
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -46,18 +59,18 @@ def read_toml(path: Path, schema: type[T], known_format: int) -> T:
     except UnicodeDecodeError:
         raise BadInputError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
     try:
-        data = tomllib.loads(text)
+        return tomllib.loads(text)
     except RecursionError:
         raise BadInputError(f"{path}: brackets are nested too deeply") from None
     except ValueError as error:
         raise BadInputError(f"{path}: not valid TOML: {error}{_quote(text, error)}") from None
-    if data.get("format", known_format) != known_format:
+
+
+def read_toml(path: Path, schema: type[T], known_format: int) -> T:
+    data = parse_toml(path)
+    if isinstance(data.get("format"), int) and data["format"] != known_format:
         allowed = f"this version of sorter reads format {known_format}"
         raise BadInputError(mistake(path, "format", data["format"], allowed))
-    return validate(path, schema, data)
-
-
-def validate(path: object, schema: type[T], data: dict[str, Any]) -> T:
     try:
         return schema.model_validate(data)
     except ValidationError as error:

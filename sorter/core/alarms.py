@@ -12,10 +12,12 @@ class Alarm(StrEnum):
     EYE_BLOCKED = "eye_blocked"
     TOO_FAST = "too_fast"
     DEVICE_DOWN = "device_down"
+    NO_READINGS = "no_readings"
     READINGS_CONTRADICT = "readings_contradict"
     INFERENCE_DOWN = "inference_down"
     OVERLOAD = "overload"
     JOURNAL_DOWN = "journal_down"
+    JOURNAL_BEHIND = "journal_behind"
     RECORDS_DROPPED = "records_dropped"
 
 
@@ -61,6 +63,11 @@ ALARMS = {
         "A device failed, hung or could not be opened. It is being restarted.",
         "Check its cable and supply, and the detail given with the alarm.",
     ),
+    Alarm.NO_READINGS: Row(
+        False,
+        "A device is running, but has had no usable reading for several items in a row.",
+        "Check its trigger, frame size, delay and timing tolerance.",
+    ),
     Alarm.READINGS_CONTRADICT: Row(
         False,
         "A camera keeps finding no item where the eye saw one, so none of its matches is trusted.",
@@ -81,9 +88,14 @@ ALARMS = {
         "The journal cannot be written. Records wait in memory.",
         "Check the disk that holds the state folder.",
     ),
-    Alarm.RECORDS_DROPPED: Row(
+    Alarm.JOURNAL_BEHIND: Row(
         True,
-        "The journal has been down for so long that records were lost.",
+        "Records waiting for the journal fill half of their room.",
+        "Check the disk that holds the state folder.",
+    ),
+    Alarm.RECORDS_DROPPED: Row(
+        False,
+        "Items kept coming with the journal down and the feeder stopped, so records were lost.",
         "Check the disk that holds the state folder.",
     ),
 }

@@ -2,33 +2,35 @@
 
 from sorter.core.units import DeviceNs, HostNs
 
-MAX_DRIFT = 200e-6  # twice what two cheap crystals are specified to
+USUAL_DRIFT = 200e-6  # twice what two cheap crystals are specified to
+GENERATION = 16  # observations; a bound is forgotten after two generations
 
 
 class ClockFit:
     """Follows the envelope of one-sided observations.
 
-    A request is never answered before it was sent, and delays only ever add. So the
-    tightest recent bound is the offset, whatever the load did to the others. The bound
-    loosens at the greatest possible drift, so that it follows a slow clock as well as a fast one.
+    A request is never answered before it was sent, and delays only ever add. So the tightest
+    recent bound is the offset, whatever the load did to the others. Bounds loosen with age and
+    are soon forgotten, so that the fit follows a fast clock, or a host clock that is being slewed.
     """
 
     def __init__(self) -> None:
         self.observations = 0
-        self._offset = 0.0
+        self._offset = self._younger = float("-inf")
         self._last = 0
 
-    def observe(self, device_ns: DeviceNs, not_before: HostNs) -> None:
-        """The device's clock read `device_ns` at or after host time `not_before`."""
-        bound = not_before - device_ns
-        if device_ns < self._last:
-            self.observations = 0  # the clock was reset
-        if self.observations:
-            self._offset = max(bound, self._offset - MAX_DRIFT * (device_ns - self._last))
-        else:
-            self._offset = bound
+    def observe(self, device_ns: DeviceNs, not_before: HostNs, not_after: HostNs) -> None:
+        """The device's clock read `device_ns` between these two host times."""
+        bound, aged = not_before - device_ns, USUAL_DRIFT * (device_ns - self._last)
+        if aged < 0 or device_ns + self._offset - aged > not_after:
+            self.observations = 0  # the clock was reset, or stepped
+            self._offset = self._younger = bound
+        self._offset = max(bound, self._offset - aged * bool(self.observations))
+        self._younger = max(bound, self._younger - aged * bool(self.observations))
         self._last = device_ns
         self.observations += 1
+        if self.observations % GENERATION == 0:
+            self._offset, self._younger = self._younger, float("-inf")
 
     def to_host(self, device_ns: DeviceNs) -> HostNs:
         return device_ns + int(self._offset)

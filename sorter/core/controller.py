@@ -32,7 +32,8 @@ class Controller:
         self.tracker = self._new_tracker()
         self._beltless = Beltless(line, self._judge, self._out)
         self._items = 0
-        self._flags = 0
+        self._flags = self._dropped = 0
+        self._boot: int | None = None
 
     @property
     def in_flight(self) -> int:
@@ -87,6 +88,7 @@ class Controller:
                 self._beltless.triggered(self._new_item(now, event.lane, event.tag), event)
             case events.LinkChanged():
                 health.situation.linked |= event.up
+                self._boot = event.boot
                 health.set(now, Alarm.LINK_LOST, not event.up, why=event.detail)
             case events.PlcRestarted():
                 self.tracker.abandon(now, Reason.PLC_RESTARTED)
@@ -94,8 +96,11 @@ class Controller:
                 health.flash(now, Alarm.PLC_RESTARTED)
             case events.PartChanged():
                 health.part_changed(now, event.part, event.up, event.detail)
-            case events.RecordsDropped():
-                health.flash(now, Alarm.RECORDS_DROPPED, f"{event.count} records lost so far")
+            case events.JournalBehind():
+                health.set(now, Alarm.JOURNAL_BEHIND, event.far)
+                if event.dropped > self._dropped:
+                    self._dropped = event.dropped
+                    health.flash(now, Alarm.RECORDS_DROPPED, f"{event.dropped} lost so far")
             case events.RecipeChanged():
                 self.plan = event.plan
             case events.OperatorAsked():
@@ -112,4 +117,4 @@ class Controller:
 
     def _new_item(self, now: HostNs, lane: int, tag: int) -> Item:
         self._items += 1
-        return Item(self._items, lane, tag, self.plan, now, now)
+        return Item(self._items, lane, tag, self.plan, now, now, boot=self._boot)

@@ -67,6 +67,7 @@ class PlcRestarted(Timed, frozen=True):
 class LinkChanged(Timed, frozen=True):
     up: bool
     detail: str = ""
+    boot: int | None = None  # the PLC's boot count
 
 
 class Triggered(Timed, frozen=True):
@@ -103,8 +104,11 @@ class PartChanged(Timed, frozen=True):
     detail: str = ""
 
 
-class RecordsDropped(Timed, frozen=True):
-    count: int
+class JournalBehind(Timed, frozen=True):
+    """Sent when either of these changes."""
+
+    far: bool  # records waiting for it fill much of the room that they have
+    dropped: int
 
 
 class RecipeChanged(Timed, frozen=True):
@@ -128,7 +132,7 @@ Event = (
     | ReadingDone
     | Inferred
     | PartChanged
-    | RecordsDropped
+    | JournalBehind
     | RecipeChanged
     | OperatorAsked
     | ShutdownAsked

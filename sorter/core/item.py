@@ -30,6 +30,8 @@ class Item:
     before: "Item | None" = None
     after: "Item | None" = None
 
+    boot: int | None = None
+
     attempts: dict[str, int] = field(default_factory=dict)  # by station
     readings: dict[str, Reading] = field(default_factory=dict)
     confirmed: set[str] = field(default_factory=set)
@@ -58,6 +60,7 @@ class Item:
             item=self.number,
             lane=self.lane + 1,
             tag=self.tag,
+            boot=self.boot,
             seen_ns=self.seen_ns,
             length_mm=self.length_mm,
             recipe=self.plan.digest,
@@ -72,7 +75,7 @@ class Item:
             },
             grade=verdict.grade,
             rule=verdict.rule,
-            ordered=names[verdict.exit],
+            ordered=None if reason is Reason.EARLIER_RUN else names[verdict.exit],
             result=result,
             exit=None if left_by is None else names[left_by],
             reason=reason or verdict.reason,

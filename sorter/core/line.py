@@ -4,6 +4,7 @@ An item's `lead_mm` and `trail_mm` are the belt's travel when its edges passed t
 of it is at a station or jet when the belt has travelled that station's `offset_mm` further.
 """
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -72,6 +73,11 @@ class Line(Struct, frozen=True, kw_only=True):
     def clear_mm(self) -> Mm:
         """Travel after which an item's trailing edge is beyond every jet."""
         return max((jet.offset_mm + jet.width_mm for jet in self.jets), default=0.0)
+
+    @property
+    def ignore_ticks(self) -> int:
+        """One more than the longest blip can count, however it falls between two ticks."""
+        return math.ceil(self.ignore_below_mm * self.ticks_per_mm) + 1
 
     def tracking_error_mm(self, offset_mm: Mm) -> Mm:
         """How far an edge can be from where the count puts it."""

@@ -27,6 +27,7 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     item: int  # counts from 1 in each run
     lane: int  # counts from 1
     tag: int
+    boot: int | None  # of the PLC that gave the tag
     seen_ns: HostNs
     length_mm: Mm | None
     recipe: str  # digests
@@ -35,7 +36,7 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     outputs: dict[str, Output]
     grade: str | None
     rule: str | None
-    ordered: str  # the exit that the controller chose
+    ordered: str | None  # the exit that this run chose
     result: Result
     exit: str | None  # the exit that the PLC reported
     reason: Reason | None

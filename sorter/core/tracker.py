@@ -183,7 +183,9 @@ class Tracker:
                 self._catch_up(now, report.lane, report.tag)
                 item = self._admit(now, report.lane, report.tag, None)
             else:
-                item = self._new_item(now, report.lane, report.tag)  # born before this run
+                earlier = self._new_item(now, report.lane, report.tag)
+                self._close(now, earlier, report.exit, Reason.EARLIER_RUN)
+                return
         reason = report.reason
         if item.released_ns is None:
             item.withhold(self._line.failsafe_exit, Reason.LINK_LOST)

@@ -26,6 +26,7 @@ PREDICTION_SLACK_NS = MS // 2
 PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the deadline
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
+MISSES_UNTIL_ALARM = 10
 
 
 class Watch:
@@ -43,6 +44,7 @@ class Watch:
         self._deadline_ns, self._progressed, self._out = deadline_ns, progressed, out
         self._stations = {station.name: station for station in line.stations}
         self._trust = {name: Trust() for station in line.stations for name in station.devices}
+        self._misses = dict.fromkeys(self._trust, 0)  # windows in a row, by device
         self._slack_mm = line.bend_mm() + line.travel_mm(PREDICTION_SLACK_NS)
         self._lookahead_ns = 5 * line.cycle_ns // 2
         self._coming: Agenda[tuple[Item, Station]] = Agenda()
@@ -118,6 +120,7 @@ class Watch:
             self._judge.withdraw(item, station.name)
             self._miss(now, item, station, reason)
             return
+        self._count(now, station.devices[item.lane], missed=False)
         if self._note(now, item, station, contradicts=False):
             item.confirmed.add(station.name)
             self._judge.settle(item)
@@ -126,6 +129,8 @@ class Watch:
         self._progressed(now, item)
 
     def _miss(self, now: HostNs, item: Item, station: Station, reason: Reason) -> None:
+        if reason in (Reason.NO_READING, Reason.BAD_READING):
+            self._count(now, station.devices[item.lane], missed=True)
         if item.attempts[station.name] == PREDICTED:
             self._missed.add(passage(self._line, station, item)[1], (item, station))
             return
@@ -133,6 +138,11 @@ class Watch:
             self._note(now, item, station, contradicts=True)
         item.withhold(self._line.failsafe_exit, reason)
         self._progressed(now, item)
+
+    def _count(self, now: HostNs, device: str, missed: bool) -> None:
+        if missed or self._misses[device]:
+            misses = self._misses[device] = self._misses[device] + 1 if missed else 0
+            self._health.set(now, Alarm.NO_READINGS, misses >= MISSES_UNTIL_ALARM, device)
 
     def _note(self, now: HostNs, item: Item, station: Station, contradicts: bool) -> bool:
         if station.kind != "camera":

@@ -53,7 +53,7 @@ class Daemon:
         self._stop = asyncio.Event()
         self._wishing = asyncio.Lock()
         self._error: BaseException | None = None
-        self._dropped = 0
+        self._behind = False, 0
         self._closed = False
 
     async def run(self) -> None:
@@ -135,9 +135,9 @@ class Daemon:
         while True:
             await asyncio.sleep(TICK_S)
             self._tell(events.Tick(time.monotonic_ns()))
-            if self._stream.dropped > self._dropped:
-                self._dropped = self._stream.dropped
-                self._tell(events.RecordsDropped(time.monotonic_ns(), self._dropped))
+            if (behind := (self._stream.far_behind, self._stream.dropped)) != self._behind:
+                self._behind = behind
+                self._tell(events.JournalBehind(time.monotonic_ns(), *behind))
             self._stream.flush()
 
     async def _finish(self) -> None:
@@ -157,7 +157,7 @@ class Daemon:
             if self._stream.stored_all:
                 return
             await asyncio.sleep(TICK_S)
-        log.error("the journal did not take the last records")
+        raise OSError(f"{self._state.journal} did not take the last records")
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled():

@@ -85,7 +85,7 @@ def load(config: str) -> Setup:
     recipe_path = path.parent / station.recipe
     try:
         recipe = read_recipe(recipe_path)
-        models = open_models(recipe_path, recipe)
+        models = open_models(recipe_path, recipe, station)
         return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
     except BadInputError as error:
         raise BadInputError(*error.mistakes, *impossibilities(path, station, {})) from None
@@ -105,7 +105,9 @@ def _specs(line: Line, sensor: Camera | Spectrometer) -> list[DeviceSpec]:
                 lanes=lanes,
                 exposure_ns=int(sensor.exposure_ms * MS),
                 period_ns=int(sensor.period_ms * MS),
-                triggered=isinstance(sensor, Camera) and sensor.trigger == "eye",
+                trigger_mm=sensor.trigger_mm
+                if isinstance(sensor, Camera) and sensor.trigger == "eye"
+                else None,
                 delay_ns=int(sensor.delay_ms * MS),
                 tolerance_ns=int(sensor.timing_tolerance_ms * MS),
                 keep=_keep(line, sensor, len(lanes), view),

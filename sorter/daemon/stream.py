@@ -30,6 +30,10 @@ class Stream:
     def stored_all(self) -> bool:
         return not self._held
 
+    @property
+    def far_behind(self) -> bool:
+        return self._held_bytes > MAX_HELD_BYTES // 2
+
     def publish(self, record: Record) -> None:
         self._number += 1
         entry = Numbered(self._run, self._number, time.time_ns(), record)

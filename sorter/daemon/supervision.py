@@ -57,7 +57,10 @@ class Worker:
     async def run(self) -> None:
         failures = 0
         while True:
-            await self._run_once()
+            try:
+                await self._run_once()
+            except OSError as error:
+                self._ready, self._why = False, f"its process cannot be started: {error}"
             self._died(self._why)
             failures = 0 if self._ready else min(failures + 1, len(RESTART_AFTER_S) - 1)
             await asyncio.sleep(RESTART_AFTER_S[failures])

@@ -29,6 +29,12 @@ def survey(setup: Setup) -> dict[str, Any]:
             f"two touching {line.min_length_mm:g} mm items are no longer than one of "
             f"{line.max_length_mm:g} mm, so they are one item unless a camera sees a gap"
         )
+    for camera in station.cameras:
+        strip = camera.across_mm / max(len(d.lanes) for d in camera.served(line.lanes).values())
+        if strip < line.max_length_mm:
+            warnings.append(
+                f"{camera.name} sees {strip:.0f} mm across a lane, so it cuts off any wider item"
+            )
     return {
         "line": station.name,
         "recipe": setup.plan.name,

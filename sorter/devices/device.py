@@ -17,11 +17,15 @@ class DeviceSpec(Struct, frozen=True, kw_only=True):
     lanes: tuple[int, ...]  # counted from 0
     exposure_ns: int
     period_ns: int  # between readings; for a triggered camera, the least
-    triggered: bool
+    trigger_mm: float | None  # where an item's front edge triggers it; None if it runs free
     delay_ns: int  # from the end of exposure to arrival; times a device that has no clock
     tolerance_ns: int
     keep: int  # a shot's data must stay valid until this many more have been read
     view: View | None  # None for a spectrometer
+
+    @property
+    def triggered(self) -> bool:
+        return self.trigger_mm is not None
 
 
 class Shot(NamedTuple):

@@ -26,6 +26,9 @@ class Ring(Generic[T]):
     def __init__(self, spec: DeviceSpec, clock: ClockFit) -> None:
         self.clock = clock
         self.waiting: list[Window] = []
+        self.held_until_ns = 0  # call `answers` again then
+        self._held_ns = 0
+        self._void: deque[HostNs] = deque(maxlen=spec.keep)  # arrivals
         self._spec = spec
         self._readings: deque[Timed[T] | None] = deque(maxlen=spec.keep)
         self._sequence: int | None = None
@@ -36,10 +39,12 @@ class Ring(Generic[T]):
         self, sequence: int, started_ns: DeviceNs | None, arrived_ns: HostNs, data: T
     ) -> list[Answer[T]]:
         span = None if sequence == self._sequence else self._span(started_ns, arrived_ns)
+        if span and self._timed_by_trigger:
+            span = self._hold(span, arrived_ns)
         self._sequence, self._arrived_ns = sequence, arrived_ns
         # A reading that cannot be used still takes a place, as it took one of the driver's buffers.
         self._readings.append(span and Timed(sequence, *span, arrived_ns, data))
-        if span:
+        if span and not self._timed_by_trigger:
             self._reached_ns = span[1]
         return self.answers(arrived_ns)
 
@@ -51,15 +56,39 @@ class Ring(Generic[T]):
         """The windows that no later reading could improve, or that have waited long enough."""
         done = []
         for window in self.waiting:
-            inside = self._inside(window) if self._spec.view else None
+            inside = self._inside(window, now) if self._spec.view else None
             next_end = self._reached_ns + (0 if self._spec.triggered else self._spec.period_ns)
             if inside or next_end > window.end_ns or now >= window.give_up_ns:
-                done.append((window, inside[:1] if inside is not None else self._inside(window)))
+                done.append(
+                    (window, inside[:1] if inside is not None else self._inside(window, now))
+                )
         for window, _ in done:
             self.waiting.remove(window)
         return done
 
-    def _inside(self, window: Window) -> list[Timed[T]]:
+    @property
+    def _timed_by_trigger(self) -> bool:
+        """A triggered camera with no clock: a frame's lateness would not show in the frame."""
+        return self._spec.trigger_mm is not None and not self.clock.observations
+
+    def _hold(self, span: tuple[HostNs, HostNs], arrived: HostNs) -> tuple[HostNs, HostNs] | None:
+        """A late frame could pass only for one whose own frame then arrives on its heels."""
+        crowded = arrived < self.held_until_ns
+        self.held_until_ns = arrived + self._spec.period_ns + self._spec.tolerance_ns
+        if crowded:
+            self._void.append(self._held_ns)
+        self._held_ns = arrived
+        return None if crowded else span
+
+    def _is_own_frame(self, window: Window, frame: Timed[T], now: HostNs) -> bool:
+        held = frame.arrived_ns == self._held_ns and now < self.held_until_ns
+        if held or frame.arrived_ns in self._void:
+            return False
+        assert self._spec.view and self._spec.trigger_mm is not None
+        centre, length = expected_place(window, frame) or (self._spec.trigger_mm, 0.0)
+        return abs(centre + length / 2 - self._spec.trigger_mm) < self._spec.view.min_length_mm / 4
+
+    def _inside(self, window: Window, now: HostNs) -> list[Timed[T]]:
         found = []
         for reading in reversed(self._readings):
             if reading is None:
@@ -68,6 +97,8 @@ class Ring(Generic[T]):
                 break
             if reading.end_ns <= window.end_ns:
                 found.append(reading)
+        if self._timed_by_trigger:
+            found = [frame for frame in found if self._is_own_frame(window, frame, now)]
         return found[::-1]
 
     def _span(self, started_ns: DeviceNs | None, arrived: HostNs) -> tuple[HostNs, HostNs] | None:

@@ -21,7 +21,7 @@ from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.slots import Slots
 
 READ_TIMEOUT_S = 0.25
-LATCH_EVERY_NS = SECOND // 4
+LATCH_EVERY_NS = SECOND // 10
 HUNG_AFTER_NS = 2 * SECOND
 SILENT_PERIODS = 5
 
@@ -75,12 +75,18 @@ class Reader:
     def _read(self) -> None:
         try:
             while True:
-                shot = self._device.read(READ_TIMEOUT_S)
+                held_s = (self._ring.held_until_ns - self._turned_ns) / SECOND
+                shot = self._device.read(
+                    min(held_s, READ_TIMEOUT_S) if held_s > 0 else READ_TIMEOUT_S
+                )
                 now = self._turned_ns = time.monotonic_ns()
                 if shot is not None:
                     self._shot_ns = now
                     with self._lock:
                         self._answer(self._ring.add(shot.sequence, shot.started_ns, now, shot.data))
+                elif held_s > 0:
+                    with self._lock:
+                        self._answer(self._ring.answers(now))
                 if now - self._latched_ns > LATCH_EVERY_NS:
                     self._latch()
         except Exception as error:
@@ -89,7 +95,7 @@ class Reader:
     def _latch(self) -> None:
         self._latched_ns = time.monotonic_ns()
         if (device_ns := self._device.clock_ns()) is not None:
-            self._ring.clock.observe(device_ns, self._latched_ns)
+            self._ring.clock.observe(device_ns, self._latched_ns, time.monotonic_ns())
 
     def _answer(self, answers: list[Answer[Any]]) -> None:
         for window, readings in answers:

@@ -16,26 +16,22 @@ from sorter.inference.model import Model
 from sorter.sensing.scaling import covers
 
 
-def open_models(path: Path, recipe: Recipe) -> dict[str, Model]:
-    models, mistakes = {}, list[str]()
+def open_models(path: Path, recipe: Recipe, station: StationFile) -> dict[str, Model]:
+    """If any cannot be opened, says all else that is wrong with the recipe as well."""
+    models, slips = {}, list[Slip]()
     for name, entry in recipe.models.items():
         try:
             models[name] = Model((path.parent / entry.file).absolute())
         except BadInputError as error:
-            mistakes += [
-                mistake(path, f"models.{name}.file", entry.file, m) for m in error.mistakes
-            ]
-    if mistakes:
-        raise BadInputError(*mistakes)
+            slips += [(f"models.{name}.file", entry.file, why) for why in error.mistakes]
+    if slips:
+        slips += _slips(recipe, station, models)
+        raise BadInputError(*(mistake(path, *slip) for slip in slips))
     return models
 
 
 def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str, Model]) -> Plan:
-    slips = list(_grade_slips(recipe, station))
-    for name, entry in recipe.models.items():
-        slips += _model_slips(name, entry, recipe, station, models[name])
-    for number, rule in enumerate(recipe.rules, 1):
-        slips += _rule_slips(f"rules[{number}]", rule, recipe, station, models)
+    slips = list(_slips(recipe, station, models))
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
     grades = {grade.name: index for index, grade in enumerate(recipe.grades)}
@@ -87,6 +83,14 @@ def _compile(rule: RuleEntry, grades: Mapping[str, int]) -> Rule:
     )
 
 
+def _slips(recipe: Recipe, station: StationFile, models: Mapping[str, Model]) -> Iterator[Slip]:
+    yield from _grade_slips(recipe, station)
+    for name, model in models.items():
+        yield from _model_slips(name, recipe.models[name], recipe, station, model)
+    for number, rule in enumerate(recipe.rules, 1):
+        yield from _rule_slips(f"rules[{number}]", rule, recipe, station, models)
+
+
 def _grade_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
     for name in repeated([grade.name for grade in recipe.grades]):
         yield "grades.name", name, "must differ from every other grade's"
@@ -133,8 +137,10 @@ def _rule_slips(
         yield key, rule.name, "needs either `model` or `measure`"
     elif rule.measure is not None and rule.measure not in measures:
         yield f"{key}.measure", rule.measure, one_of(measures)
+    elif rule.model is not None and rule.model not in recipe.models:
+        yield f"{key}.model", rule.model, one_of(recipe.models)
     elif rule.model is not None and rule.model not in models:
-        yield f"{key}.model", rule.model, one_of(models)
+        return
     elif rule.model is not None and models[rule.model].card.classes:
         yield from _class_slips(key, rule, models[rule.model].card)
     else:

@@ -11,7 +11,8 @@ from sorter.plc.registers import Notice, StreamKind, split
 REPORTS: dict[int, tuple[int | None, Reason | None]] = {
     Notice.PASSED: (BELT_END, None),
     Notice.REGISTER_FULL: (BELT_END, Reason.REGISTER_FULL),
-    Notice.TOO_FAST: (BELT_END, Reason.TOO_FAST),
+    Notice.TOO_FAST: (None, Reason.TOO_FAST),
+    Notice.CUT_SHORT: (None, Reason.CUT_SHORT),
     Notice.TOO_SLOW: (None, Reason.TOO_SLOW),
     Notice.NOT_CLEARED: (None, Reason.NOT_CLEARED),
 }

@@ -57,7 +57,7 @@ class Geometry(NamedTuple):
             commit=ticks(line.commit_mm),
             longest=math.ceil((line.max_length_mm + 2 * line.eye_tolerance_mm) * line.ticks_per_mm),
             merge=ticks(line.merge_gap_mm),
-            ignore=ticks(line.ignore_below_mm),
+            ignore=line.ignore_ticks,
             slowest=ticks(line.min_speed / 10),
             fastest=math.ceil(line.max_speed / 10 * line.ticks_per_mm),
             heartbeat=line.heartbeat_ms,

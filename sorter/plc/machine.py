@@ -2,42 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
 from functools import partial
 
 from sorter.core.agenda import Agenda
 from sorter.core.events import PlcFlag
-from sorter.core.line import ARMING_MS, BELT_END, TAGS
+from sorter.core.line import BELT_END, TAGS
 from sorter.core.wire import COMMAND_WORDS, MAX_REGISTERS, STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.eye import NEVER, Eye
 from sorter.plc.geometry import Geometry
+from sorter.plc.jets import Jets, Slot, Stage
 from sorter.plc.registers import WORD, Notice, StreamKind, VerdictKind, split, word
 from sorter.plc.stream import Stream
 
 SPEED_EVERY_MS = 20
 SPEED_SAMPLES = 3
-
-
-class Stage(Enum):
-    OPEN = auto()  # to a verdict
-    COMMITTED = auto()
-    ARMED = auto()
-    BLOWING = auto()
-
-
-@dataclass(slots=True)
-class Slot:
-    lane: int
-    tag: int
-    lead: int
-    trail: int
-    too_long: bool
-    exit: int
-    stage: Stage = Stage.OPEN
-    off: int | None = None  # the count that ends a blast which follows the item's length
-    cut_ms: int = 0  # when its longest on-time would end it instead
 
 
 class Plc:
@@ -47,7 +26,10 @@ class Plc:
     Counts are whole numbers here, and wrap only in the registers.
     """
 
-    def __init__(self, pulse: Callable[[int, int, int], None], boot: int = 1) -> None:
+    def __init__(
+        self, pulse: Callable[[int, int, int], None], boot: int = 1, kept: Geometry | None = None
+    ) -> None:
+        """`kept` is the geometry from before a restart, so that no item passes untagged."""
         self.boot = boot
         self.geometry: Geometry | None = None
         self.next_tags: list[int] = []
@@ -62,11 +44,14 @@ class Plc:
         self._now = self._count = 0
         self._top = -NEVER
         self._samples: deque[tuple[int, int]] = deque(maxlen=SPEED_SAMPLES)
-        self._speed = 0.0  # ticks per ms
-        self._too_fast = self._too_slow = self._jammed = self._wanted = False
+        self._jets: Jets | None = None
+        self._levels: dict[int, bool] = {}
+        self._too_fast = self._jammed = self._wanted = self._unread = False
         self._full_lanes = 0
         self._echo = 0
         self._heard = -NEVER
+        if kept:
+            self._apply(kept)
 
     @property
     def permit(self) -> bool:
@@ -84,7 +69,9 @@ class Plc:
 
     def step(self, now_ms: int, count: int) -> None:
         self._now, self._count = now_ms, count
-        if count > self._top:
+        if count >= self._top:
+            if self._unread:
+                self._read_eyes()
             self._top = count
         if now_ms >= self.due_ms:
             self._measure_speed()
@@ -96,11 +83,13 @@ class Plc:
             self._plan()
 
     def eye(self, lane: int, blocked: bool, count: int) -> None:
-        """An eye's level, as the count stands. Behind the highest count it is old news."""
-        if count >= self._top and lane < len(self._eyes):
+        """An eye's level. Behind the highest count, it counts only if it lasts until then."""
+        if self._unread and count > self._top:
+            self._read_eyes()
+        self._levels[lane], self._unread = blocked, True
+        if count >= self._top:
             self._top = count
-            self._eyes[lane].edge(count, blocked)
-            self._plan()
+            self._read_eyes()
 
     def read(self, address: int, count: int) -> list[int] | None:
         """Function 3. None stands for an illegal address."""
@@ -128,6 +117,12 @@ class Plc:
             self._staged[start : start + len(values)] = values
             return True
         return False
+
+    def _read_eyes(self) -> None:
+        self._unread = False
+        for lane, eye in enumerate(self._eyes):
+            eye.edge(self._top, self._levels.get(lane, False))
+        self._plan()
 
     def _command(self, values: Sequence[int]) -> None:
         boot, sequence, acknowledged, control = values[:COMMAND_WORDS]
@@ -161,7 +156,8 @@ class Plc:
     def _apply(self, geometry: Geometry) -> None:
         if geometry.jets != len(geometry.valves) or geometry.failsafe > geometry.jets:
             return
-        self.geometry = geometry
+        self.geometry, self._jets = geometry, Jets(geometry, self._pulse)
+        self._unread = self._top > -NEVER
         lanes = range(geometry.lanes)
         self._eyes = [Eye(geometry, partial(self._born, i), partial(self._tail, i)) for i in lanes]
         self._slots = [{} for _ in lanes]
@@ -186,54 +182,13 @@ class Plc:
         self._stream.add(lane, word(StreamKind.NOTICE, Notice.TAIL, tag), trail & WORD)
 
     def _advance(self, slot: Slot) -> None:
-        if slot.stage is Stage.BLOWING:
-            self._pulse(slot.lane, slot.exit, 0)
-            self._report_blast(slot, cut_short=self._now > slot.cut_ms)
-        elif slot.stage is Stage.ARMED:
-            self._fire(slot)
-        elif slot.exit == BELT_END:
+        assert self._jets
+        if slot.exit == BELT_END:
             self._report(slot, StreamKind.NOTICE, Notice.PASSED)
-        else:
-            slot.stage = Stage.COMMITTED
-            self._aim(slot)
-
-    def _aim(self, slot: Slot) -> None:
-        """Centre the air on the item, or come back nearer the jet while the speed may change."""
-        assert self.geometry
-        valve = self.geometry.valves[slot.exit - 1]
-        speed = max(self._speed, self.geometry.slowest / 200, 1e-3)
-        timed = speed * valve.pulse
-        # No longer than half the longest on-time allows, so that it reaches the item's centre.
-        following = min((slot.trail - slot.lead) * valve.percent / 100, speed * valve.max_on / 2)
-        # Half a millisecond more, which is the mean wait for the next tick.
-        early = speed * (valve.lead + 0.5) + max(timed, following) / 2
-        on = round((slot.lead + slot.trail) / 2 + valve.offset - early)
-        left, near = on - self._top, speed * ARMING_MS
-        if left > near + 2:
-            self._agenda.add(on - int(max(left / 4, near / 2)), slot)
-            return
-        slot.stage = Stage.ARMED
-        slot.off = on + round(following) if following > timed else None
-        self._agenda.add(on, slot)
-
-    def _fire(self, slot: Slot) -> None:
-        assert self.geometry
-        if self._too_fast:
-            self._report(slot, StreamKind.NOTICE, Notice.TOO_FAST)
-            return
-        valve = self.geometry.valves[slot.exit - 1]
-        if slot.off is None:
-            self._pulse(slot.lane, slot.exit, min(valve.pulse, valve.max_on))
-            self._report_blast(slot, cut_short=False)
-        else:
-            self._pulse(slot.lane, slot.exit, valve.max_on)
-            slot.stage, slot.cut_ms = Stage.BLOWING, self._now + valve.max_on
-            self._agenda.add(slot.off, slot)
-
-    def _report_blast(self, slot: Slot, cut_short: bool) -> None:
-        if cut_short or self._too_slow or slot.too_long:
-            doubt = Notice.NOT_CLEARED if slot.too_long else Notice.TOO_SLOW
-            self._report(slot, StreamKind.NOTICE, doubt)
+        elif (due := self._jets.advance(slot, self._now, self._top)) is not None:
+            self._agenda.add(due, slot)
+        elif slot.doubt:
+            self._report(slot, StreamKind.NOTICE, slot.doubt)
         else:
             self._report(slot, StreamKind.FIRED, slot.exit)
 
@@ -248,12 +203,12 @@ class Plc:
         self.due_ms = self._now + SPEED_EVERY_MS
         self._samples.append((self._now, self._count))
         then, count = self._samples[0]
-        if then == self._now or not self.geometry:
+        if then == self._now or not self.geometry or not self._jets:
             return
-        self._speed = (self._count - count) / (self._now - then)
+        speed = self._jets.speed = (self._count - count) / (self._now - then)
         one_tick = 1 / (self._now - then)
-        self._too_fast = self._speed - one_tick > self.geometry.fastest / 100
-        self._too_slow = self._speed + one_tick < self.geometry.slowest / 100
+        self._too_fast = self._jets.too_fast = speed - one_tick > self.geometry.fastest / 100
+        self._jets.too_slow = speed + one_tick < self.geometry.slowest / 100
         self._jammed = any(eye.jammed(self._top) for eye in self._eyes)
 
     def _plan(self) -> None:

@@ -53,7 +53,7 @@ LINE_FIELDS = (
     Field("commit", "Ticks from a leading edge until its verdict is refused."),
     Field("longest", "Ticks: a longer item is announced as too long."),
     Field("merge", "Ticks: a gap no longer than this does not end an item."),
-    Field("ignore", "Ticks: a shorter blip is no item."),
+    Field("ignore", "Ticks: a blip of fewer is no item."),
     Field("slowest", "Ticks in 100 ms, below which a blast's effect is unknown."),
     Field("fastest", "Ticks in 100 ms, above which blasts are withheld."),
     Field("heartbeat", "Milliseconds without a command until the permit drops."),
@@ -96,6 +96,7 @@ class Notice(IntEnum):
     TOO_FAST = 6
     TOO_SLOW = 7
     NOT_CLEARED = 8
+    CUT_SHORT = 9
 
 
 class VerdictKind(IntEnum):
@@ -113,6 +114,7 @@ NOTICES = {
     Notice.REGISTER_FULL: "Not tracked for lack of a slot; no jet will fire.",
     Notice.TOO_FAST: "The blast was withheld because the belt was too fast.",
     Notice.TOO_SLOW: "The jet fired with the belt too slow to be sure of the item.",
+    Notice.CUT_SHORT: "The valve's longest on-time ended the blast early.",
     Notice.NOT_CLEARED: "The fail-safe jet fired at an item too long to be sure of.",
 }
 

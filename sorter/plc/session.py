@@ -27,7 +27,6 @@ from sorter.plc.registers import WORD, VerdictKind, word
 SETTLING_POLLS = 12  # for the clock fit, before any position is believed
 FAILURES_UNTIL_DOWN = 3
 ACKNOWLEDGE_WORDS = 8
-MAX_PLC_DRIFT_NS = 100 * MS
 
 
 class Request(NamedTuple):
@@ -218,9 +217,7 @@ class Session:
         plc_ns = DeviceNs(self._plc_ms * MS)
         # Clock and count date from the PLC's last tick, up to 1 ms before the request.
         earliest = reply.arrived_ns - MS
-        if self._clock.to_host(plc_ns) > reply.now + MAX_PLC_DRIFT_NS:
-            self._clock = ClockFit()
-        self._clock.observe(plc_ns, earliest)
+        self._clock.observe(plc_ns, earliest, reply.now)
         return min(self._clock.to_host(plc_ns), reply.now)
 
     def _polled(self, status: Status, reply: Reply) -> None:
@@ -266,4 +263,4 @@ class Session:
             self._verdicts.clear()
         if up != self._up:
             self._up = up
-            self._events.append(LinkChanged(now, up, why))
+            self._events.append(LinkChanged(now, up, why, self._boot))

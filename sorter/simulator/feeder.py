@@ -23,6 +23,7 @@ class Body:
     aimed_at_by: int | None = None  # the jet that fired as it passed where that jet should be
     blown_by: int | None = None
     clipped_by: int | None = None
+    cut_short: bool = False  # its valve stayed on for as long as it may
     unseen: bool = False  # a camera was still busy when this item triggered it
 
     @property

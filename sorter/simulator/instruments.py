@@ -43,7 +43,6 @@ class Instrument:
         self.drift = (chance(key, 1) - 0.5) * 100e-6
         self.clock_offset_ns = None if "no-clocks" in faults else int(chance(key, 2) * 1e13)
         self.dropped: set[int] = set()  # in real time: turns for which the driver had no room
-        self._trigger_mm = sensor.trigger_mm if isinstance(sensor, Camera) else 0.0
         self._triggers = array("q")
         self._first_ns = start_ns + int(chance(key, 3) * spec.period_ns)
         self._period_ns = int(spec.period_ns * (1 - self.drift))
@@ -93,7 +92,7 @@ class Instrument:
 
     def expect(self, body: Body) -> None:
         """A triggered camera's own eye will see this item."""
-        at_mm = body.lead + self.offset_mm + self._trigger_mm
+        at_mm = body.lead + self.offset_mm + (self.spec.trigger_mm or 0.0)
         body.unseen |= not self._trigger(self._motion.reach(at_mm))
         if self._repeats and chance(self._key, body.number, 5) < 0.02:
             self._trigger(self._motion.reach(at_mm + body.trail - body.lead))

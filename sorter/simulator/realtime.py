@@ -34,6 +34,7 @@ from sorter.simulator.senses import Pictured
 from sorter.simulator.signals import sources
 from sorter.simulator.world import World
 
+SHORT_PATHS = "/tmp"  # not TMPDIR: a socket's path is limited to 107 bytes
 LOOK_EVERY_S = 0.1
 GIVE_UP_NS = 60 * SECOND
 CRASH_EVERY_NS = 4 * SECOND
@@ -60,7 +61,7 @@ class RealtimeRun:
 
     def run(self, watch: Watcher | None = None) -> Report:
         cv2.setNumThreads(0)
-        with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
+        with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as folder:
             self.folder = Path(folder)
             with self._line() as (station, jobs), self._daemon(station) as daemon:
                 costs = self._sort(daemon, jobs, watch)

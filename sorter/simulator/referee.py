@@ -8,11 +8,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from sorter.config.budget import smallest_gap_mm
-from sorter.core.outputs import Output
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord, Result
-from sorter.core.rules import decide
+from sorter.core.rules import Verdict, decide
 from sorter.core.units import MS, SECOND
 from sorter.daemon.setup import Setup
 from sorter.simulator.feeder import Body
@@ -21,7 +20,7 @@ from sorter.simulator.world import World
 
 COUNTS = ("unaccounted", "uncontrolled", "as_decided", "failsafe", "missorted")
 CLEAN_SHARE = 0.999
-RECORD_WITHIN_MM = 10_000.0
+RECORD_WITHIN_ITEMS = 500  # of one lane, so well before its tag comes round again
 RESTART_NS = 3 * SECOND
 SPEED_LAG_NS = 80 * MS  # a PLC knows the speed only as it was over its last few samples
 KEPT_EXAMPLES = 10
@@ -30,7 +29,8 @@ _READING = {Reason.NO_READING, Reason.DOUBTFUL_MATCH, Reason.LATE}
 # For each true circumstance, the reasons that it bears out.
 EXPLAINS: dict[str, set[Reason]] = {
     "pair": {Reason.TOO_LONG, Reason.TWO_OBJECTS, Reason.NOT_CLEARED, *_READING},
-    "crowded": {Reason.CROWDED},
+    "crowded": {Reason.CROWDED, Reason.CUT_SHORT},
+    "valve at its limit": {Reason.CUT_SHORT},
     "reading lost or late": {Reason.OVERLOAD, *_READING},  # a burst of them is an overload
     "camera misplaced": {Reason.TWO_OBJECTS, *_READING},
     "belt too slow": {Reason.TOO_SLOW},
@@ -76,7 +76,8 @@ class Referee:
             done = 0
             for body in bodies:
                 records = self._records.get((body.lane, -1 if body.tag is None else body.tag))
-                if not final and body.trail > gone_mm - (0 if records else RECORD_WITHIN_MM):
+                awaited = not records and len(bodies) - done < RECORD_WITHIN_ITEMS
+                if not final and (body.trail > gone_mm or awaited):
                     break
                 self._judge(body, records.popleft() if records else None)
                 done += 1
@@ -117,13 +118,18 @@ class Referee:
         borne_out = any(record.reason in EXPLAINS[each] for each in circumstances)
         if record.result is Result.UNKNOWN:
             return "uncontrolled" if borne_out else "missorted"
-        if record.exit != self._names[body.aimed_at_by or 0]:
+        result = Result.FIRED if body.aimed_at_by else Result.PASSED
+        if (record.result, record.exit) != (result, self._names[body.aimed_at_by or 0]):
             return "unaccounted"
         turns = {r.device: self._own_turns(body, r) for r in record.readings.values()}
         if not all(turns.values()):
             return "missorted"  # it was given a reading of something else
-        if self._deserved(body, record, turns) == body.exit:
-            return "as_decided"
+        verdict = self._deserved(body, record, turns)
+        if verdict and verdict.exit == body.exit:
+            truthful = (record.ordered, record.reason) == (record.exit, verdict.reason)
+            return "as_decided" if truthful else "missorted"
+        if record.rule is not None and not verdict:
+            return "missorted"
         # A real PC can be held up at any time. That is no excuse, but it is no lie either.
         held_up = self._realtime and record.reason in EXPLAINS["overload"]
         held_up = held_up and len(record.outputs) < len(self._plan.models)
@@ -143,16 +149,20 @@ class Referee:
         middle = instrument.under((starts[0] or 0) + instrument.spec.exposure_ns // 2)
         return turns if body.lead < middle - sum(reading.edges_mm) / 2 < body.trail else []
 
-    def _deserved(self, body: Body, record: ItemRecord, turns: dict[str, list[int]]) -> int | None:
+    def _deserved(
+        self, body: Body, record: ItemRecord, turns: dict[str, list[int]]
+    ) -> Verdict | None:
+        """None unless the record holds just what the item's own readings give."""
         if record.length_mm is None or len(turns) < len(self._plan.stations):
             return None
         if abs(record.length_mm - (body.trail - body.lead)) > 2 * self._line.tracking_error_mm(0):
             return None
         if record.rule is None or (own := self._senses.own_data(body, turns)) is None:
             return None
-        outputs: dict[str, Output] = own[0]
-        measures = own[1] | {"length_mm": record.length_mm}
-        return decide(self._plan, outputs, measures, self._line.failsafe_exit).exit
+        outputs, measures = own[0], own[1] | {"length_mm": record.length_mm}
+        verdict = decide(self._plan, outputs, measures, self._line.failsafe_exit)
+        told = record.outputs, record.grade, record.rule
+        return verdict if told == (outputs, verdict.grade, verdict.rule) else None
 
     def _circumstances(self, body: Body) -> list[str]:
         """The faults, overload and crowding that truly touched this item."""
@@ -169,6 +179,8 @@ class Referee:
             found.append("reading lost or late")
         if "camera-offset" in world.faults:
             found.append("camera misplaced")
+        if body.cut_short:
+            found.append("valve at its limit")
         if self._overloaded:
             found.append("overload")
         if (jet := body.aimed_at_by or body.clipped_by) and world.faults:

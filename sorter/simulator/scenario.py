@@ -11,12 +11,14 @@ from sorter.config.presets import PRESETS, locate
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
+from sorter.config.toml_file import printable
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.setup import Setup
 from sorter.inference.binding import bind, input_of, open_models, uncovered
 from sorter.inference.model import Model
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.rendered import BELT_RGB
+from sorter.simulator.scores import unscorable
 from sorter.simulator.starter import starter_recipe, with_enough_exits
 from sorter.simulator.stock import Stock, stand_ins
 
@@ -49,9 +51,12 @@ def prepare(
     station = _simulated(with_rate(station, rate) if rate else station)
     recipe_path = path.parent / station.recipe
     recipe = read_recipe(recipe_path)
+    for odd in [each for each in models if printable(str(each)) != str(each)]:
+        raise BadInputError(mistake("simulate", "--model", str(odd), "must be a path in UTF-8"))
     given = [Model(each.absolute()) for each in models]
     # The simulated instrument takes the data's wavelengths, so any range will do until then.
-    station = _with_range(station, 1.0, 1e6)
+    if data or models:
+        station = _with_range(station, 1.0, 1e6)
     fitted = _fit(recipe_path, recipe, station, given)
     if fitted is None:
         if PRESETS in path.parents:
@@ -65,10 +70,20 @@ def prepare(
         say(_announce(recipe_path, recipe, station))
     else:
         recipe, opened = fitted
-    setup = Setup(path, station, recipe, opened, bind(recipe_path, recipe, station, opened))
-    setup.require_possible()
+    try:
+        setup = Setup(path, station, recipe, opened, bind(recipe_path, recipe, station, opened))
+        setup.require_possible()
+    except BadInputError as error:
+        raise BadInputError(*_advised(error.mistakes, path, rate)) from None
     stock = None if symbolic else _stock(setup, data, seed, say)
     return Scenario(setup, stock, items, faults, seed)
+
+
+def _advised(mistakes: Sequence[str], path: Path, rate: float | None) -> list[str]:
+    if rate:
+        mistakes = [m.replace(f"{path}: items.rate_per_s", "simulate: --rate") for m in mistakes]
+    misfit = any(".classes = " in m or ".target = " in m or "`bands`" in m for m in mistakes)
+    return [*mistakes, *["to try a model with a starter recipe, give it with --model"] * misfit]
 
 
 def as_toml(table: Recipe | StationFile) -> str:
@@ -104,7 +119,9 @@ def _fit(
             return None
         chosen[name] = model
     rest = {name: entry for name, entry in recipe.models.items() if name not in chosen}
-    opened = open_models(path, recipe.model_copy(update={"models": rest})) | chosen
+    rules = [rule for rule in recipe.rules if rule.model not in chosen]
+    others = recipe.model_copy(update={"models": rest, "rules": rules})
+    opened = open_models(path, others, station) | chosen
     entries = {
         name: entry.model_copy(update={"file": str(opened[name].path)})
         for name, entry in recipe.models.items()
@@ -127,7 +144,9 @@ def _announce(path: Path, recipe: Recipe, station: StationFile) -> str:
     jets = ", ".join(f"{exit_.name} at {exit_.offset_mm:g} mm" for exit_ in station.exits)
     return (
         f"# {path} does not name these models' outputs, so this starter recipe is used.\n"
-        f"# Jets: {jets}. An item takes the last grade that any rule gives it.\n"
+        f"# Jets: {jets}. \n"
+        "# With several rules the worst (last) grade wins, so one can move an item out of the\n"
+        "# exit that another gives its class.\n"
         f"{as_toml(recipe)}"
     )
 
@@ -153,6 +172,9 @@ def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], 
         for model in setup.models.values():
             if why := uncovered(model, span):
                 raise BadInputError(mistake(supply.data.name, "wavelengths_nm", span, why))
+    for name, model in setup.models.items():
+        if paths and (why := unscorable(model, stock)):
+            say(f"Model {name} is not scored: {why}.")
     return stock
 
 

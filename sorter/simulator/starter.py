@@ -5,7 +5,7 @@ from typing import Any
 from sorter.config.recipe import FORMAT, Recipe
 from sorter.config.station import StationFile
 from sorter.core.errors import BadInputError, mistake
-from sorter.core.line import MAX_EXITS
+from sorter.core.line import MAX_EXITS, MAX_IN_FLIGHT
 from sorter.inference.binding import input_of
 from sorter.inference.card import Card
 from sorter.inference.model import Model
@@ -20,7 +20,8 @@ def with_enough_exits(station: StationFile, models: list[Model]) -> StationFile:
     while len(exits) < wanted:
         added = {"name": f"bin-{len(exits) + 1}", "offset_mm": exits[-1].offset_mm + EXIT_PITCH_MM}
         exits.append(exits[-1].model_copy(update=added))
-    return station.model_copy(update={"exits": exits})
+    plc = station.plc.model_copy(update={"slots": MAX_IN_FLIGHT})
+    return station.model_copy(update={"exits": exits, "plc": plc})
 
 
 def starter_recipe(station: StationFile, models: dict[str, Model]) -> Recipe:

@@ -21,6 +21,7 @@ from sorter.devices.ring import Answer, Ring
 from sorter.inference.queue import Queue
 from sorter.inference.worker import outcome
 from sorter.plc.session import Reply, Session
+from sorter.simulator.instruments import LONGEST_STALL_NS
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
@@ -111,7 +112,7 @@ class VirtualRun:
         self.tell(events.Tick(self.now))
         for name, instrument in world.instruments.items():
             if (latched := instrument.clock_ns(self.now + HOP_NS // 2)) is not None:
-                self._clocks[name].observe(latched, self.now)
+                self._clocks[name].observe(latched, self.now, self.now + HOP_NS)
         self.referee.review()
         stuck = self.now - world.permitted_ns > GIVE_UP_NS
         self._running = not (stuck or (world.finished and not self.core.in_flight))
@@ -146,7 +147,8 @@ class VirtualRun:
         ring: Ring[int] = Ring(spec, self._clocks[window.device])
         answers: list[Answer[int]] = []
         now, waiting = asked, False
-        warm_up_ns = spec.period_ns * (1 + (instrument.clock_offset_ns is None))
+        # With no clock, a reading from long before may arrive in the window and seem to belong.
+        warm_up_ns = spec.period_ns + LONGEST_STALL_NS * (instrument.clock_offset_ns is None)
         for turn, start, arrival, copies, _ in instrument.exposures(window.start_ns - warm_up_ns):
             if arrival > asked and not waiting:
                 answers, waiting = ring.ask(window, asked), True

@@ -59,7 +59,7 @@ class World:
         self._blocking = [0] * station.lanes
         self._untagged: list[list[Body]] = [[] for _ in range(station.lanes)]
         self._tags = [0] * station.lanes
-        self._opened: dict[tuple[int, int], int] = {}  # by lane and exit
+        self._open: dict[tuple[int, int], tuple[int, int]] = {}  # by lane and exit: from, until
         self._tick_ns = start_ns
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
         self._jet_error_mm = length * ("jet-offset" in faults)
@@ -206,23 +206,22 @@ class World:
             self._untagged[lane].append(entering)
 
     def _pulse(self, lane: int, exit_: int, duration_ms: int) -> None:
-        valve = lane, exit_
-        self._shut(valve, self._opened.get(valve), self._tick_ns)
-        if duration_ms:
-            self._opened[valve] = self._tick_ns
-            shut_ns = self._tick_ns + duration_ms * MS
-            self._at(shut_ns, self._shut, valve, self._tick_ns, shut_ns)
+        valve, shut_ns = (lane, exit_), self._tick_ns + duration_ms * MS
+        if duration_ms or valve in self._open:
+            self._open[valve] = self._open.get(valve, (self._tick_ns,))[0], shut_ns
+            self._at(max(shut_ns, self.now), self._shut, valve, shut_ns)
 
-    def _shut(self, valve: tuple[int, int], opened_ns: int | None, shut_ns: int) -> None:
-        if opened_ns is None or self._opened.get(valve) != opened_ns:
+    def _shut(self, valve: tuple[int, int], shut_ns: int) -> None:
+        if valve not in self._open or self._open[valve][1] != shut_ns:
             return
-        del self._opened[valve]
+        opened_ns, _ = self._open.pop(valve)
         lane, exit_ = valve
         jet = self.station.exits[exit_ - 1]
         ends = [self.motion.at(time_ns + jet.lead_ms * MS) for time_ns in (opened_ns, shut_ns)]
         low = min(ends) - jet.offset_mm - jet.width_mm / 2
         high = max(ends) - jet.offset_mm + jet.width_mm / 2
         for body in self.between(lane, low, high):
+            body.cut_short |= shut_ns - opened_ns >= (jet.max_on_ms - 1) * MS
             if body.aimed_at_by is None and _hits(body, low, high):
                 body.aimed_at_by = exit_
         low, high = low - self._jet_error_mm, high - self._jet_error_mm

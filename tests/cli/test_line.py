@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_run_refuses_a_model_whose_outputs_the_recipe_does_not_name(tmp_path):
         (("run", "plums"), "cameras[1].driver = 'simulated'"),
         (("simulate", "plums", "--fault", "fire"), "--fault = 'fire'"),
         (("simulate", "plums", "--rate", "nan"), "--rate = nan"),
-        (("simulate", "plums", "--rate", "90"), "the belt cannot carry it"),
+        (("simulate", "plums", "--rate", "90"), "--rate = 90.0: the belt cannot carry it"),
         (("simulate", "plums", "--data", "nowhere"), "nowhere"),
         (("simulate", "plums", "--model", ROOT / "README.md"), "not a usable ONNX model"),
     ],
@@ -59,6 +60,23 @@ def test_bad_input_gets_status_2_and_no_traceback(arguments, words):
 def test_run_that_is_not_clean_gets_status_1():
     done = sorter("simulate", "plums", "--items", 20, "--fault", "jet-offset")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "NOT CLEAN")
+
+
+def test_output_that_cannot_be_written_gets_a_message():
+    command = [sys.executable, "-m", "sorter", "check", "plums"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: [Errno 28] No space left on device\n")
+
+
+def test_chinese_names_print_in_any_locale(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    assert "青梅" in sorter("check", edited(tmp_path, station=[('"plums"', '"青梅"')])).stdout
+
+
+def test_simulate_refuses_a_range_that_check_refuses(tmp_path):
+    config = edited(tmp_path, station=[("[400.0, 1000.0]", "[900.0, 1700.0]")])
+    assert "covers 900 to 1700 nm" in sorter("simulate", config).stderr
 
 
 def test_help_loads_no_heavy_library():

@@ -48,6 +48,10 @@ def mistakes(config):
         ("commit_mm = 1600.0", "commit_mm = 900", "after station 'nir'"),
         ("commit_mm = 1600.0", "commit_mm = 200", "must lie where the follower is known"),
         ("ticks_per_mm = 2.0", "ticks_per_mm = 20", "the PLC holds 32767"),
+        ("= 2050.0", "= 1755.0", "exits[2].offset_mm = 1755.0: its air overlaps"),
+        ("contrast = 20", "contrast = 254", "must be under 235"),
+        ("ticks_per_mm = 2.0", "ticks_per_mm = 0.1", "too coarse to tell dust from an item"),
+        ('name = "plums"', 'name = "line 1"', "with no spaces"),
         ("address = 1", "slots = 8", "plc.slots = 8: must hold the items in one lane"),
     ],
     ids=lambda text: text[:40],
@@ -80,15 +84,17 @@ def test_recipe_mistake_is_named(tmp_path, old, new, words):
 
 def test_all_mistakes_come_at_once(tmp_path):
     edits = [("lanes = 1", 'lanes = "one"'), ("baud = 115200", "baud = 1"), ("= 2592", "= -1")]
-    assert len(mistakes(edited(tmp_path, station=edits))) == 3
+    assert len(mistakes(edited(tmp_path / "a", station=edits, recipe=[("file =", "#")]))) == 4
+    edits = [('"sugar.onnx"', '"gone.onnx"'), ('"bin-1"', '"bin-9"')]
+    assert len(mistakes(edited(tmp_path / "b", recipe=edits))) == 2
 
 
 def test_file_saved_on_windows_with_chinese_names_reads_the_same(tmp_path):
-    edits = [('"bin-1"', '"一等品"')]
+    edits = [('"bin-1"', '"一等\u3000品"')]
     path = Path(edited(tmp_path, station=edits, recipe=edits))
     text = path.read_text()
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert load(str(path)).line.exit_names[1] == "一等品"
+    assert load(str(path)).line.exit_names[1] == "一等\u3000品"
     path.write_text(text, encoding="gbk")
     assert "save it as UTF-8" in mistakes(str(path))[0]
 

@@ -15,20 +15,21 @@ def test_unwrapping_recovers_any_nearby_count(near, step):
     assert unwrap((near + step) & 0xFFFF, near, 16) == near + step
 
 
-@pytest.mark.parametrize("drift", [-100e-6, 0, 100e-6])
+@pytest.mark.parametrize("drift", [-500e-6, 0, 100e-6, 500e-6])
 def test_clock_fit_ignores_delays_and_follows_drift(drift):
     draw, fit = random.Random(1), ClockFit()
     for sent in range(0, 600 * SECOND, 20 * MS):
         read_at = sent + int(draw.expovariate(1 / (3 * MS)))
-        fit.observe(int(read_at * (1 + drift)) + 10**12, sent)
+        fit.observe(int(read_at * (1 + drift)) + 10**12, sent, read_at + 20 * MS)
     assert fit.to_host(int(sent * (1 + drift)) + 10**12) == pytest.approx(sent, abs=0.4 * MS)
 
 
-def test_clock_fit_starts_over_when_the_clock_is_reset():
+@pytest.mark.parametrize("reads", [5, 10**12 + SECOND + 50 * MS])
+def test_clock_fit_starts_over_when_the_clock_is_reset_or_steps(reads):
     fit = ClockFit()
-    fit.observe(10**12, 0)
-    fit.observe(5, SECOND)
-    assert fit.to_host(5) == SECOND
+    fit.observe(10**12, 0, MS)
+    fit.observe(reads, SECOND, SECOND + MS)
+    assert fit.to_host(reads) == SECOND
 
 
 def test_bounds_hold_the_true_position_between_sparse_samples():

@@ -262,3 +262,31 @@ def test_serialised_events_replay_to_the_same_commands():
         assert msgspec.msgpack.encode(given) == commands
         kinds |= {type(command) for command in given}
     assert kinds == set(get_args(Command))
+
+
+def test_item_from_before_a_restart_is_recorded_without_an_invented_order():
+    rig = Rig()
+    rig.tell(events.LinkChanged(0, True, boot=7))
+    record = rig.report(900, 4)
+    assert (record.boot, record.tag, record.ordered, record.exit, record.reason) == (
+        7, 900, None, "bin-4", Reason.EARLIER_RUN,
+    )  # fmt: skip
+
+
+def test_feeder_stays_stopped_while_the_journal_is_far_behind():
+    rig = Rig()
+    rig.tell(events.JournalBehind(0, True, 0))
+    rig.tell(events.Tick(60 * SECOND))
+    assert not rig.of(SetPermit)[-1].on
+    rig.tell(events.JournalBehind(0, False, 0))
+    assert rig.of(SetPermit)[-1].on
+
+
+def test_device_that_runs_but_gives_nothing_raises_an_alarm():
+    rig = Rig()
+    rig.shift_mm = 14  # so that no spectrum lies on its item
+    rig.core.plan = msgspec.structs.replace(rig.core.plan, models=(), stations=("nir",))
+    for _ in range(6):
+        rig.feed(1)
+    rig.run(1000)
+    assert (Alarm.NO_READINGS, "nir") in rig.core.health.alarms

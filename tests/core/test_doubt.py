@@ -60,7 +60,7 @@ def test_pair_is_withheld_when_its_forerunner_has_gone_elsewhere():
 def test_item_within_reach_of_a_failsafe_blast_goes_with_it():
     rig = Rig(failsafe_exit=4, **WIDE_AIR)
     rig.deaf.add((2, "nir"))
-    rig.feed(1, length=42), rig.feed(1, gap=12, length=26)
+    rig.feed(1, length=42), rig.feed(1, gap=18, length=26)
     rig.run(1700)
     assert not rig.sent()
 

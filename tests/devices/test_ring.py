@@ -16,7 +16,7 @@ CAMERA, NIR = preset("ten-lane").devices[0], preset("ten-lane").devices[-1]
 def ring_of(spec, clock=True, **changes):
     fit = ClockFit()
     if clock:
-        fit.observe(0, 0)
+        fit.observe(0, 0, 0)
     return Ring(msgspec.structs.replace(spec, **changes), fit)
 
 
@@ -62,7 +62,7 @@ def test_frame_whose_buffer_was_given_back_is_not_used():
 
 
 def test_window_is_answered_when_no_frame_ever_comes():
-    ring = ring_of(CAMERA, triggered=True)
+    ring = ring_of(CAMERA, trigger_mm=0.0)
     assert not ring.ask(window(0, 10), 0)
     assert ring.answers(1000 * MS) == [(window(0, 10), [])]
 
@@ -74,3 +74,12 @@ def test_window_is_answered_when_no_frame_ever_comes():
 def test_malformed_reading_is_refused(spec, data):
     readings = [Timed(1, 0, 0, 0, data)]
     assert reduce(spec, np.array([1.0, 2.0]), window(0, 1), readings, len) is Reason.BAD_READING
+
+
+@pytest.mark.parametrize(("arrivals", "used"), [([100], [0]), ([100, 103], []), ([80], [])])
+def test_triggered_frame_with_no_clock_must_come_alone_and_on_time(arrivals, used):
+    ring = ring_of(CAMERA, clock=False, trigger_mm=15.0)
+    track = (61 * MS, -30.0), (121 * MS, 30.0)  # so its own frame is due to arrive at 100 ms
+    ring.ask(Window(1, "s", "d", 0, 1, 61 * MS, 121 * MS, 200 * MS, track, 30.0), 0)
+    assert not play(ring, [(n, 0, at) for n, at in enumerate(arrivals)])
+    assert [frame.data for frame in ring.answers(200 * MS)[0][1]] == used

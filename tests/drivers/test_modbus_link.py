@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import threading
 import time
 
@@ -70,3 +71,23 @@ def test_missing_port_is_named(tmp_path):
 
     plc = preset("coal").station.plc.model_copy(update={"port": str(tmp_path / "no-adapter")})
     converse(plc, preset("coal").line, script)
+
+
+@pytest.mark.parametrize("garbage", [b"\x01\x63\x00\x00", b"\x01\x03\x12\x00\x01"])
+def test_reply_that_cannot_be_decoded_is_only_a_failed_exchange(garbage):
+    async def script(events):
+        escaped = []
+        asyncio.get_running_loop().set_exception_handler(lambda _, what: escaped.append(what))
+
+        async def babble(reader, writer):
+            while request := await reader.read(300):
+                writer.write(request[:4] + len(garbage).to_bytes(2) + garbage)
+            writer.close()
+
+        async with await asyncio.start_server(babble, sock=listener):
+            assert not (await wait_for(events, lambda event: isinstance(event, LinkChanged))).up
+            assert not escaped
+
+    listener, setup = socket.create_server(("127.0.0.1", 0)), preset("ten-lane")
+    settings = {"host": "127.0.0.1", "tcp_port": listener.getsockname()[1]}
+    converse(setup.station.plc.model_copy(update=settings), setup.line, script)

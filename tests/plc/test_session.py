@@ -40,7 +40,7 @@ class Wire:
 def test_geometry_is_written_before_the_link_is_up():
     wire = Wire()
     assert wire.bench.plc.geometry == wire.bench.geometry
-    assert wire.events[0] == LinkChanged(wire.events[0].now, True)
+    assert wire.events[0] == LinkChanged(wire.events[0].now, True, boot=1)
     assert not wire.bench.plc.permit
     wire.session.submit(SetPermit(True))
     wire.talk(3)

@@ -1,6 +1,6 @@
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from sorter.config.presets import preset_names
@@ -22,11 +22,11 @@ def clean(run):
     return report
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(
     st.sampled_from([("plums", 33), ("coal", 36), ("ten-lane", 250)]),
     st.floats(0.3, 1),
-    st.sets(st.sampled_from([*ROUGH, "link-drops"])),
+    st.sets(st.sampled_from([*ROUGH, "link-drops", "no-clocks"])),
     st.integers(0, 10**6),
 )
 def test_any_mix_of_faults_is_clean(line, load, faults, seed):
@@ -52,6 +52,10 @@ def test_rendered_items_are_judged_by_their_own_pixels_and_spectra(name):
 
 def test_devices_without_clocks_sort():
     assert clean(virtual("plums", "no-clocks", "ramps", "lost-readings"))["as_decided"] > 280
+
+
+def test_late_frame_with_no_clock_does_not_pass_for_the_followers():
+    assert clean(virtual("plums", "no-clocks", "late-readings", items=4000, seed=2))["failsafe"]
 
 
 def test_seed_repeats_a_run():
@@ -119,6 +123,11 @@ def test_referee_fails_jets_that_are_one_item_out():
     [
         (None, "unaccounted"),
         ({"exit": "end"}, "unaccounted"),
+        ({"result": Result.PASSED}, "unaccounted"),
+        ({"grade": "best"}, "missorted"),
+        ({"outputs": {}}, "missorted"),
+        ({"ordered": "end"}, "missorted"),
+        ({"reason": Reason.CROWDED}, "missorted"),
         ({"result": Result.UNKNOWN, "exit": None, "reason": Reason.TOO_SLOW}, "missorted"),
     ],
 )
