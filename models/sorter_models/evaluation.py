@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from sorter.inference.model import Model
-from sorter.inference.predictions import judge_row, readings
+from sorter.inference.predictions import far_from_training, judge_row, readings, trained_rows
 from sorter.sensing.datasets import DataSet
 from sorter_models.progress import say
-from sorter_models.scores import score
+from sorter_models.scores import Scores, score
+
+# Below these, halving the error is no more than luck.
+_LEAST_ROWS, _LEAST_ERRORS = 10, 8
 
 
 def evaluate(model: Model, data: DataSet, *, plots: Path | None = None) -> dict[str, Any]:
@@ -24,11 +27,19 @@ def evaluate(model: Model, data: DataSet, *, plots: Path | None = None) -> dict[
         times_ms.append(1e3 * (time.perf_counter() - start))
         predictions.append(output.label if card.classes else output.value)
 
-    known = set(card.trained_on)
-    unseen = [row for row in range(len(data)) if data.fingerprint(row) not in known]
+    known = trained_rows(card, data)
+    unseen = [row for row in range(len(data)) if row not in known]
     unseen_pairs = [labels[row] for row in unseen], [predictions[row] for row in unseen]
-    if not unseen:
+    unseen_scores = score(*unseen_pairs, card.classes) if unseen else None
+    if unseen_scores is None:
         say("warning: the model was trained on all these rows; go by `at_training` instead")
+    elif _too_good(unseen_scores, card.scores):
+        say(
+            "warning: `unseen` has under half the error of `at_training`. If these are converted "
+            "copies or new scans of training items, go by `at_training` instead"
+        )
+    if not card.classes and (warning := far_from_training(card, predictions)):
+        say(warning)
     report = {
         "model": str(model.path),
         "data": data.name,
@@ -36,8 +47,8 @@ def evaluate(model: Model, data: DataSet, *, plots: Path | None = None) -> dict[
         "classes": card.classes,
         "unit": card.unit,
         "rows": len(data),
-        "trained_on": len(data) - len(unseen) if known else None,
-        "unseen": score(*unseen_pairs, card.classes) if unseen else None,
+        "trained_on": len(known) if card.trained_on else None,
+        "unseen": unseen_scores,
         "all": score(labels, predictions, card.classes),
         "at_training": card.scores,
         "latency_ms": {
@@ -54,3 +65,12 @@ def evaluate(model: Model, data: DataSet, *, plots: Path | None = None) -> dict[
         title = f"{data.name}: {len(shown[0])} {'unseen' if unseen else 'training'} rows"
         report["plots"] = write_plots(plots, card, title, *shown, times_ms)
     return report
+
+
+def _too_good(unseen: Scores, at_training: Scores) -> bool:
+    """The only sign of training rows that were changed past recognition."""
+    rows = unseen["rows"]
+    if "accuracy" in unseen:
+        expected = rows * (1 - at_training.get("accuracy", 1))
+        return bool(expected >= _LEAST_ERRORS and rows * (1 - unseen["accuracy"]) < expected / 2)
+    return bool(rows >= _LEAST_ROWS and unseen["rmse"] < at_training.get("rmse", 0) / 2)

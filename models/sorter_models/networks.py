@@ -44,7 +44,7 @@ def _mobilenet(width: int, weights: Path | None) -> nn.Module:
             _MOBILENET, True, pretrained_cfg_overlay=source, num_classes=width, drop_rate=0.2
         )
     except Exception as error:  # the hub's client, safetensors and torch share no narrower base
-        why = str(error).strip().partition("\n")[0][:200]
+        why = str(error).strip().partition("\n")[0][:200] or type(error).__name__
         if weights:
             allowed = f"must hold the weights of timm/{_MOBILENET} ({why})"
             raise BadInputError(mistake("train", "--weights", str(weights), allowed)) from None
@@ -58,7 +58,11 @@ def _mobilenet(width: int, weights: Path | None) -> nn.Module:
 
 
 def _weights_file(path: Path) -> Path:
-    return path / "model.safetensors" if path.is_dir() else path
+    file = path / "model.safetensors" if path.is_dir() else path
+    if not file.is_file():
+        allowed = "no such file: name a model.safetensors, or the folder that holds it"
+        raise BadInputError(mistake("train", "--weights", str(file), allowed))
+    return file
 
 
 def _tiny_cnn(width: int, weights: Path | None) -> nn.Module:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.inference.card import CARD_FORMAT, Card
+from sorter.inference.predictions import marks_of
 from sorter.sensing.datasets import DataSet
 from sorter.sensing.labels import unit_of
 from sorter_models.architectures import choose
@@ -45,17 +46,19 @@ def train(
         target = Target.of(data)
         fit = _fit_holding_out if data.has_photos else _fit_cross_validating
         fitted, seen, scores = fit(learn, data, target, seed)
+        nm = None if data.wavelengths_nm is None else data.wavelengths_nm.tolist()
         card = Card(
             format=CARD_FORMAT,
             target=data.target,
             arch=name,
             photo_px=fitted.photo_px,
-            wavelengths_nm=None if data.wavelengths_nm is None else data.wavelengths_nm.tolist(),
+            wavelengths_nm=nm,
             classes=target.classes,
-            unit="" if target.classes else unit_of(data.target),
+            unit="" if target.classes else data.unit or unit_of(data.target),
             quantiles=[] if target.classes else _quantiles(seen),
             data=data.name,
             trained_on=sorted(set(map(seen.fingerprint, range(len(seen))))) if list_rows else [],
+            marks=marks_of(seen, nm) if list_rows else [],
             scores=scores,
         )
         say("exporting")
@@ -91,6 +94,13 @@ def _check(data: DataSet, groups: list[int]) -> None:
         mistakes.append(mistake(data.name, key, data.classes, allowed))
     if mistakes:
         raise BadInputError(*mistakes)
+    if data.ignored:
+        say(f"ignoring the columns {', '.join(map(repr, data.ignored))}")
+    if not data.grouped:
+        say(
+            "warning: no `group` column, so rows are split one by one; "
+            "repeat readings of a specimen would flatter the score"
+        )
     spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
     if lone := [name for name in data.classes or [] if spread[name] == 1]:
         say(f"warning: only one group has {', '.join(lone)}, so no score can test that class")
@@ -108,7 +118,8 @@ def _fit_holding_out(
     fitted = learn(seen, target)
     if not unseen:
         return fitted, seen, {"method": "none: too few groups to hold any out"}
-    scores = {"method": "held-out groups", **target.score(fitted.raw(unseen), unseen)}
+    method = "held-out groups" if data.grouped else "held out by row"
+    scores = {"method": method, **target.score(fitted.raw(unseen), unseen)}
     if isinstance(fitted, FusedModel):
         scores["alone"] = {
             sensor: target.score(part.raw(unseen), unseen) for sensor, part in fitted.parts.items()
@@ -120,4 +131,5 @@ def _fit_cross_validating(
     learn: Learner, data: DataSet, target: Target, seed: int
 ) -> tuple[Fitted, DataSet, Scores]:
     scores = target.score(out_of_fold(learn, data, target, seed), data)
-    return learn(data, target), data, {"method": "nested cross-validation by group", **scores}
+    method = f"nested cross-validation by {'group' if data.grouped else 'row'}"
+    return learn(data, target), data, {"method": method, **scores}

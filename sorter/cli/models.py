@@ -1,12 +1,11 @@
 """The commands that make, use and score models."""
 
-import io
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 
@@ -66,11 +65,19 @@ def train(
 def predict(model: ModelPath, data: DataPath) -> None:
     """Print a CSV of the model's prediction for each row or photo, in input order."""
     from sorter.inference.model import Model
-    from sorter.inference.predictions import judge_rows, read_for, write_predictions
+    from sorter.inference.predictions import (
+        far_from_training,
+        judge_rows,
+        read_for,
+        write_predictions,
+    )
 
     opened = Model(model)
     rows = read_for(opened, data, labelled=False)
-    write_predictions(rows.ids, list(judge_rows(opened, rows)), _stdout())
+    outputs = list(judge_rows(opened, rows))
+    write_predictions(rows.ids, outputs, sys.stdout)
+    if warning := far_from_training(opened.card, [output.value for output in outputs]):
+        print(warning, file=sys.stderr)
 
 
 def evaluate(
@@ -106,19 +113,14 @@ def _needing(extra: str) -> Iterator[None]:
         if missing not in _SPECTRA_EXTRA | _TRAIN_EXTRA:
             raise
         raise BadInputError(
-            f'this needs {missing}: in the sorter checkout, run  pip install ".[{extra}]"'
+            f"this needs {missing}, which comes with the extra `{extra}`: run  "
+            f'pip install ".[{extra}]"  in the sorter checkout, or  '
+            f'pip install "FILE.whl[{extra}]"  with the wheel that you installed'
         ) from None
 
 
 def _show(report: dict[str, Any], as_json: bool) -> None:
-    print(json.dumps(report, indent=2) if as_json else "\n".join(_outline(report)), file=_stdout())
-
-
-def _stdout() -> TextIO:
-    """In UTF-8 whatever the locale, since names come in any script."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    return sys.stdout
+    print(json.dumps(report, indent=2) if as_json else "\n".join(_outline(report)))
 
 
 def _outline(report: dict[str, Any], indent: str = "") -> Iterator[str]:

@@ -9,6 +9,7 @@ from sorter.sensing.arrays import MAX_BANDS
 CARD_KEY = "sorter"
 CARD_FORMAT = 1
 MAX_PHOTO_PX = 1024
+MARKS = 12
 
 
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -29,6 +30,8 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     quantiles: list[float] = []  # of a numeric target in training, at 0, 1, ... 100 percent
     data: str = ""  # the training set's name
     trained_on: list[str] = []  # fingerprints of the rows that shaped the weights
+    # Of those rows' spectra, the values at evenly spread bands: a digest does not survive rounding.
+    marks: list[Annotated[list[float], Meta(min_length=MARKS, max_length=MARKS)]] = []
     scores: dict[str, Any] = {}
 
     @property

@@ -10,7 +10,12 @@ from sorter.sensing.tables import Table, refuse
 
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
 _LOWEST_NM, _HIGHEST_NM = 100, 30_000
-_FILE_NAMES = ("file", "filename", "file_name")
+# Without spaces and punctuation. Where a table has several, the earliest here wins.
+_FILE_NAMES = ("file", "filename")
+_ID_ENDINGS = ("id", "", "name", "no", "nr", "number")
+_ID_NAMES = ("id", *(stem + end for stem in ("sample", "specimen") for end in _ID_ENDINGS))
+_GROUP_NAMES = ("group", "groups", *("group" + end for end in _ID_ENDINGS))
+_SPREADSHEET_ERROR = re.compile(r"#(\S+[!?]|n/a)")
 _THOUSANDS = re.compile(r"(?<![\d.,])([1-9]\d?)[., '](?=\d{3}(?![\de]))")
 _WAVELENGTH = re.compile(r"(?:x|wl|nm)?[ _]?(\d+(?:[.,]\d+)?(?:e\+?\d+)?)[\s_]*[(\[]?(?:nm)?[)\]]?")
 
@@ -29,13 +34,14 @@ def plain_name(header: str) -> str:
 
 
 def is_header(row: list[str]) -> bool:
-    if any(plain_name(cell) in _FILE_NAMES for cell in row):
+    if any(_letters(plain_name(cell)) in _FILE_NAMES for cell in row):
         return True
     numbers = [nm for cell in row if (nm := _wavelength(cell)) is not None]
     return len(numbers) >= 2 and 2 * sum(nm >= _LOWEST_NM for nm in numbers) > len(numbers)
 
 
-def find_columns(table: Table) -> Columns:
+def find_columns(table: Table, target: str | None = None) -> Columns:
+    """A column named as the `target` is given no other use."""
     bands, named, mistakes = dict[float, int](), dict[str, int](), []
     for column, header in enumerate(table.header):
         key, nm = f"column {column + 1}", _wavelength(header)
@@ -51,9 +57,18 @@ def find_columns(table: Table) -> Columns:
         else:
             allowed = f"a wavelength is in nm, from {_LOWEST_NM} to {_HIGHEST_NM}"
             mistakes.append(mistake(table.path, key, header, allowed))
+    wanted = plain_name(target or "label")
+
+    def take(spellings: tuple[str, ...]) -> int | None:
+        found = [name for spelling in spellings for name in named if _letters(name) == spelling]
+        return next((named.pop(name) for name in found if name != wanted), None)
+
+    id_, group, file = take(_ID_NAMES), take(_GROUP_NAMES), take(_FILE_NAMES)
     among_bands = range(min(bands.values(), default=0), max(bands.values(), default=0))
     for name, column in named.items():
-        if column in among_bands and name[0].isdigit():
+        if (column in among_bands and name != wanted) or (
+            bands and _SPREADSHEET_ERROR.fullmatch(name)
+        ):
             allowed = "lies among the wavelengths, so must be one, such as 900.5"
             mistakes.append(
                 mistake(table.path, f"column {column + 1}", table.header[column], allowed)
@@ -61,9 +76,7 @@ def find_columns(table: Table) -> Columns:
     if len(bands) == 1 or len(bands) > MAX_BANDS:
         mistakes.append(mistake(table.path, "wavelengths", len(bands), f"from 2 to {MAX_BANDS}"))
     refuse(mistakes)
-    file = next((named.pop(name) for name in _FILE_NAMES if name in named), None)
-    rising = dict(sorted(bands.items()))
-    return Columns(named.pop("id", None), named.pop("group", None), file, rising, named)
+    return Columns(id_, group, file, dict(sorted(bands.items())), named)
 
 
 def find_target(table: Table, columns: Columns, target: str | None) -> int:
@@ -77,6 +90,10 @@ def find_target(table: Table, columns: Columns, target: str | None) -> int:
         raise BadInputError(f"{table.path}: name the target with --target: one of {names}")
     allowed = f"must be one of the columns {names}" if others else "the table has no such column"
     raise BadInputError(mistake(table.path, "target", target or "label", allowed))
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name))
 
 
 def _wavelength(header: str) -> float | None:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +16,16 @@ import numpy as np
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.columns import HEADER_NEEDS, find_columns, find_target, is_header, plain_name
-from sorter.sensing.labels import Labels, read_labels
+from sorter.sensing.labels import Labels, misspelt, read_labels, unit_in
 from sorter.sensing.photos import PHOTO_SUFFIXES, check_photo, find_photos, read_photo
 from sorter.sensing.tables import MAX_MISTAKES, MAX_ROWS, Table, read_table, refuse
 
 _TABLE_NAMES = ("spectra.csv", "labels.csv")
-_SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
+_SPLIT_FOLDER = re.compile(
+    r"(train(ing)?|val(id(at(e|ion))?)?|test(ing)?|dev|eval(uation)?|hold.?out)"
+    r"[\W_]*(set|data|images)?\d*",
+    re.IGNORECASE,
+)
 _FORMS = "a data set is a folder of class folders, a folder with labels.csv, or a table of spectra"
 
 
@@ -34,6 +39,9 @@ class DataSet:
     wavelengths_nm: Floats | None = None  # rising
     spectra: Floats | None = None  # rows x bands
     photos: Sequence[Path | Pixels] | None = None
+    unit: str = ""  # if the target's cells carry one
+    has_group_column: bool = False
+    ignored: tuple[str, ...] = ()  # the table's columns that serve no purpose
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -41,6 +49,11 @@ class DataSet:
     @property
     def has_photos(self) -> bool:
         return self.photos is not None
+
+    @property
+    def grouped(self) -> bool:
+        """Whether the data says which rows belong together."""
+        return self.has_group_column or len(set(self.groups)) < len(self)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -93,12 +106,18 @@ class DataSet:
 
 
 def read_data_set(
-    path: Path, target: str | None = None, *, labelled: bool = True, classes: bool | None = None
+    path: Path,
+    target: str | None = None,
+    *,
+    labelled: bool = True,
+    classes: bool | None = None,
+    inputs: Sequence[str] = ("photo", "spectrum"),
 ) -> DataSet:
     """Read and check a data set in any of its forms.
 
     Unless `labelled`, labels that are missing or unclear give None instead of an error.
     `classes` forces the target to be classes or numbers, for a caller whose model settles that.
+    Of a table of pairs, only `inputs` are read.
     """
     try:
         if path.is_dir():
@@ -112,7 +131,8 @@ def read_data_set(
     except OSError as error:
         raise BadInputError(f"{path}: cannot read the data set: {error.strerror}") from None
     if path.suffix.lower() not in PHOTO_SUFFIXES:
-        return _read_rows(read_table(path, is_header, HEADER_NEEDS), target, labelled, classes)
+        rows = read_table(path, is_header, HEADER_NEEDS)
+        return _read_rows(rows, target, labelled, classes, inputs)
     if labelled:
         raise BadInputError(f"{path}: one photo has no label: {_FORMS}")
     check_photo(path)
@@ -131,7 +151,9 @@ def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool
         for name in ids
         if "/" not in name
     ]
-    if {label.lower() for label in labels} <= _SPLIT_FOLDERS:
+    unclear += [mistake(folder, "folder", name, why) for name, why in misspelt(labels).items()]
+    splits = set(filter(_SPLIT_FOLDER.fullmatch, labels))
+    if len(splits) >= min(2, len(set(labels))):  # one among others may be a class, such as `valid`
         allowed = "these are splits, not classes; name one of them as the data set"
         unclear.append(mistake(folder, "folders", sorted(set(labels)), allowed))
     if classes is False:
@@ -142,8 +164,11 @@ def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool
     return data if unclear else replace(data, target=target or "label", labels=labels)
 
 
-def _read_rows(table: Table, target: str | None, labelled: bool, classes: bool | None) -> DataSet:
-    columns = find_columns(table)
+def _read_rows(
+    table: Table, target: str | None, labelled: bool, classes: bool | None, inputs: Sequence[str]
+) -> DataSet:
+    columns = find_columns(table, target)
+    paired = bool(columns.bands) and columns.file is not None
     path = table.path.absolute()
     name = path.parent.resolve().name if path.name.lower() in _TABLE_NAMES else path.stem
     ids = [f"row {row + 1}" for row in range(len(table.rows))]
@@ -158,22 +183,34 @@ def _read_rows(table: Table, target: str | None, labelled: bool, classes: bool |
         column = find_target(table, columns, target)
         labels = read_labels(table, column, classes)
         data = replace(data, target=plain_name(table.header[column]), labels=labels)
+        ignored = tuple(table.header[other] for other in columns.others.values() if other != column)
+        unit = "" if data.classes else unit_in(table.texts(column))
+        data = replace(data, unit=unit, ignored=ignored)
     if columns.group is not None:
         groups = table.texts(columns.group)
-        data = replace(data, groups=[cell or own for cell, own in zip(groups, ids, strict=True)])
+        filled = [cell or own for cell, own in zip(groups, ids, strict=True)]
+        data = replace(data, groups=filled, has_group_column=any(groups))
         allowed = "every row needs a group, or leave the column out"
         empty = [row for row, cell in enumerate(groups) if not cell]
         with _gathering(mistakes if labelled and any(groups) else []):
             refuse([table.mistake(row, columns.group, allowed) for row in empty])
-    if columns.bands:
+    if columns.bands and ("spectrum" in inputs or not paired):
         with _gathering(mistakes):
             spectra = table.numbers(list(columns.bands.values())).astype(np.float32)
             data = replace(data, wavelengths_nm=np.array(list(columns.bands)), spectra=spectra)
-    if columns.file is not None:
+    if columns.file is not None and ("photo" in inputs or not paired):
         photos = [_locate(table.path.parent, file) for file in files]
         data = replace(data, photos=photos)
-        for row, why in _photo_mistakes(photos).items():
-            mistakes.append(table.mistake(row, columns.file, why))
+        unread = _photo_mistakes(photos)
+        if paired and unread and not any(p.suffix.lower() in PHOTO_SUFFIXES for p in photos):
+            remedy = (
+                "rename it to `id`"
+                if columns.id is None
+                else "rename it to `id` in place of the present one, or delete it"
+            )
+            allowed = f"this column is for each row's photo; if it only names spectra, {remedy}"
+            unread = {min(unread): allowed}
+        mistakes += [table.mistake(row, columns.file, why) for row, why in unread.items()]
     if mistakes:
         raise BadInputError(*mistakes)
     return data

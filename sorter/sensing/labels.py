@@ -1,6 +1,10 @@
 """Reads a table's target column as classes or as numbers."""
 
+import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sorter.sensing.tables import Table, is_number, refuse
 
@@ -12,13 +16,21 @@ _UNITS = {
     "percent": "%", "pct": "%", "brix": "°Bx", "g_per_l": "g/L", "mg_per_l": "mg/L",
     "g_per_kg": "g/kg", "mg_per_kg": "mg/kg", "mj_per_kg": "MJ/kg", "ppm": "ppm",
     "um": "µm", "mm": "mm", "cm": "cm", "mg": "mg", "g": "g", "kg": "kg",
+    "bx": "°Bx", "μm": "µm",
 }  # fmt: skip
+_MEASURE = re.compile(r"(.*\d)\s*(\D+)")
 
 
 def unit_of(target: str) -> str:
     """The unit that a column's name ends in, if it plainly does."""
-    words = target.lower().split("_")
+    words = _words(target)
     return _UNITS.get("_".join(words[-3:] if words[-2:-1] == ["per"] else words[-1:]), "")
+
+
+def unit_in(cells: Sequence[str]) -> str:
+    """The unit that most cells end in, as 10% and 12.5 g do."""
+    counts = Counter(_measure(cell)[1] for cell in cells if cell)
+    return next((unit for unit, count in counts.items() if 2 * count > counts.total()), "")
 
 
 def read_labels(table: Table, column: int, classes: bool | None) -> Labels:
@@ -27,18 +39,47 @@ def read_labels(table: Table, column: int, classes: bool | None) -> Labels:
     if classes is None:
         classes = _holds_classes(table.header[column], [cell for cell in cells if cell])
     if not classes:
-        numbers: list[float] = table.numbers([column])[:, 0].tolist()
-        return numbers
+        return _read_numbers(table, column)
     names = [_code(cell) or cell for cell in cells]
-    spellings, mistakes = dict[str, str](), []
-    for row, name in enumerate(names):
-        if not name:
-            mistakes.append(table.mistake(row, column, "every row needs a class"))
-        elif (first := spellings.setdefault(_folded(name), name)) != name:
-            allowed = f"is nearly the class {first!r}; spell each class one way"
-            mistakes.append(table.mistake(row, column, allowed))
-    refuse(mistakes)
+    wrong = misspelt(names) | {"": "every row needs a class"}
+    refuse([table.mistake(row, column, wrong[n]) for row, n in enumerate(names) if n in wrong])
     return names
+
+
+def misspelt(classes: Sequence[str]) -> dict[str, str]:
+    """What to say of each class that is an earlier one spelt differently."""
+    spellings = dict[str, str]()
+    return {
+        name: f"is nearly the class {first!r}; spell each class one way"
+        for name in classes
+        if name and (first := spellings.setdefault(_folded(name), name)) != name
+    }
+
+
+def _read_numbers(table: Table, column: int) -> list[float]:
+    cells = table.texts(column)
+    if unit := unit_in(cells):
+        # Among percentages, a bare 0.5 may be a half or half a percent.
+        measures, allowed = list(map(_measure, cells)), f"must be a number in {unit}, like the rest"
+        odd = [row for row, (_, own) in enumerate(measures) if own != unit]
+        refuse([table.mistake(row, column, allowed) for row in odd])
+        bare = [[number] for number, _ in measures]
+        table, column = replace(table, header=[table.header[column]], rows=bare), 0
+    numbers: list[float] = table.numbers([column])[:, 0].tolist()
+    return numbers
+
+
+def _words(text: str) -> list[str]:
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    return re.findall(r"[^\W_]+", plain.replace("%", " percent ").replace("/", " per "))
+
+
+def _measure(cell: str) -> tuple[str, str]:
+    """The number and the unit of a cell such as 10%. Any other cell has no unit."""
+    match = _MEASURE.fullmatch(cell)
+    if match and is_number(match[1]):
+        return match[1], _UNITS.get("_".join(_words(match[2])), "")
+    return cell, ""
 
 
 def _folded(name: str) -> str:
@@ -55,8 +96,10 @@ def _code(cell: str) -> str | None:
 def _holds_classes(name: str, cells: list[str]) -> bool:
     if unit_of(name):
         return False
+    if unit_in(cells):  # a grade may well be called 10 mm
+        return name.lower() in _CLASS_COLUMNS and len(set(cells)) <= _MAX_CODES
     # A few words among numbers are mistakes to report, not a reason to call it all classes.
-    numbers = [cell for cell in cells if is_number(cell)]
+    numbers = [cell for cell in cells if is_number(cell) or _measure(cell)[1]]
     if 2 * len(numbers) <= len(cells):
         return True
     codes = {_code(cell) for cell in numbers}

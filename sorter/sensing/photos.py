@@ -1,13 +1,14 @@
 """Finds photo files and reads them as upright 8-bit RGB."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Pixels
@@ -16,6 +17,7 @@ MAX_PHOTO_BYTES = 256 * 2**20
 MAX_PHOTO_PIXELS = 64_000_000
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_DEEP_COLOUR = re.compile(r";16[BLN]")  # in the decoder's raw mode: Pillow keeps only the top byte
 # Anything else in a photo folder counts as a photo, so that a format we cannot read is reported.
 _SIDECARS = {".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
 
@@ -69,6 +71,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
                 raise BadInputError(mistake(path, "size", image.size, too_large))
             if image.mode == "F":
                 raise BadInputError(mistake(path, "pixels", "float", "must have 8 or 16 bits"))
+            if _is_unscaled(image):
+                raise BadInputError(
+                    f"{path}: a 16-bit photo with no value above 4095 is nearly black: "
+                    "if it holds 10- or 12-bit data, save it as 8 bits or scaled to 16"
+                )
             yield image
     except Image.DecompressionBombError:
         raise BadInputError(f"{path}: too large: {too_large}") from None
@@ -76,3 +83,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise BadInputError(f"{path}: not a photo: allowed are {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise BadInputError(f"{path}: cannot read the photo: {error}") from None
+
+
+def _is_unscaled(image: ImageFile.ImageFile) -> bool:
+    """The file does not say its true depth, and a guess for each photo would change brightness."""
+    if image.mode.startswith("I"):
+        return bool(0 < np.asarray(image).max() < 2**12)
+    deep = _DEEP_COLOUR.search(str(image.tile))
+    return bool(deep and 0 < np.asarray(image.convert("RGB")).max() < 2**4)

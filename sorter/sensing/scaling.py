@@ -5,6 +5,8 @@ import numpy as np
 
 from sorter.sensing.arrays import Floats, Pixels
 
+_MOST_BRIDGED_BANDS = 8
+
 
 def fit_photo(rgb: Pixels, size_px: int) -> Pixels:
     """Squeeze a picture to a square."""
@@ -27,6 +29,17 @@ def covers(have_nm: tuple[float, float], need_nm: Floats) -> bool:
     """Whether a range holds these wavelengths, to within half a band at each end."""
     slack = float(need_nm[-1] - need_nm[0]) / (len(need_nm) - 1) / 2
     return bool(have_nm[0] <= need_nm[0] + slack and have_nm[1] >= need_nm[-1] - slack)
+
+
+def widest_gap(have_nm: Floats, need_nm: Floats) -> tuple[float, float] | None:
+    """The neighbouring bands with the most needed ones between them, if that is too many."""
+    # Counted in needed bands, so that a gap that both sides have is none.
+    below = np.searchsorted(need_nm, have_nm[1:], "left")
+    bridged = below - np.searchsorted(need_nm, have_nm[:-1], "right")
+    worst = int(bridged.argmax())
+    if bridged[worst] <= np.clip(len(need_nm) // 4, 1, _MOST_BRIDGED_BANDS):
+        return None
+    return float(have_nm[worst]), float(have_nm[worst + 1])
 
 
 def resample(wavelengths_nm: Floats, values: Floats, onto_nm: Floats) -> Floats:

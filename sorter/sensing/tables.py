@@ -26,7 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 _DELIMITERS = "\t;|,"
 _SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,15 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Floats:
         """Rows x columns, with one decimal mark throughout."""
         cells = [[row[column] for column in columns] for row in self.rows]
-        mark = self._decimal_mark(list(itertools.chain.from_iterable(cells)))
+        flat = list(itertools.chain.from_iterable(cells))
+        mark = self._decimal_mark(flat)
+        if (mark != "." or self.delimiter != ",") and (first := _thousands(flat, mark)) is not None:
+            allowed = (
+                f"among whole numbers, {mark!r} may mark thousands or decimals: save without "
+                "thousands separators, or give every value the same number of decimals"
+            )
+            row, place = divmod(first, len(columns))
+            raise BadInputError(self.mistake(row, columns[place], allowed))
         values = np.array([[_to_number(cell, mark) for cell in row] for row in cells])
         wrong = ~(np.abs(values) <= _LARGEST_NUMBER)
         bad = [
@@ -109,6 +117,15 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
         allowed = "looks like a summary of the other rows; delete or rename it"
         raise BadInputError(mistake(path, f"line {lines[-1]}", rows[-1][0], allowed))
     return Table(path, delimiter, header, rows, lines)
+
+
+def _thousands(cells: list[str], mark: str) -> int | None:
+    """The first cell such as 1.234, if all with the mark are like it and others are whole."""
+    if not all(_MAYBE_THOUSANDS.fullmatch(cell) for cell in cells if mark in cell):
+        return None
+    if not any(cell.lstrip("+-").isdecimal() for cell in cells):
+        return None
+    return next((place for place, cell in enumerate(cells) if mark in cell), None)
 
 
 def _to_number(cell: str, mark: str) -> float:

@@ -115,6 +115,56 @@ def test_missing_extra_gets_the_install_command(photos, tmp_path):
     done = without(["onnx"], "train", photos, "--out", tmp_path / "m.onnx")
     assert done.returncode == 2
     assert 'pip install ".[train]"' in done.stderr
+    assert 'pip install "FILE.whl[train]"' in done.stderr
+
+
+def test_evaluate_needs_an_extra_only_for_plots(photos, tmp_path):
+    extras = ["torch", "sklearn", "scipy", "onnx", "matplotlib"]
+    command = "evaluate", PLUMS / "defects.onnx", photos
+    assert without(extras, *command).returncode == 0
+    assert "extra `spectra`" in without(extras, *command, "--plots", tmp_path).stderr
+
+
+def test_gap_in_the_bands_is_refused_but_a_coarser_instrument_is_not(sorter, table, tmp_path):
+    nm = table.columns[:-1]
+    for kept, low, high in [([*nm[:30], *nm[60:]], nm[29], nm[60]), (nm[[0, -1]], nm[0], nm[-1])]:
+        status, _, err = sorter("predict", PLUMS / "sugar.onnx", saved(table[kept], tmp_path))
+        assert status == 2
+        assert f"no band between {low:g} and {high:g} nm" in err
+    coarse = saved(table[[*nm[:-1:4], nm[-1]]], tmp_path)
+    assert sorter("predict", PLUMS / "sugar.onnx", coarse)[0] == 0
+
+
+def test_gap_that_the_model_has_too_is_none(sorter, table, tmp_path):
+    path, model = saved(table.drop(columns=table.columns[30:60]), tmp_path), tmp_path / "m.onnx"
+    sorter("train", path, "--out", model, "--arch", "ridge")
+    assert sorter("predict", model, path)[0] == 0
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_predictions_far_from_training_are_warned_of(sorter, table, tmp_path, command):
+    assert "far outside" not in sorter(command, PLUMS / "sugar.onnx", saved(table, tmp_path))[2]
+    table.iloc[:, 40:50] *= 100
+    status, out, err = sorter(command, PLUMS / "sugar.onnx", saved(table, tmp_path))
+    assert (status, "far outside" in err, "warning" in out) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("column", "by"), [("Group ID", "group"), ("Sample ID", "group"), ("Tree", "row")]
+)
+def test_train_says_what_it_ignores_and_how_it_splits(sorter, table, tmp_path, column, by):
+    path = saved(table.assign(**{column: list("abcde") * 6}), tmp_path)
+    options = "--out", tmp_path / "m.onnx", "--arch", "ridge", "--target", "ssc_percent"
+    _, out, err = sorter("train", path, *options)
+    assert f"cross-validation by {by}" in out
+    assert ("no `group` column" in err) == ("ignoring the columns 'Tree'" in err) == (by == "row")
+
+
+def test_names_of_spectrum_files_are_not_taken_for_photos(sorter, table, tmp_path):
+    path = saved(table.assign(Filename=[f"s{row}.spc" for row in range(30)]), tmp_path)
+    assert "\ns1.spc," in sorter("predict", PLUMS / "sugar.onnx", path)[1]
+    status, _, err = sorter("train", path, "--out", tmp_path / "m.onnx")
+    assert (status, err.count("rename it to `id`")) == (2, 1)
 
 
 def test_data_that_does_not_fit_the_model_is_refused(sorter, table, photos, tmp_path):

@@ -45,6 +45,30 @@ def test_spectrum_model_predicts_a_number_for_fresh_items_and_describes_itself(o
     assert model.card.quantiles[50] == pytest.approx(np.median(data.labels))
 
 
+@pytest.mark.parametrize("form", ["%.6f", "%.3f", "%.4g"])
+def test_rounded_training_rows_are_recognised_but_new_rows_with_their_ids_are_not(out, form):
+    def rounded(data):
+        return replace(data, spectra=np.char.mod(form, data.spectra).astype(np.float32))
+
+    train(sugar(20), out, arch="ridge")
+    assert evaluate(Model(out), rounded(sugar(20)))["trained_on"] == 20
+    fresh = replace(sugar(20, seed=1), ids=sugar(20).ids)
+    assert evaluate(Model(out), rounded(fresh))["trained_on"] == 0
+    train(rounded(sugar(20)), out, arch="ridge")
+    assert evaluate(Model(out), sugar(20))["trained_on"] == 20
+
+
+@pytest.mark.parametrize("labels", [["a", "b"] * 15, [0.0, 1.0] * 15])
+def test_unseen_score_far_above_the_training_score_is_doubted(out, capsys, labels):
+    data = noise(labels, bands=200)
+    data = replace(data, spectra=data.spectra + 0.1 * (np.arange(30) % 2)[:, None])
+    train(data, out, list_rows=False)
+    evaluate(Model(out), data)
+    assert "under half the error" in capsys.readouterr().err
+    evaluate(Model(out), replace(data, spectra=data.spectra[::-1]))
+    assert "under half the error" not in capsys.readouterr().err
+
+
 def test_same_seed_gives_the_same_file(tmp_path):
     for name in ("a.onnx", "b.onnx"):
         train(sugar(20), tmp_path / name, arch="ridge", seed=4)
@@ -116,7 +140,7 @@ def test_pretrained_weights_come_from_the_folder_named(tmp_path):
     save_file(source.state_dict(), tmp_path / "model.safetensors")
     made = networks.NETWORKS["mobilenet"].make(2, tmp_path)
     assert made.conv_stem.weight.equal(source.conv_stem.weight)
-    with pytest.raises(BadInputError, match="--weights"):
+    with pytest.raises(BadInputError, match=r"--weights.*no such file"):
         networks.NETWORKS["mobilenet"].make(2, tmp_path / "gone")
 
 

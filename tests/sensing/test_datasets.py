@@ -44,11 +44,26 @@ def test_loose_photos_can_be_predicted_but_not_trained_on(beans):
         read_data_set(beans / "good")
 
 
-def test_split_folders_are_not_taken_for_classes(beans):
-    (beans / "good").rename(beans / "train")
-    (beans / "bad").rename(beans / "test")
-    with pytest.raises(BadInputError, match="splits, not classes"):
-        read_data_set(beans)
+@pytest.mark.parametrize(
+    ("folders", "says"),
+    [
+        ("train test", "splits, not classes"),
+        ("training valid test", "splits, not classes"),
+        ("Train_set testing extra", "splits, not classes"),
+        ("Good good bad", "spell each class one way"),
+    ],
+)
+def test_folders_that_are_not_classes_can_only_be_predicted(beans, tmp_path, folders, says):
+    for name in folders.split():
+        shutil.copytree(beans, tmp_path / "set" / name)
+    with pytest.raises(BadInputError, match=says):
+        read_data_set(tmp_path / "set")
+    assert read_data_set(tmp_path / "set", labelled=False).labels is None
+
+
+def test_a_class_may_be_called_valid(beans):
+    (beans / "good").rename(beans / "valid")
+    assert read_data_set(beans).classes == ["bad", "valid"]
 
 
 def test_every_unreadable_or_unlabelled_row_is_named_at_once(beans):
@@ -81,6 +96,12 @@ def test_unclear_target_lists_the_candidates_unless_no_labels_are_needed(tmp_pat
         ("ripe", "0 1 0 1", ["0", "1", "0", "1"]),
         ("ash_percent", "0 1 0 1", [0, 1, 0, 1]),
         ("sugar", "11 14 11 14", [11, 14, 11, 14]),
+        ("Sugar Brix", "1 2 1 2", [1, 2, 1, 2]),
+        ("Moisture (%)", "1 2 1 2", [1, 2, 1, 2]),
+        ("sugar", "10% 11.5% 10%", [10, 11.5, 10]),
+        ("mass", "10g 11g 10g", [10, 11, 10]),
+        ("grade", "10mm 20mm", ["10mm", "20mm"]),
+        ("bin", "1a 1b 2a", ["1a", "1b", "2a"]),
         ("fibre", "NA PET 6 wool", ["NA", "PET", "6", "wool"]),
     ],
 )
@@ -109,5 +130,19 @@ def test_missing_or_empty_folder_is_told_the_forms(tmp_path):
 
 
 def test_unit_comes_from_a_plain_suffix_only():
-    names = ["sugar_g_per_l", "ash_percent", "sugar", "dose_ug_per_kg"]
-    assert [unit_of(name) for name in names] == ["g/L", "%", "", ""]
+    names = ["sugar_g_per_l", "ash_percent", "sugar", "dose_ug_per_kg", "Acid [g/L]", "Size (µm)"]
+    assert [unit_of(name) for name in names] == ["g/L", "%", "", "", "g/L", "µm"]
+
+
+def test_cells_give_the_unit_only_if_all_share_it(tmp_path):
+    (tmp_path / "spectra.csv").write_text("sugar;900;901\n10,5 %;1;2\n11%;1;2\n")
+    data = read_data_set(tmp_path)
+    assert (data.labels, data.unit) == ([10.5, 11], "%")
+    (tmp_path / "spectra.csv").write_text("sugar,900,901\n10%,1,2\n11%,1,2\n0.12,1,2\n")
+    with pytest.raises(BadInputError, match=r"line 4.*must be a number in %"):
+        read_data_set(tmp_path)
+
+
+def test_target_may_have_a_name_that_would_mean_id(tmp_path):
+    (tmp_path / "spectra.csv").write_text("Sample,900,901\ncoal,1,2\n")
+    assert read_data_set(tmp_path, "sample").labels == ["coal"]

@@ -60,3 +60,12 @@ def test_listing_skips_system_files_and_circular_links_but_not_strange_formats(t
         (tmp_path / name).touch()
     (tmp_path / "again").symlink_to(tmp_path)
     assert [path.name for path in find_photos(tmp_path)] == ["a.heic", "b.JPG"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("read", [read_photo, check_photo])
+def test_12_bit_data_in_a_16_bit_file_is_refused(tmp_path, read, channels, name):
+    cv2.imwrite(str(tmp_path / name), np.full((4, 6, channels), 4095, np.uint16))
+    with pytest.raises(BadInputError, match="12-bit"):
+        read(tmp_path / name)

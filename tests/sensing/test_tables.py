@@ -29,6 +29,8 @@ SAVED_AS = {
     "title and empty rows": "Scans of lot 7,,\n\n" + CLEAN.replace("\n", "\n,,,\n"),
     "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "capital headers": CLEAN.replace("id,group,label", "ID, Group ,LABEL"),
+    "longer headers": CLEAN.replace("id,group", "Sample ID,Group ID"),
+    "terse headers": CLEAN.replace("id,group", "Specimen #,GroupNo."),
     "units in headers": CLEAN.replace("900.5,1000,1100", "900.5 nm,1000nm,1100 (nm)"),
     "thousands in headers": CLEAN.replace("1000,1100", '"1,000","1,100.0"'),
     "exponents": CLEAN.replace("900.5", "9.005E+02").replace("0.25", "2.5e-1"),
@@ -80,6 +82,11 @@ def test_commas_that_may_mark_thousands_are_not_guessed_at(tmp_path):
         (CLEAN.split()[0], "no rows"),
         (CLEAN.replace("1100", "1000"), "an earlier column has this name"),
         (CLEAN.replace("1000", "1000?"), "lies among the wavelengths"),
+        (CLEAN.replace("1000", "#REF!"), "lies among the wavelengths"),
+        (CLEAN.replace("1100", "#N/A"), "lies among the wavelengths"),
+        (CLEAN.replace("1000", "l000"), "lies among the wavelengths"),
+        ("label;900;950;1000\nx;987;1.234;12.500", "column 950 = '1.234': among whole numbers"),
+        ("label;900;950;1000\nx;987;1,234;12,500", "may mark thousands"),
         (CLEAN.replace("1000", ""), "needs a name"),
         (CLEAN.replace("1100", "99999"), "a wavelength is in nm"),
         (CLEAN.replace("0.25", "0,25"), "line 2, cells = 7"),
@@ -104,3 +111,9 @@ def test_mistakes_come_together_but_no_more_than_a_screenful(tmp_path):
 def test_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit, says):
     monkeypatch.setattr(tables, limit, 1)
     assert says in refusal(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("cells", ["2;1.234;0.500", "2.000;1.234;1.500"])
+def test_three_decimals_alone_are_not_thousands(tmp_path, cells):
+    data = read(tmp_path, f"label;900;950;1000\nx;{cells}")
+    assert data.spectra[0, :2].tolist() == pytest.approx([2, 1.234])
