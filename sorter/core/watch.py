@@ -24,6 +24,7 @@ from sorter.core.units import MS, SECOND, HostNs
 PREDICTED, AFTER_THE_FACT = 1, 2
 PREDICTION_SLACK_NS = MS // 2
 PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the deadline
+LONG_WINDOW_NS = 200 * MS
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
 MISSES_UNTIL_ALARM = 10
@@ -81,7 +82,8 @@ class Watch:
         self._progressed(event.now, item)
 
     def _ask(self, now: HostNs, item: Item, station: Station, attempt: int) -> None:
-        if item.verdict is not None:
+        asked = item.attempts.get(station.name, 0) >= attempt
+        if item.verdict is not None or asked or station.name in item.readings:
             return
         item.attempts[station.name] = attempt
         device = station.devices[item.lane]
@@ -98,6 +100,9 @@ class Watch:
             return
         start, end = points[0][0], points[-1][0]
         give_up = end + PATIENCE_NS if attempt == PREDICTED else self._deadline_ns(item)
+        if attempt == PREDICTED and end - start > LONG_WINDOW_NS:
+            # A slow belt may speed up, and the second try must not wait for this one to run out.
+            self._missed.add(passage(self._line, station, item)[1], (item, station))
         track: tuple[tuple[HostNs, float], ...] = ()
         size = 0
         if station.kind == "camera":

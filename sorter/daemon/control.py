@@ -29,7 +29,6 @@ from sorter.daemon.stream import Stream
 from sorter.daemon.tally import Tally
 from sorter.daemon.workers import make_workers
 from sorter.devices.link import Link
-from sorter.inference.binding import uncovered
 
 TICK_S = 0.1
 FINISH_WITHIN_S = 10.0
@@ -127,7 +126,7 @@ class Daemon:
         for spec in self._setup.devices:
             for use in self._setup.plan.models:
                 if spec.name in ready.ranges_nm and spec.station in use.stations:
-                    why = uncovered(self._setup.models[use.name], ready.ranges_nm[spec.name])
+                    why = self._setup.models[use.name].uncovered(*ready.ranges_nm[spec.name])
                     if why:
                         raise BadInputError(f"{self._setup.path}: device {spec.name!r} {why}")
 

@@ -13,7 +13,6 @@ from sorter.core.readings import CAMERA_MEASURES
 from sorter.core.rules import Grade, ModelUse, Plan, Rule
 from sorter.inference.card import Card
 from sorter.inference.model import Model
-from sorter.sensing.scaling import covers
 
 
 def open_models(path: Path, recipe: Recipe, station: StationFile) -> dict[str, Model]:
@@ -54,17 +53,6 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
 
 def input_of(sensor: Camera | Spectrometer) -> str:
     return "photo" if isinstance(sensor, Camera) else "spectrum"
-
-
-def uncovered(model: Model, range_nm: tuple[float, float]) -> str | None:
-    """Why a spectrometer with this range cannot feed the model, if it cannot."""
-    needed = model.wavelengths_nm
-    if not len(needed) or covers(range_nm, needed):
-        return None
-    return (
-        f"covers {range_nm[0]:g} to {range_nm[1]:g} nm, but {model.path.name} needs "
-        f"{needed[0]:g} to {needed[-1]:g} nm"
-    )
 
 
 def _compile(rule: RuleEntry, grades: Mapping[str, int]) -> Rule:
@@ -118,7 +106,7 @@ def _model_slips(
         yield f"{key}.stations", entry.stations, allowed
     for sensor in sensors:
         if isinstance(sensor, Spectrometer) and (
-            why := uncovered(model, (sensor.range_nm[0], sensor.range_nm[1]))
+            why := model.uncovered(sensor.range_nm[0], sensor.range_nm[1])
         ):
             yield f"{key}.stations", entry.stations, f"{sensor.name!r} {why}"
 

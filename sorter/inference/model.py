@@ -15,7 +15,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
 from sorter.inference.card import CARD_FORMAT, CARD_KEY, Card
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.scaling import fit_photo, resample
+from sorter.sensing.scaling import covers, fit_photo, resample
 
 MAX_MODEL_BYTES = 2**30
 
@@ -56,6 +56,14 @@ class Model:
             return Output(value=numbers[0], unknown=unknown)
         best = max(numbers)
         return Output(self.card.classes[numbers.index(best)], best, unknown=unknown)
+
+    def uncovered(self, low_nm: float, high_nm: float) -> str | None:
+        """Why a spectrometer with this range cannot feed the model, if it cannot."""
+        need = self.wavelengths_nm
+        if not len(need) or covers((low_nm, high_nm), need):
+            return None
+        needs = f"{self.path.name} needs {need[0]:g} to {need[-1]:g} nm"
+        return f"covers {low_nm:g} to {high_nm:g} nm, but {needs}"
 
     def bare_ms(self, runs: int = 50, within_s: float = 1.0) -> float:
         """The median time of the graph alone, on one thread."""

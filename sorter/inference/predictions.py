@@ -15,7 +15,7 @@ from sorter.inference.card import MARKS, Card
 from sorter.inference.model import Model, ModelFailedError
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.datasets import DataSet, read_data_set
-from sorter.sensing.scaling import covers, widest_gap
+from sorter.sensing.scaling import widest_gap
 from sorter.sensing.tables import is_number
 
 Readings = tuple[Pixels | None, tuple[Floats, Floats] | None]
@@ -52,9 +52,8 @@ def missing_bands(model: Model, wavelengths_nm: Floats) -> str | None:
     need, name = model.wavelengths_nm, model.path.name
     if not len(need):
         return None
-    low, high = float(wavelengths_nm[0]), float(wavelengths_nm[-1])
-    if not covers((low, high), need):
-        return f"covers {low:g} to {high:g} nm, but {name} needs {need[0]:g} to {need[-1]:g} nm"
+    if why := model.uncovered(float(wavelengths_nm[0]), float(wavelengths_nm[-1])):
+        return why
     if gap := widest_gap(wavelengths_nm, need):
         lost = np.count_nonzero((gap[0] < need) & (need < gap[1]))
         return f"has no band between {gap[0]:g} and {gap[1]:g} nm, where {name} reads {lost}"

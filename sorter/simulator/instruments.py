@@ -108,16 +108,25 @@ class Instrument:
         return (first - half, last + half) if first < last else (last - half, first + half)
 
     def spoiled(self, body: Body) -> bool:
-        """Whether any reading taken as the item passed was lost or late."""
-        if not (self._loses or self._stalls or self.dropped):
+        """Whether any reading taken as the item passed was lost, late or beyond timing."""
+        spec, no_clock = self.spec, self.clock_offset_ns is None
+        if not (self._loses or self._stalls or self.dropped or no_clock):
             return False
-        reach = self.extent_mm / 2 * bool(self.spec.view)
+        reach = self.extent_mm / 2 * bool(spec.view)
+        start_ns = self._motion.reach(body.lead + self.offset_mm - reach)
         end_ns = self._motion.reach(body.trail + self.offset_mm + reach)
-        for exposure in self.exposures(self._motion.reach(body.lead + self.offset_mm - reach)):
+        # With no clock, a reading is also spoiled by one that arrives out of step just before it.
+        start_ns -= spec.period_ns * no_clock
+        too_close_ns = (spec.period_ns + spec.tolerance_ns) * (no_clock and spec.triggered)
+        before_ns = 0
+        for exposure in self.exposures(start_ns - LONGEST_STALL_NS * no_clock):
             if exposure.start_ns > end_ns:
                 break
-            if exposure.late or not exposure.copies or exposure.turn in self.dropped:
+            lost = not exposure.copies or exposure.turn in self.dropped
+            odd = lost or exposure.late or exposure.arrival_ns - before_ns < too_close_ns
+            if odd and exposure.arrival_ns >= start_ns:
                 return True
+            before_ns = exposure.arrival_ns
         return False
 
     def _trigger(self, time_ns: int) -> bool:

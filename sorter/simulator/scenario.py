@@ -14,8 +14,9 @@ from sorter.config.station_reader import read_station
 from sorter.config.toml_file import printable
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.setup import Setup
-from sorter.inference.binding import bind, input_of, open_models, uncovered
+from sorter.inference.binding import bind, input_of, open_models
 from sorter.inference.model import Model
+from sorter.inference.predictions import missing_bands
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.rendered import BELT_RGB
 from sorter.simulator.scores import unscorable
@@ -167,11 +168,9 @@ def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], 
         sets += [data.only(*missing) for data in stand_ins(setup, seed)]
     stock = Stock(sets, seed)
     if supply := stock.supplies.get("spectrum"):
-        wavelengths = supply.data.spectrum(0)[0]
-        span = float(wavelengths[0]), float(wavelengths[-1])
         for model in setup.models.values():
-            if why := uncovered(model, span):
-                raise BadInputError(mistake(supply.data.name, "wavelengths_nm", span, why))
+            if why := missing_bands(model, supply.data.spectrum(0)[0]):
+                raise BadInputError(f"{supply.data.name}: wavelengths_nm: {why}")
     for name, model in setup.models.items():
         if paths and (why := unscorable(model, stock)):
             say(f"Model {name} is not scored: {why}.")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from sorter.inference.model import Model
+from sorter.inference.predictions import trained_rows
 from sorter.simulator.feeder import Body
 from sorter.simulator.stock import Stock
 
@@ -28,7 +29,6 @@ class Score:
         self._card, self._stock = model.card, stock
         self._kind = model.card.inputs[0]
         self._data = stock.supplies[self._kind].data.only(*model.card.inputs)
-        self._trained_on = set(model.card.trained_on)
         self._errors: dict[int, list[float]] = defaultdict(list)  # by row
 
     def add(self, body: Body, label: str | None, value: float | None) -> None:
@@ -38,7 +38,7 @@ class Score:
         self._errors[row].append(label != truth if value is None else (value - float(truth)) ** 2)
 
     def report(self) -> dict[str, Any]:
-        unseen = [r for r in self._errors if self._data.fingerprint(r) not in self._trained_on]
+        unseen = sorted(set(self._errors) - trained_rows(self._card, self._data))
         return {
             "data": self._data.name,
             **self._over(list(self._errors)),
