@@ -18,8 +18,13 @@ Message = Alive | Ready | Failed | Stored | ReadingDone | Inferred
 START_WITHIN_S = 60.0
 RESTART_AFTER_S = (0.1, 0.5, 1.0, 2.0)
 MAX_UNSENT = 10_000
-# Pools of spinning threads would take the cores that inference needs.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+WORKER_ENVIRONMENT = {
+    # Pools of spinning threads would take the cores that inference needs.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # A worker wakes with cold caches for each item; huge pages spare it most page-table walks.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 _decode = msgspec.msgpack.Decoder(Message).decode
 _encode = msgspec.msgpack.Encoder().encode
@@ -93,7 +98,7 @@ class Worker:
             [sys.executable, "-P", "-m", self._module],
             stdin=channel.fileno(),
             pass_fds=self._descriptors,
-            env=os.environ | ONE_THREAD,
+            env=os.environ | WORKER_ENVIRONMENT,
             process_group=0,  # Ctrl-C is for the control process, which still needs its workers
         )
 

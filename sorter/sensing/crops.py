@@ -1,6 +1,7 @@
 """Finds an item on a coarse copy of the raw frame, then develops only its own pixels."""
 
 import colorsys
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -46,31 +47,35 @@ def find_item(
     if right <= left or bottom <= top:
         return Reason.DOUBTFUL_MATCH
     coarse = _coarse(frame[top:bottom, left:right], view, step)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(_not_belt(coarse, view))
+    # Outer outlines only: a part that the belt's colour cuts off inside an item is no object.
+    outlines, _ = cv2.findContours(
+        _not_belt(coarse, view), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
     cell_mm2 = (step * view.mm_per_px) ** 2
-    large = stats[1:, cv2.CC_STAT_AREA] * cell_mm2 >= SMALLEST_OBJECT * view.min_length_mm**2
-    boxes: dict[int, Box] = {}
-    for label in (np.flatnonzero(large) + 1).tolist():
-        x, y, w, h, _ = stats[label].tolist()
-        x, y = left + x * step, top + y * step
-        boxes[label] = x, y, x + (w - 1) * step + 2, y + (h - 1) * step + 2
-    # A part that the belt's own colour cuts off inside an item is no second object.
-    outer = [label for label, box in boxes.items() if not _enclosed(box, boxes)]
-    places = [view.place(lane, boxes[label]) for label in outer]
+    least = SMALLEST_OBJECT * view.min_length_mm**2 / cell_mm2
+    objects = {}
+    for outline in outlines:
+        if cv2.contourArea(outline) >= least:
+            x, y, w, h = cv2.boundingRect(outline)
+            x, y = left + x * step, top + y * step
+            objects[x, y, x + (w - 1) * step + 2, y + (h - 1) * step + 2] = outline
+    boxes = [box for box in objects if not _enclosed(box, objects)]
+    places = [view.place(lane, box) for box in boxes]
     picked = pick_object([along for along, _ in places], centre, length)
     if isinstance(picked, Reason):
         return picked
-    label, (along, across) = outer[picked], places[picked]
-    mean = cv2.mean(coarse, (labels == label).view(np.uint8))
+    box, (along, across) = boxes[picked], places[picked]
+    mask = cv2.fillPoly(np.zeros(coarse.shape[:2], np.uint8), [objects[box]], (255,))
+    mean = cv2.mean(coarse, mask)
     hue, saturation, brightness = colorsys.rgb_to_hsv(*(channel / 255 for channel in mean[:3]))
     measures = {
         "width_mm": across[1] - across[0],
-        "area_mm2": float(stats[label, cv2.CC_STAT_AREA]) * cell_mm2,
+        "area_mm2": cv2.countNonZero(mask) * cell_mm2,
         "hue_deg": 360 * hue,
         "saturation": saturation,
         "brightness": brightness,
     }
-    return Found(boxes[label], along, sum(across) / 2, measures)
+    return Found(box, along, sum(across) / 2, measures)
 
 
 def develop(frame: Pixels, view: View, box: Box, size_px: int) -> Pixels:
@@ -85,7 +90,10 @@ def _coarse(raw: Pixels, view: View, step: int) -> Pixels:
         return np.ascontiguousarray(raw[::step, ::step])
     red, blue = BAYER_CELLS.get(view.pixel_format, ((0, 0), (0, 0)))
     cells = red, (red[0], blue[1]), blue
-    return np.dstack([raw[row::step, column::step] for row, column in cells])
+    coarse = np.empty((*raw[::step, ::step].shape, 3), np.uint8)
+    for channel, (row, column) in enumerate(cells):
+        coarse[..., channel] = raw[row::step, column::step]
+    return coarse
 
 
 def _not_belt(coarse: Pixels, view: View) -> Pixels:
@@ -96,9 +104,9 @@ def _not_belt(coarse: Pixels, view: View) -> Pixels:
     return cv2.bitwise_not(cv2.inRange(coarse, low, low + 2 * view.contrast))
 
 
-def _enclosed(box: Box, boxes: dict[int, Box]) -> bool:
+def _enclosed(box: Box, boxes: Iterable[Box]) -> bool:
     return any(
         other != box
         and other[0] <= box[0] and other[1] <= box[1] and other[2] >= box[2] and other[3] >= box[3]
-        for other in boxes.values()
+        for other in boxes
     )  # fmt: skip

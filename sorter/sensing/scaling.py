@@ -12,7 +12,7 @@ def fit_photo(rgb: Pixels, size_px: int) -> Pixels:
     """Squeeze a picture to a square."""
     # OpenCV halves far faster than it averages by any other factor. So a large picture is
     # brought to exactly twice the size, and the last halving smooths what interpolation left.
-    while min(rgb.shape[:2]) >= 4 * size_px:
+    while min(rgb.shape[:2]) >= 6 * size_px:
         rows, columns = rgb.shape[0] // 2, rgb.shape[1] // 2
         even = rgb[: 2 * rows, : 2 * columns]
         rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
