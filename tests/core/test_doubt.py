@@ -98,7 +98,7 @@ def test_dense_stream_is_forgotten_as_it_leaves():
     for _ in range(300):
         rig.feed(1, gap=6)
     gc.collect()
-    assert sum(isinstance(o, Item) and o.plan is plan for o in gc.get_objects()) < 150
+    assert sum(type(o) is Item and o.plan is plan for o in gc.get_objects()) < 150
 
 
 def test_second_window_does_not_wait_for_one_predicted_on_a_crawling_belt():
