@@ -55,7 +55,8 @@ def run_text(report: dict[str, Any]) -> str:
         f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB ({whose})"
     )
     for name, score in report["scores"].items():
-        rows[f"score {name}"] = f"{_score(score)}; unseen rows: {_score(score['unseen'])}"
+        rows[f"score {name}"] = _score(score)
+        rows[f"unseen {name}"] = _score(score["unseen"])
     counts = ("fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted")
     width = max(map(len, rows)) + 2
     return "\n".join(
@@ -71,7 +72,11 @@ def run_text(report: dict[str, Any]) -> str:
 
 def _score(score: dict[str, Any]) -> str:
     figure: dict[str, Any] = {key: score[key] for key in ("accuracy", "rmse") if key in score}
-    return f"{_pairs(figure)} ({score['items']} items)" if figure else "none"
+    return (
+        f"{_pairs(figure)} ({score['items']} items)"
+        if figure
+        else "no rows that it was not trained on"
+    )
 
 
 def _pairs(values: Mapping[str, Any], form: str = "{}") -> str:
