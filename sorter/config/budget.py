@@ -47,8 +47,7 @@ def station_budget(line: Line, sensor: Camera | Spectrometer, model_ms: float) -
 
 def smallest_gap_mm(line: Line) -> float:
     """Between two items that are to be sure of different exits."""
-    eye = line.merge_gap_mm + 2 * line.tracking_error_mm(0)
-    return max(eye, line.worst_overhang_mm() + 2 * line.tracking_error_mm(0))
+    return max(line.resolved_gap_mm(), line.worst_overhang_mm() + 2 * line.tracking_error_mm(0))
 
 
 def with_rate(file: StationFile, rate_per_s: float) -> StationFile:

@@ -23,11 +23,11 @@ FLAG_ALARMS = {
 
 
 class Controller:
-    def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START, has_link: bool = True):
+    def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START) -> None:
         self.line, self.plan = line, plan
         self._out: list[Command] = []
         devices = {name for s in line.stations if s.name in plan.stations for name in s.devices}
-        self.health = Health(devices, wish, not has_link, self._out)
+        self.health = Health(devices, wish, self._out)
         self._judge = Judge(line.failsafe_exit, self.health, self._out)
         self.tracker = self._new_tracker()
         self._beltless = Beltless(line, self._judge, self._out)

@@ -14,8 +14,8 @@ PASSING_ALARM_NS = 5 * SECOND
 
 
 class Health:
-    def __init__(self, devices: Iterable[str], wish: Wish, linked: bool, out: list[Command]):
-        self.situation = Situation(wish, linked=linked)
+    def __init__(self, devices: Iterable[str], wish: Wish, out: list[Command]) -> None:
+        self.situation = Situation(wish)
         self.mode = Mode.STARTING
         self.alarms: dict[tuple[Alarm, str], str] = {}
         self.down = {INFERENCE, JOURNAL, *devices}

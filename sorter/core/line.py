@@ -112,8 +112,16 @@ class Line(Struct, frozen=True, kw_only=True):
             reach = max(reach, (swept + jet.width_mm) / 2 + self.aim_error_mm(jet))
         return reach + self.eye_tolerance_mm - length_mm / 2
 
+    def shortest_mm(self) -> Mm:
+        """The least that the eye can measure of a whole item."""
+        return self.min_length_mm - 2 * self.tracking_error_mm(0)
+
+    def resolved_gap_mm(self) -> Mm:
+        """The smallest gap at which the eye is sure to see two items."""
+        return self.merge_gap_mm + 2 * self.tracking_error_mm(0)
+
     def worst_overhang_mm(self) -> Mm:
-        return self.overhang_mm(self.min_length_mm - 2 * self.tracking_error_mm(0))
+        return self.overhang_mm(self.shortest_mm())
 
     def follower_known_mm(self) -> Mm:
         """Travel past a trailing edge by which the PLC has announced any follower in reach."""

@@ -36,9 +36,8 @@ def doubt(line: Line, belt: Belt, station: Station, item: Item, reading: Reading
     spread = (most - least) / 2
     allowed = line.reading_error_mm(station.offset_mm) + station.edge_tolerance_mm + spread
     if allowed >= line.min_length_mm / 2:
-        return (
-            Reason.NO_READING
-        )  # the belt was out of sight for so long that a neighbour could pass
+        # The belt was out of sight for so long that a neighbour could pass.
+        return Reason.NO_READING
     under_camera = least + spread - station.offset_mm
     back, front = reading.edges_mm
     errors = under_camera - front - item.lead_mm, under_camera - back - item.trail_mm

@@ -49,7 +49,8 @@ class Tracker:
         self._first_mm: Mm | None = None  # items born before this are unknown to this run
         self._heard_mm = float("-inf")  # all that the PLC knew by this travel has been read
         self._follower_known_mm = line.follower_known_mm()
-        self._shortest_mm = line.min_length_mm - 2 * line.tracking_error_mm(0)
+        self._shortest_mm = line.shortest_mm()
+        self._worst_overhang_mm = line.worst_overhang_mm()
         self._report_mm = line.clear_mm + line.max_length_mm + line.travel_mm(REPORT_GRACE_NS)
 
     def polled(self, event: PlcPolled) -> None:
@@ -120,7 +121,7 @@ class Tracker:
             item.withhold(line.failsafe_exit, Reason.TOO_SHORT)
         elif self._health.situation.wish is Wish.BYPASS:
             item.withhold(line.failsafe_exit, Reason.BYPASS)
-        elif item.lead_mm < (self._first_mm or 0.0) + line.worst_overhang_mm():
+        elif item.lead_mm < (self._first_mm or 0.0) + self._worst_overhang_mm:
             item.withhold(line.failsafe_exit, Reason.LINK_LOST)  # its forerunner is unknown
         elif item.plan.stations:
             self.watch.expect(item)
@@ -145,7 +146,7 @@ class Tracker:
             self._deadlines.add(item.lead_mm + line.commit_mm, item)
         else:
             item.lead_mm = item.trail_mm = self.belt.top_mm
-            item.overhang_mm = line.worst_overhang_mm()
+            item.overhang_mm = self._worst_overhang_mm
             item.withhold(line.failsafe_exit, Reason.LINK_LOST)
             item.released_ns = now
         if lane.last:

@@ -15,13 +15,11 @@ class Field(NamedTuple):
 
 
 class Block(NamedTuple):
-    title: str
     address: int
     fields: tuple[Field, ...]
 
 
 STATUS = Block(
-    "Status (PLC to PC)",
     0,
     (
         Field("version", "High byte: protocol version. Low byte: flags."),
@@ -36,7 +34,6 @@ STATUS = Block(
     ),
 )
 COMMAND = Block(
-    "Command (PC to PLC)",
     128,
     (
         Field("boot", "The boot count that this command is meant for. Any other is ignored."),
@@ -65,8 +62,8 @@ JET_FIELDS = (
     Field("percent", "Share of the item's length to cover, where that takes longer."),
     Field("max_on", "Milliseconds that the output may ever stay on."),
 )
-GEOMETRY = Block("Geometry (PC to PLC)", 256, LINE_FIELDS)
-ACTIVE_GEOMETRY = Block("Geometry in use (PLC to PC)", 384, LINE_FIELDS)
+GEOMETRY = Block(256, LINE_FIELDS)  # as the PC writes it
+ACTIVE_GEOMETRY = Block(384, LINE_FIELDS)  # as the PLC uses it
 GEOMETRY_WORDS = len(LINE_FIELDS) + MAX_EXITS * len(JET_FIELDS)
 STREAM_WINDOW = MAX_REGISTERS - STATUS_WORDS
 VERDICT_WINDOW = MAX_REGISTERS - COMMAND_WORDS

@@ -45,7 +45,7 @@ class Feeder:
         self._items, self._faults, self._random = station.items, faults, random.Random(seed)
         line = line_of(station)
         self._merge_mm = line.merge_gap_mm
-        self._resolved_mm = line.merge_gap_mm + 2 * line.tracking_error_mm(0)
+        self._resolved_mm = line.resolved_gap_mm()
         self._least_mm = smallest_gap_mm(line)
         pitch = station.belt.speed_m_s * 1000 * station.lanes / station.items.rate_per_s
         self._spare_mm = max(

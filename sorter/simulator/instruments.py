@@ -101,6 +101,10 @@ class Instrument:
         """The belt coordinate that is under the middle of the device."""
         return self._motion.at(time_ns) - self.offset_mm
 
+    def middle(self, turn: int) -> float:
+        """The belt coordinate in the middle of a frame, halfway through its exposure."""
+        return self.under((self.start_ns(turn) or 0) + self.spec.exposure_ns // 2)
+
     def spot(self, start_ns: int) -> tuple[float, float]:
         """The stretch of belt that one spectrum takes in."""
         first, last = self.under(start_ns), self.under(start_ns + self.spec.exposure_ns)

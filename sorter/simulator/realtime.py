@@ -36,7 +36,6 @@ from sorter.simulator.world import World
 
 SHORT_PATHS = "/tmp"  # not TMPDIR: a socket's path is limited to 107 bytes
 LOOK_EVERY_S = 0.1
-GIVE_UP_NS = 60 * SECOND
 CRASH_EVERY_NS = 4 * SECOND
 
 Watcher = Callable[["RealtimeRun"], None]
@@ -144,7 +143,7 @@ class RealtimeRun:
                 # Well behind the present, so as not to overtake a request that is on its way.
                 world.advance(time.monotonic_ns() - SECOND // 5)
                 finished = world.finished
-            if daemon.poll() is not None or world.now - world.permitted_ns > GIVE_UP_NS:
+            if daemon.poll() is not None or world.stuck:
                 raise self._failure(daemon)
             if before is None and world.plc.permit:
                 before = _cpu_s(theirs, *theirs.children()), _cpu_s(ours)

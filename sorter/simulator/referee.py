@@ -146,7 +146,7 @@ class Referee:
         if reading.edges_mm is None:
             spots = [instrument.spot(start or 0) for start in starts]
             return turns if all(body.lead <= a and b <= body.trail for a, b in spots) else []
-        middle = instrument.under((starts[0] or 0) + instrument.spec.exposure_ns // 2)
+        middle = instrument.middle(turns[0])
         return turns if body.lead < middle - sum(reading.edges_mm) / 2 < body.trail else []
 
     def _deserved(

@@ -17,11 +17,11 @@ _Colour = tuple[int, int, int]
 
 def render(product: str, count: int, seed: int) -> list[DataSet]:
     """One data set for each of the product's models, each of `count` rows."""
-    if product not in _PRODUCTS:
-        allowed = f"one of {', '.join(_PRODUCTS)}"
+    if product not in PRODUCTS:
+        allowed = f"one of {', '.join(PRODUCTS)}"
         raise BadInputError(mistake("rendered items", "product", product, allowed))
     ids = [f"{product}-{seed}-{row}" for row in range(count)]
-    return _PRODUCTS[product](ids, np.random.default_rng(seed))
+    return PRODUCTS[product](ids, np.random.default_rng(seed))
 
 
 def _plums(ids: list[str], rng: Generator) -> list[DataSet]:
@@ -67,7 +67,7 @@ def _beans(ids: list[str], rng: Generator) -> list[DataSet]:
     ]
 
 
-_PRODUCTS: dict[str, Callable[[list[str], Generator], list[DataSet]]] = {
+PRODUCTS: dict[str, Callable[[list[str], Generator], list[DataSet]]] = {
     "plums": _plums,
     "coal": _coal,
     "ten-lane": _beans,

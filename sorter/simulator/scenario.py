@@ -52,8 +52,9 @@ def prepare(
     station = _simulated(with_rate(station, rate) if rate else station)
     recipe_path = path.parent / station.recipe
     recipe = read_recipe(recipe_path)
-    for odd in [each for each in models if printable(str(each)) != str(each)]:
-        raise BadInputError(mistake("simulate", "--model", str(odd), "must be a path in UTF-8"))
+    for name in map(str, models):
+        if printable(name) != name:
+            raise BadInputError(mistake("simulate", "--model", name, "must be a path in UTF-8"))
     given = [Model(each.absolute()) for each in models]
     # The simulated instrument takes the data's wavelengths, so any range will do until then.
     if data or models:

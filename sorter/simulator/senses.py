@@ -53,12 +53,12 @@ class Symbolic:
         if not readings:
             return Reason.NO_READING
         instrument = self._world.instruments[window.device]
-        spec, start = instrument.spec, instrument.start_ns(readings[0].data) or 0
+        spec, turn = instrument.spec, readings[0].data
         if spec.view is None:
-            low, high = instrument.spot(start)
+            low, high = instrument.spot(instrument.start_ns(turn) or 0)
             under = self._world.between(window.lane, low, high)
             return describe(spec, readings, under[0].number if under else -1)
-        middle, half = instrument.under(start + spec.exposure_ns // 2), instrument.extent_mm / 2
+        middle, half = instrument.middle(turn), instrument.extent_mm / 2
         seen = [
             (body, (max(middle - trail, -half), min(middle - lead, half)))
             for body in self._world.between(window.lane, middle - half, middle + half)

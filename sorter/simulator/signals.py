@@ -50,9 +50,7 @@ class Painter:
         for left, top, right, bottom in boxes:
             frame[top:bottom, left:right] = self.blank[top:bottom, left:right]
         boxes.clear()
-        middle = instrument.under(
-            (instrument.start_ns(turn) or 0) + instrument.spec.exposure_ns // 2
-        )
+        middle = instrument.middle(turn)
         span = middle - instrument.extent_mm / 2, middle + instrument.extent_mm / 2
         bodies = [only] if only else [b for n in view.lanes for b in self._world.between(n, *span)]
         for body in bodies:

@@ -10,11 +10,10 @@ import numpy as np
 from sorter.daemon.setup import Setup
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.datasets import DataSet
-from sorter.simulator.rendered import render
+from sorter.simulator.rendered import PRODUCTS, render
 
 RENDERED_ROWS = 120
 LARGEST_PHOTO_PX = 640
-PRODUCTS = ("plums", "coal", "ten-lane")
 
 
 @dataclass
@@ -74,7 +73,7 @@ def stand_ins(setup: Setup, seed: int) -> list[DataSet]:
     """Rendered items: those that the recipe's models were trained on, if any were."""
     trained_on = {model.card.data for model in setup.models.values()}
     known = (p for p in PRODUCTS if trained_on & {data.name for data in render(p, 1, 0)})
-    sets = render(next(known, PRODUCTS[0]), RENDERED_ROWS, seed + 1000)
+    sets = render(next(known, "plums"), RENDERED_ROWS, seed + 1000)
     foreign = [
         model.wavelengths_nm[[0, -1]]
         for model in setup.models.values()

@@ -3,13 +3,13 @@
 import random
 import time
 from collections.abc import Callable
-from heapq import heappop, heappush
 from typing import Any
 
 import psutil
 
 from sorter.config.link_timing import HOST_TURNAROUND_NS, gap_ns, reply_ns, request_ns
 from sorter.core import events
+from sorter.core.agenda import Agenda
 from sorter.core.clock import ClockFit
 from sorter.core.commands import Infer, SendVerdicts, SetPermit
 from sorter.core.controller import Controller
@@ -26,14 +26,13 @@ from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
 from sorter.simulator.senses import Pictured, Senses, Symbolic
-from sorter.simulator.world import World
+from sorter.simulator.world import Happening, World
 
 HOP_NS = MS // 10
 CROP_NS = MS
 PHOTO_MODEL_NS, SPECTRUM_MODEL_NS = 2 * MS, MS // 5
 SLOW_MODEL_NS = 5 * MS
 TICK_NS = SECOND // 2
-GIVE_UP_NS = 60 * SECOND
 
 
 class VirtualRun:
@@ -46,8 +45,8 @@ class VirtualRun:
         self._scenario, self._plc = scenario, setup.station.plc
         self._session = Session(setup.line)
         self._random = random.Random(scenario.seed + 3).random
-        self._agenda: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
-        self._scheduled = self._cycle_ns = 0
+        self._agenda: Agenda[Happening] = Agenda()
+        self._cycle_ns = 0
         self._costs = _model_costs(scenario)
         self._queue, self._inferring = Queue(self._costs), False
         self._clocks = {name: ClockFit() for name in self.world.instruments}
@@ -71,9 +70,8 @@ class VirtualRun:
             self.tell(events.PartChanged(0, part, True))
         self._request(0)
         self._tick()
-        agenda = self._agenda
         while self._running:
-            self.now, _, happen, arguments = heappop(agenda)
+            self.now, happen, arguments = self._agenda.pop()
             happen(*arguments)
         self.tell(events.ShutdownAsked(self.now, final=True))
         self.referee.review(final=True)
@@ -88,8 +86,7 @@ class VirtualRun:
         return self._figures.report(self.world, self.referee, costs)
 
     def at(self, time_ns: int, happen: Callable[..., None], *arguments: Any) -> None:
-        self._scheduled += 1
-        heappush(self._agenda, (time_ns, self._scheduled, happen, arguments))
+        self._agenda.add(time_ns, (time_ns, happen, arguments))
 
     def tell(self, event: events.Event) -> None:
         for command in self.core.handle(event):
@@ -114,8 +111,7 @@ class VirtualRun:
             if (latched := instrument.clock_ns(self.now + HOP_NS // 2)) is not None:
                 self._clocks[name].observe(latched, self.now, self.now + HOP_NS)
         self.referee.review()
-        stuck = self.now - world.permitted_ns > GIVE_UP_NS
-        self._running = not (stuck or (world.finished and not self.core.in_flight))
+        self._running = not (world.stuck or (world.finished and not self.core.in_flight))
         self.at(self.now + TICK_NS, self._tick)
 
     def _request(self, free_ns: int) -> None:

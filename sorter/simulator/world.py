@@ -4,11 +4,11 @@ import math
 import random
 from bisect import bisect_left
 from collections.abc import Callable
-from heapq import heappop, heappush
 from operator import attrgetter
 from typing import Any
 
 from sorter.config.link_timing import reply_ns
+from sorter.core.agenda import Agenda
 from sorter.core.line import TAGS
 from sorter.core.units import MS, SECOND
 from sorter.daemon.setup import Setup
@@ -23,6 +23,9 @@ FEEDER_MM = 150.0  # upstream of the eye
 PLC_TICK_NS = MS + 40  # its crystal runs 40 ppm slow
 DROP_EVERY_NS = 12 * SECOND
 LONGEST_DROP_NS = 1500 * MS
+GIVE_UP_NS = 60 * SECOND
+
+Happening = tuple[int, Callable[..., None], tuple[Any, ...]]  # when, what, and its arguments
 
 _trail = attrgetter("trail")
 
@@ -41,13 +44,12 @@ class World:
         self.lanes: list[list[Body]] = [[] for _ in range(station.lanes)]
         self.end_mm = setup.line.clear_mm + 2 * station.items.max_length_mm
         self.first_lead_mm = self.last_lead_mm = self.last_trail_mm = 0.0
-        self.permitted_ns = start_ns
+        self._permitted_ns = start_ns
         self.silences: list[tuple[int, int]] = []  # spells in which the PLC answered nothing
         self.crashes: list[int] = []
         self._items, self._start_ns, self._seed = items, start_ns, seed
         self._random = random.Random(seed + 2)
-        self._events: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
-        self._scheduled = 0
+        self._events: Agenda[Happening] = Agenda()
         self._ignored = False  # a request, since the last one answered
         self._answered_ns, self._patience_ns = start_ns, 3 * setup.line.cycle_ns
         slip = 0.9 * station.belt.slip_percent / 100 * ("slip" in faults)
@@ -79,6 +81,11 @@ class World:
         done = self.feeder.fed == self._items
         return done and self.motion.at(self.now) > self.last_trail_mm + self.end_mm
 
+    @property
+    def stuck(self) -> bool:
+        """The feeder has had no permit for so long that the run will not end."""
+        return self.now - self._permitted_ns > GIVE_UP_NS
+
     def advance(self, to_ns: int) -> None:
         events, plc = self._events, self.plc
         while True:
@@ -87,8 +94,8 @@ class World:
             tick = min(self._due[1], plc.due_ms - self._first_ms)
             tick = max(tick, -((self._start_ns - self.now) // PLC_TICK_NS))
             tick_ns = self._start_ns + tick * PLC_TICK_NS
-            if events and events[0][0] <= min(tick_ns, to_ns):
-                self.now, _, happen, arguments = heappop(events)
+            if events.next_at <= min(tick_ns, to_ns):
+                self.now, happen, arguments = events.pop()
                 happen(*arguments)
             elif tick_ns <= to_ns:
                 self._step(tick)
@@ -116,7 +123,7 @@ class World:
         else:
             words = [] if self.plc.write(address, values) else None
         if self.plc.permit:
-            self.permitted_ns = self.now
+            self._permitted_ns = self.now
         return words, arrived_ns + reply_ns(self.station.plc, values is not None, count)
 
     def between(self, lane: int, low_mm: float, high_mm: float) -> list[Body]:
@@ -152,8 +159,7 @@ class World:
                 self._untagged[lane].clear()
 
     def _at(self, time_ns: int, happen: Callable[..., None], *arguments: Any) -> None:
-        self._scheduled += 1
-        heappush(self._events, (time_ns, self._scheduled, happen, arguments))
+        self._events.add(time_ns, (time_ns, happen, arguments))
 
     def _plan_feed(self, lane: int, lead_mm: float, gap_mm: float) -> None:
         self._at(self.motion.reach(lead_mm - FEEDER_MM), self._feed, lane, lead_mm, gap_mm)
