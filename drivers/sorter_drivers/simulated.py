@@ -1,61 +1,46 @@
 """The driver for the simulator's cameras, spectrometers and eye."""
 
-import os
-import select
-import socket
 import time
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from sorter.core.units import DeviceNs
-from sorter.devices.device import DeviceSpec, Shot
-from sorter.sensing.arrays import Floats
-from sorter.simulator.bus import (
-    EDGE,
-    MAX_GREETING_BYTES,
-    NOTICE,
-    Edges,
-    Greeting,
-    attach,
-    device_clock,
-)
+from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
+from sorter.simulator.bus import EDGE, Edges
+from sorter_drivers.feed import Feed
 
 
-class SimulatedDevice:
+class SimulatedDevice(Device):
+    kinds = ("camera", "spectrometer", "line_camera")
+    triggers = ("free", "eye", "plc", "software")
+
     def __init__(self, spec: DeviceSpec) -> None:
-        if "socket" not in spec.options:
-            raise ValueError("a simulated device exists only under `sorter simulate --realtime`")
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._socket.connect(spec.options["socket"])
-        message, (descriptor,), _, _ = socket.recv_fds(self._socket, MAX_GREETING_BYTES, 1)
-        self._greeting = msgspec.msgpack.decode(message, type=Greeting)
-        self._taken, self._buffers = attach(descriptor, self._greeting)
-        os.close(descriptor)
-        wavelengths = self._greeting.wavelengths_nm
-        self.wavelengths_nm: Floats | None = np.array(wavelengths) if wavelengths else None
-        self._poller = select.poll()
-        self._poller.register(self._socket, select.POLLIN)
+        super().__init__(spec)
+        if not spec.simulator:
+            raise DeviceError(
+                "a simulated device exists only in a simulation", "name a real driver"
+            )
+        self._feed = Feed(spec)
+        wavelengths, self.response = (
+            self._feed.greeting.wavelengths_nm,
+            self._feed.greeting.response,
+        )
+        self.wavelengths_nm = np.array(wavelengths) if wavelengths else None
 
     def read(self, timeout_s: float) -> Shot | None:
-        if not self._poller.poll(timeout_s * 1000):
-            return None
-        notice = self._socket.recv(NOTICE.size)
-        if not notice:
-            raise ConnectionError("the simulator has gone")
-        if len(notice) < NOTICE.size:
-            return None
-        count, sequence, started_ns = NOTICE.unpack(notice)
-        self._taken[0] = count + 1
-        data = self._buffers[count % len(self._buffers)]
-        return Shot(sequence, data, None if started_ns < 0 else DeviceNs(started_ns))
+        delivery = self._feed.next(timeout_s)
+        return delivery and Shot(*delivery[:3])
 
     def clock_ns(self) -> DeviceNs | None:
-        return device_clock(
-            time.monotonic_ns(), self._greeting.drift, self._greeting.clock_offset_ns
-        )
+        return self._feed.clock_ns()
+
+    def trigger(self) -> None:
+        self._feed.trigger()
+
+    def close(self) -> None:
+        self._feed.close()
 
 
 class SimulatedEye:

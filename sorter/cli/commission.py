@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli import commission_cameras, commission_geometry, commission_plc
 from sorter.cli.line import Config
 
 app = typer.Typer(help="Set a line up.", no_args_is_help=True, rich_markup_mode=None)
+for module in (commission_plc, commission_cameras, commission_geometry):
+    app.add_typer(module.app)
 
 
 @app.command()

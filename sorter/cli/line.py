@@ -11,6 +11,14 @@ from sorter.cli.models import AsJson
 Config = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")
 ]
+StateFolder = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="Holds the journal, references and control socket. "
+        "Default: ~/.local/state/sorter/NAME.",
+    ),
+]
 
 
 def init(
@@ -38,13 +46,7 @@ def check(config: Config, as_json: AsJson = False) -> None:
 
 def run(
     config: Config,
-    state: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Holds the journal and control socket. Default: ~/.local/state/sorter/NAME.",
-        ),
-    ] = None,
+    state: StateFolder = None,
 ) -> None:
     """Run the line until SIGINT or SIGTERM."""
     import asyncio

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from sorter.config.station import Camera, Spectrometer, StationFile
+from sorter.config.camera import Camera
+from sorter.config.spectrometer import Spectrometer
+from sorter.config.station import StationFile
 from sorter.core.line import LONG_CYCLE, Line
 from sorter.core.units import MS
 

@@ -3,6 +3,7 @@
 import math
 
 from sorter.config import plc_load
+from sorter.config.camera import Camera
 from sorter.config.link_timing import (
     EYE_POLL_NS,
     HOST_TURNAROUND_NS,
@@ -10,7 +11,8 @@ from sorter.config.link_timing import (
     most_registers,
     scan_halves_ms,
 )
-from sorter.config.station import Camera, Exit, Spectrometer, StationFile
+from sorter.config.spectrometer import Spectrometer
+from sorter.config.station import Exit, StationFile
 from sorter.core.line import SPEED_MS, TICKS_PER_CUP, Jet, Line, Plant, PlcTiming, Station
 from sorter.core.units import MS, SECOND
 from sorter.core.wire import WATCHDOG_SLACK, byte_ns
@@ -122,6 +124,9 @@ def _plant(file: StationFile) -> Plant:
         confirm_ms=(earliest, latest),
         second_eye_mm=plant.second_eye_mm or 0.0,
         trigger_mm=max(triggers, default=0.0),
+        shutter=plant.shutter,
+        tile=plant.tile,
+        move_ms=plant.move_ms,
     )
 
 

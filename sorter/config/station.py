@@ -4,23 +4,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
+from sorter.config.sensor import MAX_LANES, Length, Tolerance
+from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.toml_file import Name, PathText, Table, Word
 from sorter.core.line import BELT_END_NAME, MAX_EXITS, MAX_IN_FLIGHT, Counting
 
 FORMAT = 1
-MAX_LANES = 64
 MAX_STATIONS = 8
-MAX_FRAME_PX = 16384
+STATION_TABLES = ("cameras", "spectrometers", "line_cameras")
 OTHER_CPU = "other"
 FRAME_LINK = "serial-frame"
 FAILSAFE_RISK = "a dead PLC or lost air sends unsorted items to the belt end"
 
-Length = Annotated[float, Field(gt=0, le=30_000)]
-Tolerance = Annotated[float, Field(ge=0, le=1000)]
 Speed = Annotated[float, Field(ge=0.001, le=10)]
 Millis = Annotated[int, Field(ge=0, le=250)]
-Byte = Annotated[int, Field(ge=0, le=255)]
 Address = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -84,6 +83,9 @@ class Plant(Table):
     confirming_eyes: Annotated[list[Name], Field(max_length=MAX_EXITS)] = []
     confirm_ms: Annotated[list[Annotated[int, Field(ge=0, le=2000)]], Field(max_length=2)] = []
     second_eye_mm: Length | None = None
+    shutter: bool = False
+    tile: bool = False
+    move_ms: Annotated[int, Field(ge=1, le=10_000)] = 300
 
 
 class Mailbox(Table):
@@ -106,78 +108,6 @@ class SoftPlc(Table):
     jitter_ms: Annotated[float, Field(ge=1, le=200)] = 10.0
 
 
-class Device(Table):
-    lanes: Annotated[list[Annotated[int, Field(ge=1, le=MAX_LANES)]], Field(min_length=1)]
-    options: dict[str, Any] = {}
-
-
-class Sensor(Table):
-    name: Word
-    driver: str
-    offset_mm: Length
-    delay_ms: Annotated[float, Field(ge=0, le=1000)]
-    timing_tolerance_ms: Annotated[float, Field(ge=0, le=1000)] = 0.25
-    options: dict[str, Any] = {}
-    devices: Annotated[list[Device], Field(max_length=MAX_LANES)] = []
-
-    def served(self, lanes: int) -> dict[str, Device]:
-        """Each device by name. With none listed, one device serves every lane."""
-        if len(self.devices) > 1:
-            return {f"{self.name}.{n}": device for n, device in enumerate(self.devices, 1)}
-        return {self.name: (self.devices or [Device(lanes=list(range(1, lanes + 1)))])[0]}
-
-
-class Camera(Sensor):
-    trigger: Literal["eye", "plc", "free"]
-    trigger_mm: Annotated[float, Field(ge=-1000, le=1000)] = 0.0
-    frames_per_s: Annotated[float, Field(ge=0.1, le=1000)]
-    exposure_ms: Annotated[float, Field(gt=0, le=1000)]
-    width_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
-    height_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
-    pixel_format: Literal["BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "Mono8", "RGB8"]
-    mm_per_px: Annotated[float, Field(ge=0.0001, le=10)]
-    travel: Literal["right", "left", "down", "up"] = "right"
-    belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)]
-    contrast: Annotated[int, Field(ge=1, le=254)] = 20
-    edge_tolerance_mm: Tolerance = 2.0
-
-    @property
-    def triggered(self) -> bool:
-        return self.trigger != "free"
-
-    @property
-    def extent_mm(self) -> float:
-        along_px = self.width_px if self.travel in ("right", "left") else self.height_px
-        return along_px * self.mm_per_px
-
-    @property
-    def across_mm(self) -> float:
-        return self.width_px * self.height_px * self.mm_per_px**2 / self.extent_mm
-
-    @property
-    def period_ms(self) -> float:
-        return 1000 / self.frames_per_s
-
-
-class Spectrometer(Sensor):
-    spot_mm: Length
-    readings_per_s: Annotated[float, Field(ge=0.1, le=5000)]
-    integration_ms: Annotated[float, Field(gt=0, le=10_000)]
-    range_nm: Annotated[list[float], Field(min_length=2, max_length=2)]
-
-    @property
-    def extent_mm(self) -> float:
-        return self.spot_mm
-
-    @property
-    def exposure_ms(self) -> float:
-        return self.integration_ms
-
-    @property
-    def period_ms(self) -> float:
-        return 1000 / self.readings_per_s
-
-
 class Exit(Table):
     name: Name
     offset_mm: Length
@@ -194,6 +124,10 @@ class Failsafe(Table):
     accept: str = ""
 
 
+class Inference(Table):
+    gpu: bool = False
+
+
 class StationFile(Table):
     format: int
     name: Word
@@ -208,16 +142,19 @@ class StationFile(Table):
     soft_plc: SoftPlc | None = None
     cameras: Annotated[list[Camera], Field(max_length=MAX_STATIONS)] = []
     spectrometers: Annotated[list[Spectrometer], Field(max_length=MAX_STATIONS)] = []
+    line_cameras: Annotated[list[LineCamera], Field(max_length=MAX_STATIONS)] = []
     exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
     failsafe: Failsafe = Failsafe()
+    inference: Inference = Inference()
 
     @property
     def sensors(self) -> dict[str, Camera | Spectrometer]:
         """Each station, under the key that a message names it by."""
-        found: dict[str, Camera | Spectrometer] = {}
-        found |= {f"cameras[{n}]": each for n, each in enumerate(self.cameras, 1)}
-        found |= {f"spectrometers[{n}]": each for n, each in enumerate(self.spectrometers, 1)}
-        return found
+        return {
+            f"{table}[{number}]": each
+            for table in STATION_TABLES
+            for number, each in enumerate(getattr(self, table), 1)
+        }
 
     @property
     def stations(self) -> dict[str, Camera | Spectrometer]:

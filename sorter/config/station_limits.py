@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from sorter.config.budget import StationBudget, error_terms, station_budget
-from sorter.config.station import Camera, Spectrometer, StationFile
+from sorter.config.camera import Camera
+from sorter.config.spectrometer import Spectrometer
+from sorter.config.station import StationFile
 from sorter.core.errors import Slip
 from sorter.core.line import Line
 from sorter.core.units import MS

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from sorter.config import plugins
 from sorter.config.recipe import read_recipe
-from sorter.config.station import FAILSAFE_RISK, FORMAT, Spectrometer, StationFile
+from sorter.config.spectrometer import LineCamera, Spectrometer
+from sorter.config.station import FAILSAFE_RISK, FORMAT, StationFile
 from sorter.config.toml_file import one_of, parse_toml, printable, read_toml, repeated
 from sorter.config.wiring import wiring_slips
 from sorter.core.errors import BadInputError, Slip, mistake
@@ -30,7 +31,7 @@ def read_station(path: Path) -> StationFile:
 
 def _read(path: Path) -> StationFile:
     station = read_toml(path, StationFile, FORMAT)
-    slips = [*_ranges(station), *wiring_slips(station), *_sensors(station), *_exits(station)]
+    slips = [*_ranges(station), *wiring_slips(station), *_sensors(path, station), *_exits(station)]
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
     return station
@@ -49,7 +50,7 @@ def _ranges(station: StationFile) -> Iterator[Slip]:
         yield "eye.ignore_below_mm", station.eye.ignore_below_mm, allowed
 
 
-def _sensors(station: StationFile) -> Iterator[Slip]:
+def _sensors(path: Path, station: StationFile) -> Iterator[Slip]:
     drivers = plugins.installed("devices")
     twice = repeated([INFERENCE, JOURNAL, *(each.name for each in station.sensors.values())])
     for key, sensor in station.sensors.items():
@@ -62,12 +63,12 @@ def _sensors(station: StationFile) -> Iterator[Slip]:
         if sorted(lane for lanes in served for lane in lanes) != [*range(1, station.lanes + 1)]:
             yield f"{key}.devices", served, f"must serve each of lanes 1 to {station.lanes} once"
         if isinstance(sensor, Spectrometer):
-            if any(len(lanes) > 1 for lanes in served):
+            if any(len(lanes) > 1 for lanes in served) and not isinstance(sensor, LineCamera):
                 yield f"{key}.devices", served, "must list one spectrometer for each lane"
             if not 0 < sensor.range_nm[0] < sensor.range_nm[1]:
                 yield f"{key}.range_nm", sensor.range_nm, "must be [shortest, longest]"
-        elif sensor.contrast >= (most := max(max(level, 255 - level) for level in sensor.belt_rgb)):
-            yield f"{key}.contrast", sensor.contrast, f"must be under {most}, or all is belt"
+        else:
+            yield from sensor.slips(key, path.parent)
         if sensor.exposure_ms > sensor.period_ms:
             name = "integration_ms" if isinstance(sensor, Spectrometer) else "exposure_ms"
             allowed = f"must be at most the {sensor.period_ms:.3g} ms between readings"

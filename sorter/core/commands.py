@@ -26,6 +26,8 @@ class SendVerdicts(Struct, frozen=True, tag=True, gc=False):
 class SetOutputs(Struct, frozen=True, tag=True, gc=False):
     permit: bool
     lamp: bool = False
+    shutter: bool = False  # closed
+    tile: bool = False  # in front of the spectral stations
 
 
 LinkCommand = SendVerdicts | SetOutputs

@@ -61,6 +61,9 @@ class Plant(Struct, frozen=True, kw_only=True):
     confirm_ms: tuple[int, int] = (0, 0)  # from a blast until its item is at the chute's eye
     second_eye_mm: Mm = 0.0  # 0 where there is none
     trigger_mm: Mm = 0.0
+    shutter: bool = False
+    tile: bool = False
+    move_ms: int = 0  # that either takes, in or out
 
 
 class PlcTiming(Struct, frozen=True, kw_only=True):

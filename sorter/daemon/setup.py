@@ -1,6 +1,5 @@
 """Everything that a line needs to start, read and checked."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,19 +8,15 @@ from sorter.config.geometry import line_of
 from sorter.config.limits import impossibilities
 from sorter.config.presets import locate
 from sorter.config.recipe import Recipe, read_recipe
-from sorter.config.station import Camera, Spectrometer, StationFile
+from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.line import Line
 from sorter.core.rules import Plan
-from sorter.core.units import MS
+from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
-from sorter.sensing.view import View
-
-MIN_KEPT = 6
-MAX_RING_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class Setup:
     def devices(self) -> list[DeviceSpec]:
         """Those that the recipe looks at."""
         sensors = [self.station.stations[name] for name in self.plan.stations]
-        return [spec for sensor in sensors for spec in _specs(self.line, sensor)]
+        return [spec for sensor in sensors for spec in device_specs(self.path, self.line, sensor)]
 
     def reread_rules(self) -> Plan:
         """The recipe file as it is now. Its grades and rules may have changed, but no more."""
@@ -78,7 +73,7 @@ class Setup:
 
     def require_simulator_for_simulated(self) -> None:
         """Or a daemon could drive a real PLC and never see an item."""
-        loose = {s.station for s in self.devices if s.driver == "simulated" and not s.options}
+        loose = {s.station for s in self.devices if s.driver == "simulated" and not s.simulator}
         allowed = "name a real driver, or try the line with `sorter simulate --realtime`"
         keys = [key for key, sensor in self.station.sensors.items() if sensor.name in loose]
         if keys:
@@ -97,58 +92,3 @@ def load(config: str) -> Setup:
         return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
     except BadInputError as error:
         raise BadInputError(*error.mistakes, *impossibilities(path, station, {})) from None
-
-
-def _specs(line: Line, sensor: Camera | Spectrometer) -> list[DeviceSpec]:
-    specs = []
-    for name, device in sensor.served(line.lanes).items():
-        lanes = tuple(lane - 1 for lane in device.lanes)
-        view = _view(line, sensor, lanes) if isinstance(sensor, Camera) else None
-        specs.append(
-            DeviceSpec(
-                name=name,
-                station=sensor.name,
-                driver=sensor.driver,
-                options=sensor.options | device.options,
-                lanes=lanes,
-                exposure_ns=int(sensor.exposure_ms * MS),
-                period_ns=int(sensor.period_ms * MS),
-                trigger_mm=sensor.trigger_mm
-                if isinstance(sensor, Camera) and sensor.triggered
-                else None,
-                delay_ns=int(sensor.delay_ms * MS),
-                tolerance_ns=int(sensor.timing_tolerance_ms * MS),
-                keep=_keep(line, sensor, len(lanes), view),
-                view=view,
-            )
-        )
-    return specs
-
-
-def _view(line: Line, camera: Camera, lanes: tuple[int, ...]) -> View:
-    return View(
-        width_px=camera.width_px,
-        height_px=camera.height_px,
-        pixel_format=camera.pixel_format,
-        mm_per_px=camera.mm_per_px,
-        travel=camera.travel,
-        lanes=lanes,
-        belt_rgb=tuple(camera.belt_rgb),
-        contrast=camera.contrast,
-        min_length_mm=line.min_length_mm,
-    )
-
-
-def _keep(line: Line, sensor: Camera | Spectrometer, lanes: int, view: View | None) -> int:
-    """Readings to hold, so that a window cut after the fact still finds its own."""
-    wait_ms = 3 * line.cycle_ns / MS
-    if view is None:
-        return max(math.ceil((wait_ms + 500) / sensor.period_ms), MIN_KEPT)
-    # Near the eye, an item's frame is taken before its tag is known.
-    untagged_mm = max(line.max_length_mm + line.merge_gap_mm - sensor.offset_mm, 0)
-    reach_mm = sensor.extent_mm + untagged_mm + line.travel_mm(wait_ms * MS)
-    if isinstance(sensor, Camera) and sensor.triggered:
-        frames = lanes * reach_mm / (line.min_length_mm + line.merge_gap_mm)
-    else:
-        frames = reach_mm / line.travel_mm(sensor.period_ms * MS)
-    return max(min(math.ceil(frames), MAX_RING_BYTES // math.prod(view.shape)), MIN_KEPT)

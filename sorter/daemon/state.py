@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TextIO
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.events import Resumed
@@ -25,6 +26,19 @@ def default_folder(line_name: str) -> Path:
     return Path(home) / "sorter" / line_name
 
 
+def lock(folder: Path) -> TextIO:
+    """Held until it is closed."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = (folder / "lock").open("w")
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise BadInputError(f"{folder}: another sorter is running this line") from None
+    except OSError as error:
+        raise BadInputError(f"{folder}: cannot keep state there: {error.strerror}") from None
+    return file
+
+
 def resumed(now: HostNs, heard_ns: HostNs, last: Sequence[ItemRecord]) -> Resumed:
     """From the journal's last items, of which the PLC may still hold the reports."""
     boot = last[-1].boot if last else None
@@ -39,14 +53,7 @@ class State:
         if len(os.fsencode(self.socket)) > MAX_SOCKET_PATH:
             most = MAX_SOCKET_PATH - len(SOCKET_NAME) - 1
             raise BadInputError(f"{folder}: a state folder's path is limited to {most} bytes")
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = (folder / "lock").open("w")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInputError(f"{folder}: another sorter is running this line") from None
-        except OSError as error:
-            raise BadInputError(f"{folder}: cannot keep state there: {error.strerror}") from None
+        self._lock = lock(folder)
         with closing(Journal(self.journal)) as journal:
             time_ns, records = journal.last_items(MAX_REGISTERS)
         now = time.monotonic_ns()

@@ -69,7 +69,7 @@ class Ring(Generic[T]):
     @property
     def _timed_by_trigger(self) -> bool:
         """A triggered camera with no clock: a frame's lateness would not show in the frame."""
-        return self._spec.trigger_mm is not None and not self.clock.observations
+        return self._spec.triggered and not self.clock.observations
 
     def _hold(self, span: tuple[HostNs, HostNs], arrived: HostNs) -> tuple[HostNs, HostNs] | None:
         """A late frame could pass only for one whose own frame then arrives on its heels."""
@@ -84,7 +84,7 @@ class Ring(Generic[T]):
         held = frame.arrived_ns == self._held_ns and now < self.held_until_ns
         if held or frame.arrived_ns in self._void:
             return False
-        assert self._spec.view and self._spec.trigger_mm is not None
+        assert self._spec.view
         centre, length = expected_place(window, frame) or (self._spec.trigger_mm, 0.0)
         return abs(centre + length / 2 - self._spec.trigger_mm) < self._spec.view.min_length_mm / 4
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
+from sorter.config.camera import Camera
 from sorter.config.recipe import ModelEntry, Recipe, RuleEntry
-from sorter.config.station import Camera, Spectrometer, StationFile
+from sorter.config.spectrometer import Spectrometer
+from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of, repeated
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.readings import CAMERA_MEASURES

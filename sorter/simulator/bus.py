@@ -1,7 +1,7 @@
-"""How the simulator hands readings to the `simulated` driver, as a camera's bus would.
+"""How the simulator hands readings to a simulated or emulated device, as a camera's bus would.
 
-On connecting, the driver gets a `Greeting` and a shared-memory descriptor. The memory holds the
-count of readings that the driver has taken, then the buffers. Each `NOTICE` fills one buffer.
+On connecting, the device gets a `Greeting` and a shared-memory descriptor. The memory holds the
+count of readings that the device has taken, then the buffers. Each `NOTICE` fills one buffer.
 """
 
 import math
@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 from sorter.core.agenda import Agenda
 from sorter.core.units import DeviceNs
 from sorter.sensing.arrays import Pixels
+from sorter.sensing.references import Response
 
-NOTICE = struct.Struct("qqq")  # count of readings sent before, sequence, device time or -1
+# Count of readings sent before, sequence, device time or -1, and the host time of its arrival.
+NOTICE = struct.Struct("qqqq")
+NOTHING, HANG, CRASH = b"-", b"h", b"c"  # in place of a notice
 EDGE = struct.Struct("qq")  # of an eye on the PC: when, and +1 or -1 for a shadow's start or end
 HEADER_BYTES = 64
 MAX_GREETING_BYTES = 1 << 18
@@ -28,10 +31,38 @@ class Greeting(msgspec.Struct):
     wavelengths_nm: list[float] | None
     drift: float
     clock_offset_ns: int | None
+    response: Response | None = None  # if its spectra are counts
 
     @property
     def size(self) -> int:
         return HEADER_BYTES + math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+class Settings(msgspec.Struct, tag=True):
+    """The device's first message, as it was set up."""
+
+    exposure_ns: int
+    gain_db: float
+    trigger: str
+
+
+class Triggered(msgspec.Struct, tag=True):
+    at_ns: int
+
+
+class Shuttered(msgspec.Struct, tag=True):
+    at_ns: int
+    closed: bool
+
+
+Order = Settings | Triggered | Shuttered
+
+
+class Detector(msgspec.Struct, frozen=True):
+    """The pixels that an emulated spectrometer has."""
+
+    wavelengths_nm: list[float]
+    response: Response | None
 
 
 def attach(descriptor: int, greeting: Greeting) -> tuple[NDArray[np.int64], Pixels]:

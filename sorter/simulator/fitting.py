@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from sorter.config.budget import TAG_TO_COMMIT_CYCLES
+from sorter.config.camera import Camera
 from sorter.config.geometry import line_of
 from sorter.config.jet_limits import earliest_jet_mm
 from sorter.config.limits import of_time, slips
 from sorter.config.link_timing import cycle_ns
-from sorter.config.station import Camera, StationFile
+from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.line import MAX_IN_FLIGHT

@@ -5,7 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sorter.config.station import Camera, Spectrometer
+from sorter.config.camera import Camera
+from sorter.config.spectrometer import Spectrometer
 from sorter.core.units import MS, SECOND, DeviceNs, unwrap
 from sorter.devices.device import DeviceSpec
 from sorter.simulator.bus import device_clock
@@ -93,7 +94,7 @@ class Instrument:
 
     def expect(self, body: Body) -> None:
         """A triggered camera's own eye will see this item."""
-        at_mm = body.lead + self.offset_mm + (self.spec.trigger_mm or 0.0)
+        at_mm = body.lead + self.offset_mm + self.spec.trigger_mm
         body.unseen |= not self.trigger(self._motion.reach(at_mm))
         if self._repeats and chance(self._key, body.number, 5) < 0.02:
             self.trigger(self._motion.reach(at_mm + body.trail - body.lead))

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from sorter.core.units import MS, SECOND
-from sorter.simulator.bus import NOTICE, Greeting, attach
+from sorter.simulator.bus import NOTHING, NOTICE, Greeting, attach
 from sorter.simulator.instruments import Exposure, Instrument
 from sorter.simulator.signals import Painter, Spectra
 
@@ -82,11 +82,16 @@ class Outlet:
         if room:
             self._source.draw(self._buffers[self._sent % len(self._buffers)], exposure.turn)
         started = instrument.clock_ns(exposure.start_ns)
-        notice = self._sent, instrument.sequence(exposure.turn), -1 if started is None else started
+        notice = (
+            self._sent,
+            instrument.sequence(exposure.turn),
+            -1 if started is None else started,
+            exposure.arrival_ns,
+        )
         try:
             with contextlib.suppress(BlockingIOError):
                 # An empty notice keeps a driver that has died from going unnoticed.
-                self._driver.send(NOTICE.pack(*notice) if room else b"\0")
+                self._driver.send(NOTICE.pack(*notice) if room else NOTHING)
                 if room:
                     self._sent += 1
                     return

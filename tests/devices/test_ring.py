@@ -62,7 +62,7 @@ def test_frame_whose_buffer_was_given_back_is_not_used():
 
 
 def test_window_is_answered_when_no_frame_ever_comes():
-    ring = ring_of(CAMERA, trigger_mm=0.0)
+    ring = ring_of(CAMERA, trigger="eye")
     assert not ring.ask(window(0, 10), 0)
     assert ring.answers(1000 * MS) == [(window(0, 10), [])]
 
@@ -78,7 +78,7 @@ def test_malformed_reading_is_refused(spec, data):
 
 @pytest.mark.parametrize(("arrivals", "used"), [([100], [0]), ([100, 103], []), ([80], [])])
 def test_triggered_frame_with_no_clock_must_come_alone_and_on_time(arrivals, used):
-    ring = ring_of(CAMERA, clock=False, trigger_mm=15.0)
+    ring = ring_of(CAMERA, clock=False, trigger="eye", trigger_mm=15.0)
     track = (61 * MS, -30.0), (121 * MS, 30.0)  # so its own frame is due to arrive at 100 ms
     ring.ask(Window(1, "s", "d", 0, 1, 61 * MS, 121 * MS, 200 * MS, track, 30.0), 0)
     assert not play(ring, [(n, 0, at) for n, at in enumerate(arrivals)])

@@ -1,0 +1,1 @@
+"""Hardware for each driver to run on under `sorter simulate --emulate` and in tests."""

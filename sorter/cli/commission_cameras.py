@@ -1,0 +1,5 @@
+"""The commands that set a camera up."""
+
+import typer
+
+app = typer.Typer()

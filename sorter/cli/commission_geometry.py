@@ -1,0 +1,5 @@
+"""The commands that measure where the stations and jets are."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,92 @@
+"""A line that is being commissioned: its station file, and the devices that it names."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from sorter.config.geometry import line_of
+from sorter.config.presets import PRESETS, locate
+from sorter.config.station_reader import read_station
+from sorter.config.toml_file import one_of
+from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.specs import device_specs
+from sorter.daemon.state import default_folder, lock
+from sorter.devices.device import DeviceSpec
+
+Key = tuple[str | int, ...]  # such as ("cameras", 0, "exposure_ms")
+
+
+class Site:
+    """Needs no recipe or models, which come later."""
+
+    def __init__(self, config: str, state: Path | None = None) -> None:
+        self.path = locate(config)
+        self.station = read_station(self.path)
+        self.line = line_of(self.station)
+        self.state = state or default_folder(self.station.name)
+
+    def claim(self) -> None:
+        """Refuses while a daemon runs the line, and keeps one from starting."""
+        self._lock = lock(self.state)
+
+    @property
+    def devices(self) -> dict[str, DeviceSpec]:
+        return {
+            spec.name: spec
+            for sensor in self.station.sensors.values()
+            for spec in device_specs(self.path, self.line, sensor, self.state)
+        }
+
+    def device(self, name: str) -> DeviceSpec:
+        if name not in (devices := self.devices):
+            raise BadInputError(mistake(self.path, "DEVICE", name, one_of(devices)))
+        return devices[name]
+
+    def key_of(self, station: str) -> Key:
+        key = next(key for key, each in self.station.sensors.items() if each.name == station)
+        table, _, number = key.rstrip("]").partition("[")
+        return table, int(number) - 1
+
+    def described(self, changes: Mapping[Key, Any]) -> list[str]:
+        lines = []
+        for key, value in changes.items():
+            old: Any = self.station
+            for part in key:
+                old = old[part] if isinstance(part, int) else getattr(old, part)
+            name = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in key)[1:]
+            lines.append(f"{name}: {old} -> {value}")
+        return lines
+
+    def write(self, changes: Mapping[Key, Any]) -> Path:
+        """Keeps the comments, and gives the backup. A file that would not read is not written."""
+        if PRESETS in self.path.parents:
+            raise BadInputError(f"{self.path}: a preset cannot be changed; run `sorter init` first")
+        path = self.path.resolve()
+        before = path.read_bytes()
+        document = tomlkit.parse(before.decode("utf-8-sig"))
+        for (*tables, last), value in changes.items():
+            table: Any = document
+            for part in tables:
+                table = table[part] if isinstance(part, int) else table.setdefault(part, {})
+            table[last] = value
+        draft = self.path.with_name(f"{self.path.name}.new")
+        draft.write_bytes(tomlkit.dumps(document).encode())
+        try:
+            self.station = read_station(draft)
+            backup = _free(path, time.strftime("%Y%m%d-%H%M%S"))
+            backup.write_bytes(before)
+            for each in (draft, backup):
+                each.chmod(path.stat().st_mode)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self.line = line_of(self.station)
+        return backup
+
+
+def _free(path: Path, stamp: str) -> Path:
+    backup = path.with_name(f"{path.name}.{stamp}.bak")
+    return _free(path, f"{stamp}+") if backup.exists() else backup

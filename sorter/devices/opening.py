@@ -1,0 +1,16 @@
+"""Opens a device through its driver, or through that driver's emulation."""
+
+from sorter.config import plugins
+from sorter.devices.device import Device, DeviceSpec
+
+SIMULATED = "simulated"
+
+
+def driver_of(spec: DeviceSpec) -> type[Device]:
+    emulated = spec.simulator is not None and spec.driver != SIMULATED
+    driver: type[Device] = plugins.load("emulations" if emulated else "devices", spec.driver)
+    return driver
+
+
+def open_device(spec: DeviceSpec) -> Device:
+    return driver_of(spec)(spec)
