@@ -73,6 +73,10 @@ class World:
             )
             for number, spec in enumerate(setup.devices)
         }  # fmt: skip
+        # When each went on and off, by the kind of the output that moves it, or by hand.
+        self.covers: dict[str, list[tuple[int, bool]]] = {"shutter": [], "tile": []}
+        for instrument in self.instruments.values():
+            instrument.covers = self.covers
         self._triggered = [each for each in self.instruments.values() if each.spec.triggered]
         self._switches = [s for s in inputs(line) if s.kind in (Kind.AIR, Kind.BIN, Kind.RUNNING)]
         for signal in self._switches:
@@ -252,7 +256,9 @@ class World:
             self._plan_spell()
 
     def _set(self, time_ns: int, signal: Signal, on: bool) -> None:
-        if signal.kind is Kind.TRIGGER and on:
+        if signal.kind in self.covers:
+            self.covers[signal.kind].append((time_ns, on))
+        elif signal.kind is Kind.TRIGGER and on:
             for instrument in self._triggered:
                 if instrument.by_plc and signal.lane in instrument.spec.lanes:
                     instrument.trigger(time_ns)
