@@ -9,15 +9,12 @@ from pydantic import Field
 from sorter.config.sensor import (
     MAX_FRAME_PX,
     Corner,
-    Device,
     Gain,
     PixelFormat,
     Sensor,
     Tolerance,
 )
 from sorter.core.errors import Slip
-from sorter.sensing.pixels import FORMATS
-from sorter.sensing.view import View
 
 Byte = Annotated[int, Field(ge=0, le=255)]
 
@@ -55,20 +52,6 @@ class Camera(Sensor):
     @property
     def period_ms(self) -> float:
         return 1000 / self.frames_per_s
-
-    def view(self, device: Device, folder: Path, min_length_mm: float) -> View:
-        """`folder` is the station file's."""
-        return View(
-            width_px=self.width_px,
-            height_px=self.height_px,
-            pixel_format=FORMATS[self.pixel_format].plain,
-            mm_per_px=self.mm_per_px,
-            travel=self.travel,
-            lanes=tuple(lane - 1 for lane in device.lanes),
-            belt_rgb=tuple(self.belt_rgb),
-            contrast=self.contrast,
-            min_length_mm=min_length_mm,
-        )
 
     def slips(self, key: str, folder: Path) -> Iterator[Slip]:
         """Keys of its own that disagree."""

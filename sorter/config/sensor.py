@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from sorter.config.toml_file import PathText, Table, Word
-from sorter.sensing.pixels import FORMATS, FORMATS_IN_WORDS
+from sorter.core.formats import FORMATS, FORMATS_IN_WORDS
 
 MAX_LANES = 64
 MAX_FRAME_PX = 16384

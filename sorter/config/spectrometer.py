@@ -6,7 +6,6 @@ from pydantic import Field
 
 from sorter.config.sensor import MAX_FRAME_PX, Corner, Gain, Length, PixelFormat, Sensor
 from sorter.config.toml_file import PathText, Table
-from sorter.sensing.arrays import MAX_BANDS
 
 
 class References(Table):
@@ -40,7 +39,7 @@ class LineCamera(Spectrometer):
     """Each frame is one line across the belt: a column for each place, a row for each band."""
 
     width_px: Annotated[int, Field(ge=8, le=MAX_FRAME_PX)]
-    bands: Annotated[int, Field(ge=2, le=MAX_BANDS)]
+    bands: Annotated[int, Field(ge=2, le=MAX_FRAME_PX)]
     left_px: Corner | None = None
     top_px: Corner | None = None
     gain_db: Gain | None = None

@@ -10,6 +10,7 @@ from sorter.config.sensor import Device
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.core.line import Line
 from sorter.core.units import MS
+from sorter.daemon.views import view_of
 from sorter.devices.device import DeviceSpec, Frame
 from sorter.sensing.references import Policy
 from sorter.sensing.scans import Scan
@@ -41,7 +42,7 @@ def device_specs(
                 tolerance_ns=int(sensor.timing_tolerance_ms * MS),
                 keep=_keep(line, sensor, len(device.lanes), frame),
                 frame=frame,
-                view=camera.view(device, folder, line.min_length_mm) if camera else None,
+                view=view_of(camera, device, folder, line.min_length_mm) if camera else None,
                 scan=_scan(line, sensor, device, folder)
                 if isinstance(sensor, LineCamera)
                 else None,

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from sorter.core.formats import layout
 from sorter.core.units import DeviceNs
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.pixels import layout
 from sorter.sensing.references import Policy, Response
 from sorter.sensing.scans import Scan
 from sorter.sensing.view import View

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
+from sorter.core.formats import FORMATS, layout
 from sorter.sensing import pixels
 
 
-@pytest.mark.parametrize("name", pixels.FORMATS)
+@pytest.mark.parametrize("name", FORMATS)
 def test_every_format_comes_back_as_it_went(name):
-    plain, bits, _ = pixels.FORMATS[name]
+    plain, bits, _ = FORMATS[name]
     draw = np.random.default_rng(0)
-    values = draw.integers(0, 1 << bits, pixels.layout(plain, 24, 6)[0]).astype(np.uint16)
+    values = draw.integers(0, 1 << bits, layout(plain, 24, 6)[0]).astype(np.uint16)
     raw = pixels.packed(values, name)
-    assert (raw.shape, raw.dtype.name) == pixels.layout(name, 24, 6)
+    assert (raw.shape, raw.dtype.name) == layout(name, 24, 6)
     assert np.array_equal(pixels.counts(raw, name), values)
     picture = (values >> bits - 8).astype(np.uint8)
     assert np.array_equal(pixels.eight_bit(pixels.from_eight_bit(picture, name), name), picture)
