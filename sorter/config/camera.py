@@ -14,6 +14,7 @@ from sorter.config.sensor import (
     Sensor,
     Tolerance,
 )
+from sorter.config.toml_file import PathText
 from sorter.core.errors import Slip
 
 Byte = Annotated[int, Field(ge=0, le=255)]
@@ -32,7 +33,8 @@ class Camera(Sensor):
     pixel_format: PixelFormat
     mm_per_px: Annotated[float, Field(ge=0.0001, le=10)]
     travel: Literal["right", "left", "down", "up"] = "right"
-    belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)]
+    belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)] | None = None
+    background: PathText | None = None
     contrast: Annotated[int, Field(ge=1, le=254)] = 20
     edge_tolerance_mm: Tolerance = 2.0
 

@@ -4,7 +4,20 @@ from msgspec import Struct
 
 from sorter.core.units import HostNs, Mm
 
-CAMERA_MEASURES = ("width_mm", "area_mm2", "hue_deg", "saturation", "brightness")
+CAMERA_MEASURES = ("length_mm", "width_mm", "area_mm2", "hue_deg", "saturation", "brightness")
+
+
+class Colour(Struct, frozen=True, gc=False):
+    """The pixels within all three ranges, ends included. A falling hue range passes through 0."""
+
+    name: str
+    hue_deg: tuple[float, float] = (0.0, 360.0)
+    saturation: tuple[float, float] = (0.0, 1.0)
+    brightness: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def measure(self) -> str:
+        return f"{self.name}_percent"
 
 
 class Window(Struct, frozen=True, tag=True, gc=False):
@@ -23,6 +36,9 @@ class Window(Struct, frozen=True, tag=True, gc=False):
     track: tuple[tuple[HostNs, Mm], ...] = ()
     length_mm: Mm = 0.0
     photo_px: int = 0
+    colours: tuple[Colour, ...] = ()  # of the item's own recipe, which may no longer be the line's
+    # A span just before the item in which a spectral station saw bare belt.
+    belt_ns: tuple[HostNs, HostNs] | None = None
 
 
 class Reading(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -38,3 +54,5 @@ class Reading(Struct, frozen=True, omit_defaults=True, gc=False):
     edges_mm: tuple[Mm, Mm] | None = None  # back and front, downstream of the middle of the view
     across_mm: Mm | None = None  # from the middle of the lane
     measures: dict[str, float] = {}
+    source: str = ""  # the file that it came from
+    reference_s: int = 0  # when its white reference was taken, in seconds since 1970

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from sorter.core.outputs import Output
+from sorter.core.readings import Colour
 from sorter.core.reasons import Reason
 
 
@@ -45,10 +46,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     rules: tuple[Rule, ...]
     models: tuple[ModelUse, ...]
     stations: tuple[str, ...]  # every one that a model or a rule looks at
+    shares: dict[str, tuple[Colour, ...]] = {}  # by station, the colours that its rules measure
 
     def photo_px(self, station: str) -> int:
         """The size of crop that a station's models need; 0 if none looks at its picture."""
         return max([use.photo_px for use in self.models if station in use.stations], default=0)
+
+    def colours(self, station: str) -> tuple[Colour, ...]:
+        return self.shares.get(station, ())
 
 
 class Verdict(Struct, frozen=True, gc=False):

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.core.matching import pick_object
+from sorter.core.readings import Colour
 from sorter.core.reasons import Reason
 from sorter.core.units import Mm
 from sorter.sensing.arrays import Pixels
@@ -33,7 +34,13 @@ class Found(NamedTuple):
 
 
 def find_item(
-    frame: Pixels, view: View, lane: int, expected: tuple[Mm, Mm] | None, lengths: float = 0.8
+    frame: Pixels,
+    view: View,
+    lane: int,
+    expected: tuple[Mm, Mm] | None,
+    lengths: float = 0.8,
+    *,
+    colours: tuple[Colour, ...] = (),
 ) -> Found | Reason:
     """The object that lies at `expected` (centre, length), or the lane's only one.
 
@@ -74,6 +81,7 @@ def find_item(
     mean = cv2.mean(coarse, mask)
     hue, saturation, brightness = colorsys.rgb_to_hsv(*(channel / 255 for channel in mean[:3]))
     measures = {
+        "length_mm": along[1] - along[0],
         "width_mm": across[1] - across[0],
         "area_mm2": cv2.countNonZero(mask) * cell_mm2,
         "hue_deg": 360 * hue,
