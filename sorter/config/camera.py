@@ -57,5 +57,11 @@ class Camera(Sensor):
 
     def slips(self, key: str, folder: Path) -> Iterator[Slip]:
         """Keys of its own that disagree."""
-        if self.contrast >= (most := max(max(level, 255 - level) for level in self.belt_rgb)):
+        most = max((max(level, 255 - level) for level in self.belt_rgb or ()), default=255)
+        if self.contrast >= most:
             yield f"{key}.contrast", self.contrast, f"must be under {most}, or all is belt"
+
+    def belt_slips(self, key: str) -> Iterator[Slip]:
+        """What a camera over a belt needs besides."""
+        if self.belt_rgb is None and self.background is None:
+            yield f"{key}.belt_rgb", None, "a camera over a belt needs this or `background`"

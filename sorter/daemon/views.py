@@ -17,7 +17,7 @@ def view_of(camera: Camera, device: Device, folder: Path, min_length_mm: float) 
         mm_per_px=camera.mm_per_px,
         travel=camera.travel,
         lanes=tuple(lane - 1 for lane in device.lanes),
-        belt_rgb=tuple(camera.belt_rgb),
+        belt_rgb=tuple(camera.belt_rgb or ()),
         contrast=camera.contrast,
         min_length_mm=min_length_mm,
     )
