@@ -9,7 +9,7 @@ from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.tables import Table, refuse
 
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
-_LOWEST_NM, _HIGHEST_NM = 100, 30_000
+LOWEST_NM, HIGHEST_NM = 100, 30_000
 # Without spaces and punctuation. Where a table has several, the earliest here wins.
 _FILE_NAMES = ("file", "filename")
 _ID_ENDINGS = ("id", "", "name", "no", "nr", "number")
@@ -37,7 +37,7 @@ def is_header(row: list[str]) -> bool:
     if any(_letters(plain_name(cell)) in _FILE_NAMES for cell in row):
         return True
     numbers = [nm for cell in row if (nm := _wavelength(cell)) is not None]
-    return len(numbers) >= 2 and 2 * sum(nm >= _LOWEST_NM for nm in numbers) > len(numbers)
+    return len(numbers) >= 2 and 2 * sum(nm >= LOWEST_NM for nm in numbers) > len(numbers)
 
 
 def find_columns(table: Table, target: str | None = None) -> Columns:
@@ -52,10 +52,10 @@ def find_columns(table: Table, target: str | None = None) -> Columns:
                 named[plain_name(header)] = column
             elif column and any(table.texts(column)):
                 mistakes.append(mistake(table.path, key, header, "holds values, so needs a name"))
-        elif _LOWEST_NM <= nm <= _HIGHEST_NM:
+        elif LOWEST_NM <= nm <= HIGHEST_NM:
             bands[nm] = column
         else:
-            allowed = f"a wavelength is in nm, from {_LOWEST_NM} to {_HIGHEST_NM}"
+            allowed = f"a wavelength is in nm, from {LOWEST_NM} to {HIGHEST_NM}"
             mistakes.append(mistake(table.path, key, header, allowed))
     wanted = plain_name(target or "label")
 

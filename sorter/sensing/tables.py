@@ -26,6 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 _DELIMITERS = "\t;|,"
 _SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PADDED_LINE = re.compile(r"(?m)^(?=[^\0\r\n]*[^\W\d_eE])[^\0\r\n]*\0[^\r\n]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -92,7 +93,7 @@ def is_number(cell: str) -> bool:
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Table:
     """Read from the first row that passes `is_header`; `needs` tells the user what that takes."""
-    text = _read_text(path)
+    text = read_text(path)
     delimiter, header_line, header = _find_header(path, text, is_header, needs)
     rows, lines, mistakes = [], [], []
     try:
@@ -137,17 +138,21 @@ def _to_number(cell: str, mark: str) -> float:
         return math.nan
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES, padded: bool = False) -> str:
+    """`padded` allows the NULs with which instruments fill up a name."""
     try:
-        if (size := path.stat().st_size) > MAX_TABLE_BYTES:
-            raise BadInputError(mistake(path, "size", size, f"at most {MAX_TABLE_BYTES:,} bytes"))
+        if (size := path.stat().st_size) > most_bytes:
+            raise BadInputError(mistake(path, "size", size, f"at most {most_bytes:,} bytes"))
         content = path.read_bytes()
     except OSError as error:
-        raise BadInputError(f"{path}: cannot read the table: {error.strerror}") from None
+        raise BadInputError(f"{path}: cannot read the file: {error.strerror}") from None
     # Tables are not prose, so no amount of "mess" may rule an encoding out, least of all UTF-8.
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in (text := str(match)):
+    text = "\0" if match is None else str(match)
+    if padded:  # not among numbers, where NULs stand for data that never reached the disk
+        text = _PADDED_LINE.sub(lambda line: line[0].replace("\0", ""), text)
+    if "\0" in text:
         raise BadInputError(f"{path}: holds NUL or other bytes that are not text: save it as CSV")
     return text.lstrip("\ufeff")
 
