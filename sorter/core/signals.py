@@ -18,6 +18,8 @@ class Kind(StrEnum):
     TRIGGER = "trigger"
     PERMIT = "permit"
     LAMP = "lamp"
+    SHUTTER = "shutter"
+    TILE = "tile"
 
 
 # A broken wire reads as off, so off is always the safe or the faulty state.
@@ -33,6 +35,8 @@ MEANINGS = {
     Kind.TRIGGER: "Camera trigger",
     Kind.PERMIT: "Feeder permit; in series with the feeder's own start circuit",
     Kind.LAMP: "Alarm lamp",
+    Kind.SHUTTER: "Shutter; on darkens the spectral stations",
+    Kind.TILE: "White tile; on moves it in front of the spectral stations",
 }
 
 
@@ -44,6 +48,7 @@ class Signal(NamedTuple):
 
 CUP, RUNNING, AIR = Signal(Kind.CUP), Signal(Kind.RUNNING), Signal(Kind.AIR)
 PERMIT, LAMP = Signal(Kind.PERMIT), Signal(Kind.LAMP)
+SHUTTER, TILE = Signal(Kind.SHUTTER), Signal(Kind.TILE)
 
 
 def inputs(line: Line) -> list[Signal]:
@@ -67,6 +72,8 @@ def outputs(line: Line) -> list[Signal]:
         *(Signal(Kind.TRIGGER, lane) for lane in lanes if line.plant.trigger_mm),
         PERMIT,
         LAMP,
+        *[SHUTTER] * line.plant.shutter,
+        *[TILE] * line.plant.tile,
     ]
 
 

@@ -99,7 +99,9 @@ class Geometry(NamedTuple):
             counting=COUNTINGS.index(line.counting),
             fitted=Fitted.AIR_SWITCH.value * plant.air_switch
             | Fitted.SECOND_EYE.value * bool(plant.second_eye_mm)
-            | Fitted.TRIGGER.value * bool(plant.trigger_mm),
+            | Fitted.TRIGGER.value * bool(plant.trigger_mm)
+            | Fitted.SHUTTER.value * plant.shutter
+            | Fitted.TILE.value * plant.tile,
             following=_mask(n for n, jet in enumerate(line.jets, 1) if jet.pulse_percent),
             chutes=_mask(plant.chute_eyes),
             bins=_mask(plant.bin_switches),

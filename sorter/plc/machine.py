@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sorter.core.agenda import Agenda
 from sorter.core.events import PlcFlag
 from sorter.core.line import SPEED_MS
-from sorter.core.signals import AIR, CUP, RUNNING, Kind, Signal
+from sorter.core.signals import AIR, CUP, RUNNING, SHUTTER, TILE, Kind, Signal
 from sorter.core.wire import COMMAND_WORDS, MAX_REGISTERS, STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.counting import Cups
@@ -17,6 +17,7 @@ from sorter.plc.registers import WORD, Fitted, Notice, VerdictKind, split, word
 from sorter.plc.stream import Stream
 
 CUPS, FIXED = reg.COUNTINGS.index("cups"), reg.COUNTINGS.index("fixed")
+COVERS = ((SHUTTER, reg.SHUTTER, Fitted.SHUTTER.value), (TILE, reg.TILE, Fitted.TILE.value))
 
 
 class Plc:
@@ -61,6 +62,14 @@ class Plc:
     @property
     def lamp(self) -> bool:
         return bool(self._control & reg.LAMP or self._troubles()) or not self._fresh()
+
+    @property
+    def covers(self) -> set[Signal]:
+        """Those of the shutter's and the tile's outputs that are on."""
+        if not (self._control & (reg.SHUTTER | reg.TILE) and self.geometry and self._fresh()):
+            return set()
+        fitted = self.geometry.fitted
+        return {signal for signal, bit, fit in COVERS if self._control & bit and fitted & fit}
 
     def sense(self, signal: Signal, level: bool) -> None:
         """An input's level, which the next `step` acts on."""

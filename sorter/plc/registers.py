@@ -29,7 +29,7 @@ COMMAND = Block(
         Field(
             "control",
             "Bit 15: feeder permit. Bit 14: apply geometry. Bit 13: alarm lamp. "
-            "Low byte: verdict words.",
+            "Bit 12: shutter. Bit 11: tile. Low byte: verdict words.",
         ),
     ),
 )
@@ -40,7 +40,7 @@ BUILT_FIELDS = (
     Field("failsafe", "The exit that a new item is bound for; 0 is the belt end."),
     Field("slots", "A power of two. Each lane holds one item fewer."),
     Field("counting", "0 quadrature encoder, 1 single pulses, 2 cups, 3 fixed speed."),
-    Field("fitted", "Bit 0: air switch. Bit 1: second eye. Bit 2: camera trigger."),
+    Field("fitted", "Bits 0 to 4: air switch, second eye, camera trigger, shutter, tile."),
     Field("following", "Bit n: the blast of exit n ends by position, not by time."),
     Field("chutes", "Bit n: exit n has a confirming eye."),
     Field("bins", "Bit n: exit n has a level switch."),
@@ -101,6 +101,8 @@ COUNTINGS = ("quadrature", "pulses", "cups", "fixed")
 PERMIT = 0x8000
 APPLY_GEOMETRY = 0x4000
 LAMP = 0x2000
+SHUTTER = 0x1000
+TILE = 0x0800
 WORD = 0xFFFF
 
 # Stream words and verdict words share a shape: kind (2 bits), detail (4 bits), tag (10 bits).
@@ -113,6 +115,8 @@ class Fitted(IntFlag):
     AIR_SWITCH = 1
     SECOND_EYE = 2
     TRIGGER = 4
+    SHUTTER = 8
+    TILE = 16
 
 
 class StreamKind(IntEnum):

@@ -215,8 +215,9 @@ class Session:
             self._in_post += 1
         self._sequence = self._sequence % WORD + 1
         self._acknowledged, self._written_ns, self._changed = self._read, self._heard_ns, False
-        control |= len(words) | (reg.LAMP if self._outputs.lamp else 0)
-        control |= reg.PERMIT if self._outputs.permit and self._agreed else 0
+        on = self._outputs
+        control |= len(words) | reg.LAMP * on.lamp | reg.SHUTTER * on.shutter | reg.TILE * on.tile
+        control |= reg.PERMIT * (on.permit and self._agreed)
         values = [self._boot or 0, self._sequence, self._read, control, *words]
         return Request(reg.COMMAND.address, len(values), values)
 

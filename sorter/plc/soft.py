@@ -127,7 +127,7 @@ class SoftPlc:
                 pulses.shut(resting)
             on = pulses.on(now)
             lamps = {signal for signal, lit in ((PERMIT, plc.permit), (LAMP, plc.lamp)) if lit}
-            earliest_ns, written = yield from self._set(on | lamps, sample.now)
+            earliest_ns, written = yield from self._set(on | lamps | plc.covers, sample.now)
             pulses.written(on, earliest_ns, written)
             self._due_ns = read.arrived_ns + self._tick_ns
             if self._register is None:

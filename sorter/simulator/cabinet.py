@@ -97,6 +97,7 @@ class PythonCabinet(Cabinet):
         self._tick = -1  # the last that was stepped
         self._due = NEVER, NEVER  # a count that the PLC waits for, and its tick
         self._open: dict[Signal, int] = {}  # until which tick
+        self._covers: set[Signal] = set()
 
     @property
     def permit(self) -> bool:
@@ -120,12 +121,14 @@ class PythonCabinet(Cabinet):
         if (tick := (arrived_ns - self.wires.start_ns) // PLC_TICK_NS) > self._tick:
             self._step(tick)
         words = self.plc.serve(*request[:3])
+        self._cover(arrived_ns, self.plc.covers)
         return words, arrived_ns + reply_ns(self.wires.station.plc, *request.shape)
 
     def switch(self, time_ns: int, on: bool, power: bool) -> None:
         self._running, self._tick = on, self._tick_after(time_ns)
         for signal in list(self._open):
             self._pulse(signal, 0)
+        self._cover(time_ns, set())
         if not on:
             return
         self.plc = Plc(self._pulse, self.plc.boot + 1, self.plc.geometry)
@@ -157,9 +160,16 @@ class PythonCabinet(Cabinet):
         while self._edges.next_at <= time_ns - self._filter_ns:
             self.plc.sense(*self._next_edge()[1:])
         self.plc.step(self._first_ms + tick, self._first_count + self.wires.count(time_ns))
+        if self._covers:
+            self._cover(time_ns, self.plc.covers)
         if self._open:
             for signal in [signal for signal, until in self._open.items() if until <= tick]:
                 self._pulse(signal, 0)
+
+    def _cover(self, time_ns: int, on: set[Signal]) -> None:
+        changed, self._covers = sorted(on ^ self._covers), on
+        for signal in changed:
+            self.wires.output(time_ns, signal, signal in on)
 
     def _pulse(self, signal: Signal, duration_ms: int) -> None:
         was_on = self._open.pop(signal, None) is not None

@@ -103,6 +103,7 @@ def _shape(line: Line) -> dict[str, object]:
         "confirmed": plant.chute_eyes,
         "bins": plant.bin_switches,
         "air_switch": plant.air_switch,
+        "covers": ["Shutter"] * plant.shutter + ["Tile"] * plant.tile,
         "second_eye": bool(plant.second_eye_mm),
         "built": Geometry.of(line).words(),
         "eyes": [eye for lane in range(1, lanes + 1) for eye in eyes_of(lane)],

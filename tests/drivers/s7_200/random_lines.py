@@ -44,6 +44,8 @@ def random_station(seed):
         confirming_eyes=some[: 3 - lanes],
         confirm_ms=[20, 30],
         second_eye_mm=draw.choice((None, None, 120.0)),
+        shutter=seed % 3 == 0,
+        tile=seed % 4 < 2,
     )
     belt = changed(
         plums.belt, counting=counting, speed_m_s=2.0, max_speed_m_s=2.1,
@@ -149,6 +151,7 @@ class Careless:
             tag = (tag + line.slots * (draw.random() < 0.03)) % 1024
             words.append(reg.word(draw.random() < 0.2, exit_, tag))
         control = reg.PERMIT * (draw.random() < 0.95) | reg.LAMP * (draw.random() < 0.1)
+        control |= reg.SHUTTER * (self._ms % 700 < 500) | reg.TILE * (self._ms % 310 < 200)
         # Also with an item on the belt, where it must be refused.
         just_born = any(isinstance(entry, Born) for entry in entries) and not status.version & 8
         if not status.version & 1 or (just_born and draw.random() < 0.02):

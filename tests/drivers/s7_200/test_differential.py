@@ -65,6 +65,8 @@ FAULTS = {
     "the queue is not sorted": ("Enqueue", "AW> AC0, +0", "AN SM0.0"),
     "the boot count stays at a restart": ("Forget", "ANDW 16#3FFF, StatusBoot", "ANDW 0, {1}"),
     "the heartbeat never runs out": ("Track", "AW> AC0, GeoHeartbeat", "AN SM0.0"),
+    "the shutter never closes": ("Answer", "LD ShutterWanted", "LDN SM0.0"),
+    "the tile is always in": ("Answer", "LD TileWanted", "LD SM0.0"),
     "a stale acknowledgement drops words": ("Acknowledge", "OW> AC0, StatusWaiting", "ON SM0.0"),
 }
 

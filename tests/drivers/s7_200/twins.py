@@ -31,7 +31,7 @@ class PythonTwin:
         return request and self.plc.serve(*request)
 
     def outputs(self):
-        on = {signal for signal, until in self._until.items() if until > self._ms}
+        on = {signal for signal, until in self._until.items() if until > self._ms} | self.plc.covers
         return on | {s for s, lit in ((PERMIT, self.plc.permit), (LAMP, self.plc.lamp)) if lit}
 
     def _pulse(self, signal, ms):
