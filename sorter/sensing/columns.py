@@ -36,7 +36,7 @@ def plain_name(header: str) -> str:
 def is_header(row: list[str]) -> bool:
     if any(_letters(plain_name(cell)) in _FILE_NAMES for cell in row):
         return True
-    numbers = [nm for cell in row if (nm := _wavelength(cell)) is not None]
+    numbers = [nm for cell in row if (nm := wavelength_in(cell)) is not None]
     return len(numbers) >= 2 and 2 * sum(nm >= LOWEST_NM for nm in numbers) > len(numbers)
 
 
@@ -44,7 +44,7 @@ def find_columns(table: Table, target: str | None = None) -> Columns:
     """A column named as the `target` is given no other use."""
     bands, named, mistakes = dict[float, int](), dict[str, int](), []
     for column, header in enumerate(table.header):
-        key, nm = f"column {column + 1}", _wavelength(header)
+        key, nm = f"column {column + 1}", wavelength_in(header)
         if nm in bands or plain_name(header) in named:
             mistakes.append(mistake(table.path, key, header, "an earlier column has this name"))
         elif nm is None:
@@ -96,7 +96,7 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name))
 
 
-def _wavelength(header: str) -> float | None:
+def wavelength_in(header: str) -> float | None:
     # No wavelength is below 100 nm, so 1,100 and 1.100 can only mean 1100.
     plain = _THOUSANDS.sub(r"\1", unicodedata.normalize("NFKC", header).lower())
     match = _WAVELENGTH.fullmatch(plain)

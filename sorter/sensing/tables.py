@@ -23,7 +23,7 @@ _HEADER_WITHIN_ROWS = 50
 _LARGEST_NUMBER = 1e15  # its square still fits the models' float32
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The comma is last because it also turns up inside the numbers of the other three.
-_DELIMITERS = "\t;|,"
+DELIMITERS = "\t;|,"
 _SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _PADDED_LINE = re.compile(r"(?m)^(?=[^\0\r\n]*[^\W\d_eE])[^\0\r\n]*\0[^\r\n]*")
@@ -45,11 +45,11 @@ class Table:
         key = f"line {self.lines[row]}, column {self.header[column]}"
         return mistake(self.path, key, self.rows[row][column], allowed)
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def numbers(self, columns: Sequence[int], mark: str | None = None) -> Floats:
         """Rows x columns, with one decimal mark throughout."""
         cells = [[row[column] for column in columns] for row in self.rows]
         flat = list(itertools.chain.from_iterable(cells))
-        mark = self._decimal_mark(flat)
+        mark = mark or self.decimal_mark(flat)
         if (mark != "." or self.delimiter != ",") and (first := _thousands(flat, mark)) is not None:
             allowed = (
                 f"among whole numbers, {mark!r} may mark thousands or decimals: save without "
@@ -69,7 +69,7 @@ class Table:
         refuse([self.mistake(row, columns[first], allowed) for row, first in bad])
         return values
 
-    def _decimal_mark(self, cells: list[str]) -> str:
+    def decimal_mark(self, cells: list[str]) -> str:
         commas = [cell for cell in cells if "," in cell and is_number(cell)]
         if not commas or len(commas) < sum("." in cell for cell in cells):
             return "."
@@ -93,11 +93,14 @@ def is_number(cell: str) -> bool:
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Table:
     """Read from the first row that passes `is_header`; `needs` tells the user what that takes."""
-    text = read_text(path)
+    return parse_table(path, read_text(path, MAX_TABLE_BYTES), is_header, needs)
+
+
+def parse_table(path: Path, text: str, is_header: Callable[[list[str]], bool], needs: str) -> Table:
     delimiter, header_line, header = _find_header(path, text, is_header, needs)
     rows, lines, mistakes = [], [], []
     try:
-        for line, row in _filled_rows(text, delimiter):
+        for line, row in filled_rows(text, delimiter):
             if line <= header_line or row == header:  # joined files repeat their header
                 continue
             if len(row) > len(header):
@@ -138,7 +141,7 @@ def _to_number(cell: str, mark: str) -> float:
         return math.nan
 
 
-def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES, padded: bool = False) -> str:
+def read_text(path: Path, most_bytes: int, padded: bool = False) -> str:
     """`padded` allows the NULs with which instruments fill up a name."""
     try:
         if (size := path.stat().st_size) > most_bytes:
@@ -150,14 +153,16 @@ def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES, padded: bool = Fals
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     text = "\0" if match is None else str(match)
-    if padded:  # not among numbers, where NULs stand for data that never reached the disk
+    if (
+        padded and "\0" in text
+    ):  # not among numbers, where NULs stand for data that never reached the disk
         text = _PADDED_LINE.sub(lambda line: line[0].replace("\0", ""), text)
     if "\0" in text:
         raise BadInputError(f"{path}: holds NUL or other bytes that are not text: save it as CSV")
     return text.lstrip("\ufeff")
 
 
-def _filled_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def filled_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number and without empty cells at its end."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
@@ -172,9 +177,9 @@ def _find_header(
     path: Path, text: str, is_header: Callable[[list[str]], bool], needs: str
 ) -> tuple[str, int, list[str]]:
     found = []
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         try:
-            top = list(itertools.islice(_filled_rows(text, delimiter), _HEADER_WITHIN_ROWS))
+            top = list(itertools.islice(filled_rows(text, delimiter), _HEADER_WITHIN_ROWS))
         except csv.Error:  # with the wrong delimiter, a long line is one over-long cell
             continue
         found += [(delimiter, line, row) for line, row in top if is_header(row)][:1]
