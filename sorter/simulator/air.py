@@ -29,6 +29,7 @@ class Air:
         self.errors_mm = array("f")  # of each blast that was meant for one item
         self.blasts = self.longest_on_ns = self.over_limit = 0
         self.opened: dict[Signal, int] = {}
+        self.heard: Callable[[Signal, int, list[Body]], object] | None = None  # of each blast
         self._station, self._motion, self._between = station, motion, between
         self._troubles, self._random = troubles, random.Random(seed).random
         self._dead_share = 0.02 * ("dead-blasts" in faults)
@@ -63,6 +64,8 @@ class Air:
                 if _hits(body, low, high):
                     body.blown_by = valve.exit
                     blown.append(body)
+        if self.heard:
+            self.heard(valve, on_ns, blown)
         return blown
 
     def _measure(self, valve: Signal, opened_ns: int, start_mm: float, end_mm: float) -> None:

@@ -1,6 +1,7 @@
 """The things on the belt, and the feeder that puts them there."""
 
 import random
+from collections import deque
 from dataclasses import dataclass
 
 from sorter.config.budget import smallest_gap_mm
@@ -8,6 +9,7 @@ from sorter.config.geometry import line_of
 from sorter.config.station import StationFile
 
 ASTRAY = -1  # clipped by a blast: neither in a bin nor surely still on the belt
+HAND_GAPS = 1.5, 7.0  # in lengths of the longest item
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +49,9 @@ class Body:
 class Feeder:
     def __init__(self, station: StationFile, faults: frozenset[str], seed: int) -> None:
         self.fed = 0
+        self.switched_on = True
+        # For each lane, the lengths of the pieces still to be laid on it; None for any.
+        self.by_hand: list[deque[float | None]] = [deque() for _ in range(station.lanes)]
         self._items, self._faults, self._random = station.items, faults, random.Random(seed)
         line = line_of(station)
         self._eye = station.eye
@@ -64,9 +69,13 @@ class Feeder:
             return self._resolved_mm + self._random.random() * (self._least_mm - self._resolved_mm)
         return self._least_mm + self._spare_mm * self._random.gammavariate(2, 0.5)
 
+    def hand_gap(self) -> float:
+        return self._items.max_length_mm * self._random.uniform(*HAND_GAPS)
+
     def place(self, lane: int, lead: float, nearest_mm: float) -> Body:
         draw, sizes = self._random, (self._items.min_length_mm, self._items.max_length_mm)
-        pieces = [(lead, lead + draw.uniform(*sizes))]
+        length = self.by_hand[lane].popleft() if self.by_hand[lane] else None
+        pieces = [(lead, lead + (length or draw.uniform(*sizes)))]
         if "touching" in self._faults and draw.random() < 0.01:
             second = pieces[0][1] + draw.choice((0.0, draw.uniform(0, self._merged_mm)))
             pieces.append((second, second + draw.uniform(*sizes)))

@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from sorter.config.station import Belt
 from sorter.core.units import SECOND
 
 MAX_ROLL_BACK_MM = 8.0
+HELD_S = 0.1  # at a time, so that a belt that is worked by hand is never planned far ahead
 
 
 class Stretch(NamedTuple):
@@ -35,7 +37,13 @@ class Motion:
         self._tops: list[float] = []
         self._drives: list[tuple[int, int]] = []
         self._end_ns, self._end_mm, self._end_speed = start_ns, 0.0, belt.speed_m_s * 1000
+        self._wanted: float | None = None
+        self._planning = threading.Lock()  # in real time, the devices' thread looks too
         self._extend()
+
+    def hold(self, speed: float) -> None:
+        """Ramp to a speed and keep it. What has been looked up ahead of its time stays true."""
+        self._wanted = speed
 
     def at(self, time_ns: int) -> float:
         start_ns, from_mm, _, speed, acceleration = self._stretch(time_ns)
@@ -82,6 +90,20 @@ class Motion:
         return self._stretches[max(bisect_right(self._starts, time_ns) - 1, 0)]
 
     def _extend(self) -> None:
+        with self._planning:
+            if (wanted := self._wanted) is None:
+                self._wander()
+            elif wanted != self._end_speed:
+                self._ramp(wanted, share=0.5)
+            elif self._stretches[-1].acceleration:
+                self._add(HELD_S, wanted)
+            else:  # in place, so that a line may stand for days
+                last, end_ns = self._stretches[-1], self._end_ns + int(HELD_S * SECOND)
+                to_mm = last.from_mm + wanted * (end_ns - last.start_ns) / SECOND
+                self._stretches[-1] = last._replace(to_mm=to_mm)
+                self._tops[-1], self._end_mm, self._end_ns = to_mm, to_mm, end_ns
+
+    def _wander(self) -> None:
         belt, draw = self._belt, self._random
         self._add(draw.uniform(2, 6), self._end_speed)
         if self._faults & {"stops", "roll-back"} and draw.random() < 0.4:

@@ -23,6 +23,7 @@ from sorter.simulator.troubles import Troubles
 
 FEEDER_MM = 150.0  # upstream of the eye
 GIVE_UP_NS = 60 * SECOND
+KEPT_HISTORY = 64
 
 Happening = tuple[int, Callable[..., None], tuple[Any, ...]]  # when, what, and its arguments
 
@@ -142,6 +143,23 @@ class World:
             last += 1
         return bodies[first:last]
 
+    def forget(self) -> list[Body]:
+        """Drop what only a referee would need. Gives the bodies that have left the line."""
+        past_mm, gone = self.motion.at(self.now) - self.end_mm, []
+        for lane, untagged in enumerate(self._untagged):
+            bodies = self.lanes[lane]
+            kept = bisect_left(bodies, past_mm, key=_trail)
+            gone += bodies[:kept]
+            self.lanes[lane] = bodies[kept:]  # a new list, as a device may be drawing from the old
+            while untagged and untagged[0].trail < past_mm:
+                untagged.popleft()
+        del self.air.errors_mm[:]
+        for history in (*self.troubles.spans.values(), *self.covers.values()):
+            del history[:-KEPT_HISTORY]
+        for instrument in self.instruments.values():
+            instrument.dropped.clear()
+        return gone
+
     def _run(self, to_ns: int) -> None:
         if to_ns > self.now:
             since_ns, self.now = self.now, to_ns
@@ -186,7 +204,9 @@ class World:
         gap = self.feeder.gap()
         if self.permit:
             self._permitted_ns = self.now
-        if self.feeder.fed == self._items or not self.permit:
+        if self.feeder.by_hand[lane]:
+            gap = self.feeder.hand_gap()
+        elif self.feeder.fed == self._items or not (self.permit and self.feeder.switched_on):
             self._plan_feed(lane, lead_mm + gap, math.inf)
             return
         body = self.feeder.place(lane, lead_mm, gap_before)
