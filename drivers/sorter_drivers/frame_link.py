@@ -1,7 +1,6 @@
 """A mailbox's plain serial frames, on pyserial; and the simulator's end of them, on a pty."""
 
 import asyncio
-import contextlib
 import os
 import select
 import termios
@@ -15,6 +14,8 @@ import serial
 from sorter.config.station import Plc
 from sorter.core.events import Event
 from sorter.plc.mailbox_talk import FrameTalk
+from sorter_drivers.serial_line import open_serial
+from sorter_drivers.uart import Uart, admit_parity
 
 LOOK_S = 0.001
 REOPEN_S = 0.25
@@ -30,12 +31,7 @@ class FrameLink:
         plc, talk = self._plc, self._talk
         while True:
             try:
-                with serial.Serial(
-                    plc.port, plc.baud, parity=plc.parity[0].upper(),
-                    timeout=0, write_timeout=0, exclusive=True,
-                ) as port:  # fmt: skip
-                    with contextlib.suppress(ValueError):  # only USB adapters have this setting
-                        port.set_low_latency_mode(True)
+                with open_serial(plc) as port:
                     while True:
                         self._look(port)
                         for event in talk.mailbox.events():
@@ -62,20 +58,28 @@ class FrameLink:
 
 
 class FramePort:
-    """`swap(now, received)` gives what the PLC has sent by then."""
+    """`swap(now, received)` gives what the PLC has sent by then. With no `uart`, any baud fits."""
 
-    def __init__(self, swap: Callable[[int, bytes], bytes]) -> None:
-        self._swap = swap
+    def __init__(
+        self, swap: Callable[[int, bytes], bytes], uart: tuple[int, str] | None = None
+    ) -> None:
+        self._swap, self._uart = swap, Uart(*uart) if uart else None
         self._near, self._far = os.openpty()
         tty.setraw(self._far)
-        self.settings = {"port": os.ttyname(self._far), "parity": "none"}
+        if uart:
+            admit_parity(self._far)
+        self.settings = {"port": os.ttyname(self._far), "parity": uart[1] if uart else "none"}
 
     def serve(self, stop: threading.Event) -> None:
         while not stop.is_set():
             ready = select.select([self._near], [], [], LOOK_S / 2)[0]
             received = os.read(self._near, MOST_BYTES) if ready else b""
-            if sent := self._swap(time.monotonic_ns(), received):
-                os.write(self._near, sent)
+            theirs = Uart.of(self._far)
+            ours = self._uart or theirs
+            if sent := self._swap(time.monotonic_ns(), ours.hears(received, theirs)):
+                if self._uart:
+                    admit_parity(self._far)
+                os.write(self._near, theirs.hears(sent, ours))
 
     def close(self) -> None:
         os.close(self._near)

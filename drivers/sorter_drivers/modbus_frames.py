@@ -64,3 +64,15 @@ def rtu_reply_length(data: bytes) -> int:
     kind = DefinePDU.lookupPduClass(data)
     length = (kind.calculatePduSize(False, data) if kind else 0) + CRC_BYTES
     return length if CRC_BYTES < length <= len(data) and crc_holds(data[:length]) else 0
+
+
+def without_replies(data: bytes) -> tuple[bytes, list[int]]:
+    """What is left without the intact RTU replies, and who sent those."""
+    at, rest, units = 0, bytearray(), []
+    while at < len(data):
+        if length := rtu_reply_length(data[at:]):
+            units.append(data[at])
+        else:
+            rest.append(data[at])
+        at += length or 1
+    return bytes(rest), units

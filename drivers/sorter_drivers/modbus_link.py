@@ -1,10 +1,10 @@
 """The link to the PLC over Modbus RTU or TCP: a conversation, a port and the clock."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 
+from sorter.commissioning.probe import cause_of
 from sorter.config.station import Plc
 from sorter.core.commands import LinkCommand
 from sorter.core.events import Event
@@ -29,7 +29,7 @@ class ModbusLink:
             while True:
                 request = conversation.request
                 start_ns = max(master.free_ns, request.not_before_ns)
-                if pause_s := _until_s(max(start_ns, cycle_ns if request.starts_cycle else 0)):
+                if pause_s := until_s(max(start_ns, cycle_ns if request.starts_cycle else 0)):
                     await asyncio.sleep(pause_s)
                 if request.starts_cycle:
                     cycle_ns = time.monotonic_ns() + self._plc.poll_ms * MS
@@ -37,7 +37,7 @@ class ModbusLink:
                     outcome = await self._exchange(request)
                 except OSError as error:
                     self._close()  # a held descriptor makes a replugged adapter change its name
-                    outcome = master.lost(time.monotonic_ns(), _cause(error))
+                    outcome = master.lost(time.monotonic_ns(), cause_of(error))
                 if master.must_reopen:
                     self._close()
                 if isinstance(outcome, Reply):
@@ -54,24 +54,8 @@ class ModbusLink:
         if self._port is None:
             self._port = await Port.open(self._plc)
             master.opened(time.monotonic_ns())
-            await asyncio.sleep(_until_s(master.free_ns))
-        port, frame = self._port, master.frame(request)
-        give_up_ns = time.monotonic_ns() + master.times_ns(request.shape)[1]
-        while left_over := port.read():
-            now = time.monotonic_ns()
-            master.overheard(left_over, now)
-            if now > give_up_ns:
-                return master.jammed(now)
-            await asyncio.sleep(_until_s(master.free_ns))
-        sent_ns = time.monotonic_ns()
-        port.write(frame)
-        master.sent(request, sent_ns)
-        while True:
-            await port.wait(_until_s(master.wake_ns))
-            # Read even after a timeout: it may be this process that was held up, not the reply.
-            now, data = time.monotonic_ns(), port.read()
-            if outcome := master.heard(data, time.monotonic_ns() if data else now):
-                return outcome
+            await asyncio.sleep(until_s(master.free_ns))
+        return await exchange(master, self._port, request)
 
     def _close(self) -> None:
         if self._port:
@@ -79,10 +63,25 @@ class ModbusLink:
             self._port = None
 
 
-def _until_s(time_ns: HostNs) -> float:
+async def exchange(master: Master, port: Port, request: Request) -> Reply | Failure:
+    frame = master.frame(request)
+    give_up_ns = time.monotonic_ns() + master.times_ns(request.shape)[1]
+    while left_over := port.read():
+        now = time.monotonic_ns()
+        master.overheard(left_over, now)
+        if now > give_up_ns:
+            return master.jammed(now)
+        await asyncio.sleep(until_s(master.free_ns))
+    sent_ns = time.monotonic_ns()
+    port.write(frame)
+    master.sent(request, sent_ns)
+    while True:
+        await port.wait(until_s(master.wake_ns))
+        # Read even after a timeout: it may be this process that was held up, not the reply.
+        now, data = time.monotonic_ns(), port.read()
+        if outcome := master.heard(data, time.monotonic_ns() if data else now):
+            return outcome
+
+
+def until_s(time_ns: HostNs) -> float:
     return max(time_ns - time.monotonic_ns(), 0) / SECOND
-
-
-def _cause(error: OSError) -> str:
-    """pyserial and asyncio bury the system's words in their own. Name look-ups count below 0."""
-    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)

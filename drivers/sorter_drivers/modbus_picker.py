@@ -16,6 +16,8 @@ CUT_SHORT = "the reply was cut short: look for a loose wire, or raise plc.timeou
 ONLY_ECHO = "no reply, only the adapter's echo: check that the PLC is in RUN, and wires A and B"
 NOT_OURS = "only a reply to another request: raise plc.timeout_ms, or look for a second master"
 OTHER_UNIT = "no reply, but unit {} spoke: check the PLC's address, and look for a second master"
+REFUSED = "the PLC refused"
+GATEWAY_REFUSALS = 10, 11
 REFUSALS = {
     1: "it does not serve this function",
     2: "it has no such address; check that the right program is loaded",
@@ -133,7 +135,7 @@ class ReplyPicker:
             area = request.area.name.lower().replace("_", " ")
             reason = REFUSALS.get(payload[2], "see its manual")
             return (
-                f"the PLC refused to {verb} {request.size} {area} from {request.address}"
+                f"{REFUSED} to {verb} {request.size} {area} from {request.address}"
                 f" (exception {payload[2]}): {reason}"
             )
         if request.values is not None:
@@ -143,12 +145,4 @@ class ReplyPicker:
         return frames.values_of(pdu, request.area)[: request.size]
 
     def _unexplained(self) -> tuple[bytes, list[int]]:
-        """What is left without the intact replies to other requests, and who sent those."""
-        data, at, rest, units = self._noise + self._undecided, 0, bytearray(), []
-        while at < len(data):
-            if length := frames.rtu_reply_length(data[at:]):
-                units.append(data[at])
-            else:
-                rest.append(data[at])
-            at += length or 1
-        return bytes(rest), units
+        return frames.without_replies(self._noise + self._undecided)

@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
-import errno
 import os
 import select
 import socket
 import termios
+from typing import Self
 
 import serial
 
 from sorter.config.station import Plc
+from sorter_drivers.serial_line import open_serial
 
 CONNECT_S = 1
 READ_BYTES = 4096
@@ -25,8 +26,8 @@ class Port:
         self._watched = self._waiting = False
 
     @classmethod
-    async def open(cls, plc: Plc) -> "Port":
-        return cls(_open_serial(plc) if plc.serial else await _connect(plc))
+    async def open(cls, plc: Plc) -> Self:
+        return cls(open_serial(plc) if plc.serial else await _connect(plc))
 
     def read(self) -> bytes:
         """What has come so far."""
@@ -72,22 +73,6 @@ class Port:
     def _unwatch(self) -> None:
         self._loop.remove_reader(self._descriptor)
         self._watched = False
-
-
-def _open_serial(plc: Plc) -> serial.Serial:
-    try:
-        device = serial.Serial(
-            plc.port, plc.baud, parity=plc.parity[0].upper(), timeout=0, exclusive=True
-        )
-    except (termios.error, ValueError) as error:
-        raise OSError(f"it does not take {plc.baud} baud with parity {plc.parity}") from error
-    except serial.SerialException as error:
-        if error.errno == errno.EWOULDBLOCK:
-            raise OSError("another program has it open") from error
-        raise
-    with contextlib.suppress(ValueError):  # only USB adapters have this setting
-        device.set_low_latency_mode(True)
-    return device
 
 
 async def _connect(plc: Plc) -> socket.socket:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.units import SECOND
-from sorter_drivers.modbus_responder import UNPLUGGED, Answer, Responder, Trouble
+from sorter_drivers.modbus_responder import ECHO, UNPLUGGED, Answer, Responder, Trouble
+from sorter_drivers.uart import Uart, admit_parity
 
 IDLE_S = 0.02
 LOOPBACK = "127.0.0.1"
@@ -29,6 +30,9 @@ class _Slave:
 
     def _unplugged(self) -> bool:
         return self._trouble(time.monotonic_ns()) == UNPLUGGED
+
+    def _heard(self, data: bytes) -> bytes:
+        return data
 
     def _stay_unplugged(self, stop: threading.Event) -> None:
         while not stop.wait(IDLE_S) and self._unplugged():
@@ -47,7 +51,10 @@ class _Slave:
                 continue
             if not (data := os.read(descriptor, 1024)):
                 break
-            pending += data
+            if (heard := self._heard(data)) != data and fault == ECHO:
+                os.write(descriptor, data)  # the adapter's doing, whatever the PLC makes of it
+                continue
+            pending += heard
             while used := responder.frame_length(pending):
                 frame, pending = pending[:used], pending[used:]
                 for due_ns, piece in responder.respond(frame, received_ns, fault, self._answer):
@@ -58,13 +65,18 @@ class _Slave:
 
 
 class RtuSlave(_Slave):
-    def __init__(self, address: int, answer: Answer, trouble: Trouble) -> None:
+    """With no `uart`, it understands any baud rate."""
+
+    def __init__(
+        self, address: int, answer: Answer, trouble: Trouble, uart: tuple[int, str] | None = None
+    ) -> None:
         super().__init__(True, address, answer, trouble)
+        self._uart = Uart(*uart) if uart else None
         self._folder = tempfile.TemporaryDirectory(prefix="sorter-adapter-")
         self._name = Path(self._folder.name, "port")  # as in /dev/serial/by-id
         self._ends: tuple[int, ...] = ()
         self._plug_in()
-        self.settings = {"port": str(self._name), "parity": "none"}
+        self.settings = {"port": str(self._name), "parity": uart[1] if uart else "none"}
 
     def serve(self, stop: threading.Event) -> None:
         while self._converse(self._ends[0], stop):
@@ -76,10 +88,18 @@ class RtuSlave(_Slave):
         self._unplug()
         self._folder.cleanup()
 
+    def _heard(self, data: bytes) -> bytes:
+        if not self._uart:
+            return data
+        admit_parity(self._ends[1])
+        return self._uart.hears(data, Uart.of(self._ends[1]))
+
     def _plug_in(self) -> None:
         # The far end is held open too, or each reopening by the master would be a hang-up.
         _, far = self._ends = os.openpty()
         tty.setraw(far)
+        if self._uart:
+            admit_parity(far)
         self._name.symlink_to(os.ttyname(far))
 
     def _unplug(self) -> None:
