@@ -20,7 +20,7 @@ SILENT_S = 5.0
 SATURATED = 250  # some cameras clip a little under 255
 GLINTS = 0.002  # this share of a frame may be brighter than its `peak`
 MAX_BLUR_PX = 2.0
-MAX_BLUR_SHARE = 0.01  # of the smallest item, which a model sees at 100 pixels or so
+MAX_BLUR_SHARE = 1 / 64  # of the smallest item: a pixel of a small model's photo
 
 
 class Levels(NamedTuple):

@@ -1,23 +1,45 @@
 """An area camera in a station file."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from sorter.config.sensor import (
     MAX_FRAME_PX,
+    MAX_LANES,
     Corner,
+    Device,
     Gain,
     PixelFormat,
     Sensor,
     Tolerance,
 )
-from sorter.config.toml_file import PathText
+from sorter.config.toml_file import PathText, repeated
 from sorter.core.errors import Slip
 
 Byte = Annotated[int, Field(ge=0, le=255)]
+Contrast = Annotated[int, Field(ge=1, le=254)]
+Edges = Annotated[
+    list[Annotated[list[Corner], Field(min_length=2, max_length=2)]], Field(max_length=MAX_LANES)
+]
+MAX_BALANCE = 8.0
+Balance = Annotated[
+    list[Annotated[float, Field(ge=1 / MAX_BALANCE, le=MAX_BALANCE)]],
+    Field(min_length=3, max_length=3),
+]
+MIN_LANE_PX = 8
+
+
+class CameraDevice(Device):
+    """Each key that it leaves out is its station's."""
+
+    background: PathText | None = None
+    contrast: Contrast | None = None
+    lane_edges_px: Edges | None = None
+    white_balance: Balance | None = None
 
 
 class Camera(Sensor):
@@ -35,8 +57,11 @@ class Camera(Sensor):
     travel: Literal["right", "left", "down", "up"] = "right"
     belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)] | None = None
     background: PathText | None = None
-    contrast: Annotated[int, Field(ge=1, le=254)] = 20
+    contrast: Contrast = 20
+    lane_edges_px: Edges | None = None
+    white_balance: Balance | None = None
     edge_tolerance_mm: Tolerance = 2.0
+    devices: Annotated[list[CameraDevice], Field(max_length=MAX_LANES)] = []  # type: ignore[assignment]
 
     @property
     def triggered(self) -> bool:
@@ -55,13 +80,45 @@ class Camera(Sensor):
     def period_ms(self) -> float:
         return 1000 / self.frames_per_s
 
+    def served(self, lanes: int) -> dict[str, Device]:
+        if self.devices:
+            return super().served(lanes)
+        return {self.name: CameraDevice(lanes=list(range(1, lanes + 1)))}
+
+    def own(self, device: Device, key: str) -> Any:
+        """One of `CameraDevice`'s keys, as it holds for this device."""
+        return getattr(device, key) or getattr(self, key)
+
     def slips(self, key: str, folder: Path) -> Iterator[Slip]:
         """Keys of its own that disagree."""
         most = max((max(level, 255 - level) for level in self.belt_rgb or ()), default=255)
-        if self.contrast >= most:
-            yield f"{key}.contrast", self.contrast, f"must be under {most}, or all is belt"
+        across_px = self.height_px if self.travel in ("right", "left") else self.width_px
+        tables: dict[str, Camera | CameraDevice] = {key: self}
+        tables |= {f"{key}.devices[{n}]": device for n, device in enumerate(self.devices, 1)}
+        for name, table in tables.items():
+            if (table.contrast or 0) >= most and not (table.background or self.background):
+                yield f"{name}.contrast", table.contrast, f"must be under {most}, or all is belt"
+            if table.white_balance and self.pixel_format.startswith("Mono"):
+                yield f"{name}.white_balance", table.white_balance, "needs a colour camera"
+            if why := _misplaced(table.lane_edges_px or [], across_px):
+                yield f"{name}.lane_edges_px", table.lane_edges_px, why
+        pictures = [self.own(device, "background") for device in self.devices]
+        for shared in repeated([picture for picture in pictures if picture]):
+            yield f"{key}.background", shared, "each of its devices needs one of its own"
 
     def belt_slips(self, key: str) -> Iterator[Slip]:
         """What a camera over a belt needs besides."""
-        if self.belt_rgb is None and self.background is None:
+        if not self.belt_rgb and not all(
+            self.own(d, "background") for d in self.served(1).values()
+        ):
             yield f"{key}.belt_rgb", None, "a camera over a belt needs this or `background`"
+
+
+def _misplaced(edges: list[list[int]], across_px: int) -> str | None:
+    if any(high - low < MIN_LANE_PX for low, high in edges):
+        return f"each lane is [from, to], and at least {MIN_LANE_PX} pixels wide"
+    if any(high > across_px for _, high in edges):
+        return f"the frame has only {across_px} pixels across the belt"
+    if any(one[1] > other[0] for one, other in pairwise(sorted(edges))):
+        return "lanes must not overlap"
+    return None

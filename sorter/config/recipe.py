@@ -5,16 +5,26 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sorter.config.toml_file import Name, PathText, Table, read_toml
+from sorter.config.toml_file import Name, PathText, Table, Word, read_toml
+from sorter.core.readings import Colour
 
 FORMAT = 1
 MAX_ENTRIES = 256
+MAX_COLOURS = 16
+Hues = Annotated[list[Annotated[float, Field(ge=0, le=360)]], Field(min_length=2, max_length=2)]
+Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 
 
 class ModelEntry(Table):
     file: PathText
     stations: Annotated[list[str], Field(min_length=1, max_length=2)]
     target: str | None = None
+
+
+class ColourEntry(Table):
+    hue_deg: Hues = [0.0, 360.0]
+    saturation: Shares = [0.0, 1.0]
+    brightness: Shares = [0.0, 1.0]
 
 
 class GradeEntry(Table):
@@ -48,7 +58,15 @@ class Recipe(Table):
     name: Name
     grades: Annotated[list[GradeEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
     models: Annotated[dict[Name, ModelEntry], Field(max_length=16)] = {}
+    colours: Annotated[dict[Word, ColourEntry], Field(max_length=MAX_COLOURS)] = {}
     rules: Annotated[list[RuleEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
+
+    @property
+    def palette(self) -> tuple[Colour, ...]:
+        return tuple(
+            Colour(name, *((low, high) for low, high in (c.hue_deg, c.saturation, c.brightness)))
+            for name, c in self.colours.items()
+        )
 
 
 def read_recipe(path: Path) -> Recipe:

@@ -11,7 +11,7 @@ from sorter.config.spectrometer import Spectrometer
 from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of, repeated
 from sorter.core.errors import BadInputError, Slip, mistake
-from sorter.core.readings import CAMERA_MEASURES
+from sorter.core.readings import CAMERA_MEASURES, Colour
 from sorter.core.rules import Grade, ModelUse, Plan, Rule
 from sorter.inference.card import Card
 from sorter.inference.model import Model
@@ -40,6 +40,7 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
     looked_at |= {rule.measure.partition(".")[0] for rule in recipe.rules if rule.measure}
     # Where the models lie is no part of what the recipe says.
     content = recipe.model_dump_json(exclude={"models": {"__all__": {"file"}}})
+    measured = {rule.measure for rule in recipe.rules}
     return Plan(
         name=recipe.name,
         digest=hashlib.sha256(content.encode()).hexdigest()[:16],
@@ -50,6 +51,12 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
             for name, e in recipe.models.items()
         ),
         stations=tuple(name for name in station.stations if name in looked_at),
+        shares={
+            camera.name: tuple(
+                c for c in recipe.palette if f"{camera.name}.{c.measure}" in measured
+            )
+            for camera in station.cameras
+        },
     )
 
 
@@ -75,6 +82,7 @@ def _compile(rule: RuleEntry, grades: Mapping[str, int]) -> Rule:
 
 def _slips(recipe: Recipe, station: StationFile, models: Mapping[str, Model]) -> Iterator[Slip]:
     yield from _grade_slips(recipe, station)
+    yield from _colour_slips(recipe, station)
     for name, model in models.items():
         yield from _model_slips(name, recipe.models[name], recipe, station, model)
     for number, rule in enumerate(recipe.rules, 1):
@@ -89,6 +97,22 @@ def _grade_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
     for number, grade in enumerate(recipe.grades, 1):
         if grade.exit not in station.exit_names:
             yield f"grades[{number}].exit", grade.exit, one_of(station.exit_names)
+
+
+def _colour_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
+    for colour in recipe.palette:
+        key = f"colours.{colour.name}"
+        for field, span in ("saturation", colour.saturation), ("brightness", colour.brightness):
+            if span[0] > span[1]:
+                yield f"{key}.{field}", list(span), "must be [lowest, highest]"
+        if colour == Colour(colour.name):
+            yield key, {}, "takes in every pixel; give `hue_deg`, `saturation` or `brightness`"
+        tinted = colour.hue_deg != (0, 360) or colour.saturation[0] > 0
+        for camera in station.cameras:
+            measure = f"{camera.name}.{colour.measure}"
+            used = any(rule.measure == measure for rule in recipe.rules)
+            if used and tinted and camera.pixel_format.startswith("Mono"):
+                yield key, measure, f"{camera.name!r} is a grey camera, which sees only brightness"
 
 
 def _model_slips(
@@ -122,7 +146,8 @@ def _rule_slips(
     for field, grade in {**named, "doubtful": rule.doubtful, "unknown": rule.unknown}.items():
         if grade is not None and grade not in grades:
             yield f"{key}.{field}", grade, one_of(grades)
-    measures = ["length_mm", *(f"{c.name}.{m}" for c in station.cameras for m in CAMERA_MEASURES)]
+    seen = [*CAMERA_MEASURES, *(colour.measure for colour in recipe.palette)]
+    measures = ["length_mm", *(f"{c.name}.{m}" for c in station.cameras for m in seen)]
     if (rule.model is None) == (rule.measure is None):
         yield key, rule.name, "needs either `model` or `measure`"
     elif rule.measure is not None and rule.measure not in measures:

@@ -1,6 +1,5 @@
 """Finds an item on a coarse copy of the raw frame, then develops only its own pixels."""
 
-import colorsys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,10 +11,12 @@ from sorter.core.readings import Colour
 from sorter.core.reasons import Reason
 from sorter.core.units import Mm
 from sorter.sensing.arrays import Pixels
+from sorter.sensing.background import REACH, limits_of, stands_out
+from sorter.sensing.colours import balanced, colour_measures
+from sorter.sensing.grid import grid_step, sampled
 from sorter.sensing.scaling import fit_photo
-from sorter.sensing.view import BAYER_CELLS, Box, View
+from sorter.sensing.view import Box, View
 
-SAMPLES_ALONG_SMALLEST = 48
 SMALLEST_OBJECT = 0.04  # of the smallest item's square; less is dirt
 DEMOSAIC = {
     "BayerRG8": cv2.COLOR_BayerRGGB2RGB,
@@ -33,6 +34,23 @@ class Found(NamedTuple):
     measures: dict[str, float]
 
 
+class Shape(NamedTuple):
+    """Something that is not belt."""
+
+    box_px: Box
+    step: int
+    samples: Pixels  # those of its box
+    outline: Pixels  # among those samples
+
+    @property
+    def outline_px(self) -> Pixels:
+        return np.add(self.outline * self.step, self.box_px[:2], dtype=np.int32)
+
+    @property
+    def mask(self) -> Pixels:
+        return cv2.fillPoly(np.zeros(self.samples.shape[:2], np.uint8), [self.outline], (255,))
+
+
 def find_item(
     frame: Pixels,
     view: View,
@@ -46,75 +64,80 @@ def find_item(
 
     It is sought within `lengths` of its length each way, which is quicker than the whole lane.
     """
-    # An even step keeps every sample on the same colour of a Bayer cell.
-    step = 2 * max(round(view.min_length_mm / view.mm_per_px / SAMPLES_ALONG_SMALLEST / 2), 1)
     centre, length = expected or (0.0, max(view.shape) * view.mm_per_px)
-    reach, half_lane = lengths * length, view.lane_width_mm / 2
-    area = view.clip(view.box(lane, (centre - reach, centre + reach), (-half_lane, half_lane)))
+    reach = lengths * length
+    shapes = shapes_in(frame, view, lane, (centre - reach, centre + reach))
+    places = [view.place(lane, shape.box_px)[0] for shape in shapes]
+    picked = pick_object(places, centre, length)
+    if isinstance(picked, Reason):
+        return picked
+    rim_mm = (2 + REACH * bool(view.background)) * shapes[picked].step * view.mm_per_px
+    if max(abs(edge - centre) for edge in places[picked]) > reach - rim_mm:
+        # Or a part would pass for it.
+        return find_item(frame, view, lane, expected, 2 * lengths, colours=colours)
+    return measured(shapes[picked], view, lane, colours)
+
+
+def shapes_in(
+    frame: Pixels, view: View, lane: int, along: tuple[Mm, Mm] | None = None
+) -> list[Shape]:
+    """All that lies in a stretch of a lane, or in the whole of it."""
+    belt = limits_of(view) if view.background else None
+    step = belt.step if belt else grid_step(view)
+    (low, high), far = view.strip_px(lane), max(view.shape) * view.mm_per_px
+    half_lane = (high - low) / 2 * view.mm_per_px
+    area = view.clip(view.box(lane, along or (-far, far), (-half_lane, half_lane)))
     # On one grid for the whole frame, so the same item gives the same crop wherever it was sought.
     left, top = -(-area[0] // step) * step, -(-area[1] // step) * step
     right, bottom = area[2] & ~1, area[3] & ~1
     if right <= left or bottom <= top:
-        return Reason.DOUBTFUL_MATCH
-    coarse = _coarse(frame[top:bottom, left:right], view, step)
+        return []
+    samples = sampled(frame[top:bottom, left:right], view, step)
+    mask = stands_out(samples, belt, left, top) if belt else _not_belt(samples, view)
     # Outer outlines only: a part that the belt's colour cuts off inside an item is no object.
-    outlines, _ = cv2.findContours(
-        _not_belt(coarse, view), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
-    cell_mm2 = (step * view.mm_per_px) ** 2
-    least = SMALLEST_OBJECT * view.min_length_mm**2 / cell_mm2
-    objects = {}
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    least = SMALLEST_OBJECT * (view.min_length_mm / view.mm_per_px / step) ** 2
+    shapes = {}
     for outline in outlines:
         if cv2.contourArea(outline) >= least:
-            x, y, w, h = cv2.boundingRect(outline)
-            x, y = left + x * step, top + y * step
-            objects[x, y, x + (w - 1) * step + 2, y + (h - 1) * step + 2] = outline
-    boxes = [box for box in objects if not _enclosed(box, objects)]
-    places = [view.place(lane, box) for box in boxes]
-    picked = pick_object([along for along, _ in places], centre, length)
-    if isinstance(picked, Reason):
-        return picked
-    box, (along, across) = boxes[picked], places[picked]
-    if max(abs(edge - centre) for edge in along) > reach - 2 * step * view.mm_per_px:
-        return find_item(frame, view, lane, expected, 2 * lengths)  # or a part would pass for it
-    mask = cv2.fillPoly(np.zeros(coarse.shape[:2], np.uint8), [objects[box]], (255,))
-    mean = cv2.mean(coarse, mask)
-    hue, saturation, brightness = colorsys.rgb_to_hsv(*(channel / 255 for channel in mean[:3]))
+            column, row, w, h = cv2.boundingRect(outline)
+            x, y = left + column * step, top + row * step
+            box = x, y, x + (w - 1) * step + 2, y + (h - 1) * step + 2
+            own = samples[row : row + h, column : column + w]
+            shapes[box] = Shape(box, step, own, outline - np.array((column, row), np.int32))
+    return [shape for box, shape in shapes.items() if not _enclosed(box, shapes)]
+
+
+def measured(shape: Shape, view: View, lane: int, colours: tuple[Colour, ...] = ()) -> Found:
+    along, across = view.place(lane, shape.box_px)
+    mask, cell_mm = shape.mask, shape.step * view.mm_per_px
+    wide, long = mask.shape if view.sideways else mask.shape[::-1]
     measures = {
-        "length_mm": along[1] - along[0],
-        "width_mm": across[1] - across[0],
-        "area_mm2": cv2.countNonZero(mask) * cell_mm2,
-        "hue_deg": 360 * hue,
-        "saturation": saturation,
-        "brightness": brightness,
+        "length_mm": long * cell_mm,
+        "width_mm": wide * cell_mm,
+        "area_mm2": cv2.countNonZero(mask) * cell_mm**2,
+        **colour_measures(balanced(shape.samples, view.white_balance), mask, colours),
     }
-    return Found(box, along, sum(across) / 2, measures)
+    return Found(shape.box_px, along, sum(across) / 2, measures)
 
 
 def develop(frame: Pixels, view: View, box: Box, size_px: int) -> Pixels:
     """The RGB picture of a box that `find_item` gave, at a model's size."""
-    raw = frame[box[1] : box[3], box[0] : box[2]]
+    rgb = demosaiced(frame[box[1] : box[3], box[0] : box[2]], view)
+    return balanced(fit_photo(rgb, size_px), view.white_balance)
+
+
+def demosaiced(raw: Pixels, view: View) -> Pixels:
     code = DEMOSAIC.get(view.pixel_format)
-    return fit_photo(raw if code is None else cv2.cvtColor(raw, code), size_px)
+    return raw if code is None else cv2.cvtColor(raw, code)
 
 
-def _coarse(raw: Pixels, view: View, step: int) -> Pixels:
-    if view.pixel_format == "RGB8":
-        return np.ascontiguousarray(raw[::step, ::step])
-    red, blue = BAYER_CELLS.get(view.pixel_format, ((0, 0), (0, 0)))
-    cells = red, (red[0], blue[1]), blue
-    coarse = np.empty((*raw[::step, ::step].shape, 3), np.uint8)
-    for channel, (row, column) in enumerate(cells):
-        coarse[..., channel] = raw[row::step, column::step]
-    return coarse
-
-
-def _not_belt(coarse: Pixels, view: View) -> Pixels:
+def _not_belt(samples: Pixels, view: View) -> Pixels:
     belt = view.belt_rgb
     if view.pixel_format == "Mono8":
         belt = (round(0.299 * belt[0] + 0.587 * belt[1] + 0.114 * belt[2]),) * 3
     low = np.array([level - view.contrast for level in belt], np.float64)
-    return cv2.bitwise_not(cv2.inRange(coarse, low, low + 2 * view.contrast))
+    return cv2.bitwise_not(cv2.inRange(samples, low, low + 2 * view.contrast))
 
 
 def _enclosed(box: Box, boxes: Iterable[Box]) -> bool:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from sorter.core.units import Mm
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
+Setting = int | float | str
 # Rows and columns of the red and the blue pixel in each 2 x 2 cell.
 BAYER_CELLS = {
     "BayerRG8": ((0, 0), (1, 1)),
@@ -20,8 +21,13 @@ class View(Struct, frozen=True, kw_only=True):
     pixel_format: str
     mm_per_px: float
     travel: str
-    lanes: tuple[int, ...]  # in equal strips, from the top or the left of the frame
+    lanes: tuple[int, ...]
+    # Of each lane, across the belt. With none, equal strips from the top or the left of the frame.
+    lane_edges_px: tuple[tuple[int, int], ...] = ()
     belt_rgb: tuple[int, ...]
+    background: str = ""  # a picture of the empty belt, used in place of `belt_rgb`
+    settings: tuple[tuple[str, Setting], ...] = ()  # those that the picture must be taken with
+    white_balance: tuple[float, ...] = ()
     contrast: int
     min_length_mm: Mm
 
@@ -35,7 +41,16 @@ class View(Struct, frozen=True, kw_only=True):
 
     @property
     def lane_width_mm(self) -> Mm:
-        return self._sizes_px()[1] / len(self.lanes) * self.mm_per_px
+        """Of the narrowest."""
+        return min(high - low for low, high in map(self.strip_px, self.lanes)) * self.mm_per_px
+
+    def strip_px(self, lane: int) -> tuple[float, float]:
+        """A lane's edges: rows if items travel sideways, or else columns."""
+        index = self.lanes.index(lane)
+        if self.lane_edges_px:
+            return self.lane_edges_px[index]
+        width = self.sizes_px()[1] / len(self.lanes)
+        return index * width, (index + 1) * width
 
     def box(self, lane: int, along: tuple[Mm, Mm], across: tuple[Mm, Mm]) -> Box:
         """The pixels of a patch of belt, which may reach outside the frame.
@@ -59,13 +74,13 @@ class View(Struct, frozen=True, kw_only=True):
         left, top = min(max(box[0], 0), width), min(max(box[1], 0), height)
         return left, top, min(max(box[2], left), width), min(max(box[3], top), height)
 
-    def _sizes_px(self) -> tuple[int, int]:
+    def sizes_px(self) -> tuple[int, int]:
+        """Along the belt and across it."""
         sizes = self.width_px, self.height_px
         return sizes if self.sideways else (sizes[1], sizes[0])
 
     def _origin_px(self, lane: int) -> tuple[float, float]:
-        along, across = self._sizes_px()
-        return along / 2, across * (self.lanes.index(lane) + 0.5) / len(self.lanes)
+        return self.sizes_px()[0] / 2, sum(self.strip_px(lane)) / 2
 
     def _scale(self) -> float:
         return self.mm_per_px if self.travel in ("right", "down") else -self.mm_per_px
