@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sorter.cli import commission, line, models, simulation
+from sorter.cli import commission, inspection, line, models, simulation
 from sorter.core.errors import BadInputError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 COMMANDS = (
     simulation.demo, line.init, line.check, line.run, simulation.simulate,
-    models.train, models.predict, models.evaluate,
+    models.train, models.predict, models.evaluate, inspection.inspect,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)

@@ -16,9 +16,18 @@ import numpy as np
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.columns import HEADER_NEEDS, find_columns, find_target, is_header, plain_name
+from sorter.sensing.export_sets import are_exports, read_exports
+from sorter.sensing.exports import export_text, runs_down
 from sorter.sensing.labels import Labels, misspelt, read_labels, unit_in
-from sorter.sensing.photos import PHOTO_SUFFIXES, check_photo, find_photos, read_photo
-from sorter.sensing.tables import MAX_MISTAKES, MAX_ROWS, Table, read_table, refuse
+from sorter.sensing.photos import (
+    PHOTO_SUFFIXES,
+    check_photo,
+    find_photos,
+    find_readings,
+    read_photo,
+)
+from sorter.sensing.tables import MAX_MISTAKES, MAX_ROWS, Table, parse_table, refuse
+from sorter.sensing.workbooks import WORKBOOK_SUFFIXES, read_sheets
 
 _TABLE_NAMES = ("spectra.csv", "labels.csv")
 _SPLIT_FOLDER = re.compile(
@@ -130,21 +139,50 @@ def read_data_set(
             raise BadInputError(f"{path}: no such file or folder: {_FORMS}")
     except OSError as error:
         raise BadInputError(f"{path}: cannot read the data set: {error.strerror}") from None
-    if path.suffix.lower() not in PHOTO_SUFFIXES:
-        rows = read_table(path, is_header, HEADER_NEEDS)
+    is_photo = path.suffix.lower() in PHOTO_SUFFIXES
+    if not is_photo and not runs_down(text := _table_text(path)):
+        rows = parse_table(path, text, is_header, HEADER_NEEDS)
         return _read_rows(rows, target, labelled, classes, inputs)
     if labelled:
-        raise BadInputError(f"{path}: one photo has no label: {_FORMS}")
+        what = "one photo has" if is_photo else "a file with a row for each wavelength has"
+        raise BadInputError(f"{path}: {what} no label: {_FORMS}")
+    data = DataSet(_text(path.stem), [_text(path.name)], [_text(path.name)])
+    if not is_photo:
+        return _with_exports(data, [path])
     check_photo(path)
-    return DataSet(_text(path.stem), [_text(path.name)], [_text(path.name)], photos=[path])
+    return replace(data, photos=[path])
+
+
+def _table_text(path: Path) -> str:
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return export_text(path)
+    sheets = {name: text for name, text in read_sheets(path).items() if text.strip(", \r\n")}
+    if len(sheets) != 1:
+        raise BadInputError(mistake(path, "sheets", list(sheets), "just one must be filled"))
+    return sheets.popitem()[1]
+
+
+def _with_exports(data: DataSet, files: list[Path], one_each: bool = False) -> DataSet:
+    """`data` has a row for each file. The spectra of one file are a group."""
+    wavelengths, spectra, names = read_exports(files, one_each)
+    ids = [
+        f"{file}#{name}" if len(own) > 1 else file
+        for file, own in zip(data.ids, names, strict=True)
+        for name in own
+    ]
+    rows = data.subset(row for row, own in enumerate(names) for _ in own)
+    return replace(rows, ids=ids, wavelengths_nm=wavelengths, spectra=spectra)
 
 
 def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool | None) -> DataSet:
-    photos = list(itertools.islice(find_photos(folder), MAX_ROWS + 1))
-    if not 0 < len(photos) <= MAX_ROWS:
-        found = f"more than {MAX_ROWS:,}" if photos else "no"
-        raise BadInputError(f"{folder}: {found} photos, and no labels.csv or spectra.csv: {_FORMS}")
-    ids = [_text(photo.relative_to(folder).as_posix()) for photo in photos]
+    files = list(itertools.islice(find_readings(folder, photos=False), MAX_ROWS + 1))
+    if not (exported := are_exports(files)):
+        files = list(itertools.islice(find_photos(folder), MAX_ROWS + 1))
+    if not 0 < len(files) <= MAX_ROWS:
+        found = f"more than {MAX_ROWS:,}" if files else "no"
+        lacking = f"{found} photos or spectra, and no labels.csv or spectra.csv"
+        raise BadInputError(f"{folder}: {lacking}: {_FORMS}")
+    ids = [_text(file.relative_to(folder).as_posix()) for file in files]
     labels = [name.partition("/")[0] for name in ids]
     unclear = [
         f"{folder / name}: has no label: move it into a class folder, or add labels.csv"
@@ -159,9 +197,10 @@ def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool
     if classes is False:
         allowed = "class folders give no numbers; add labels.csv with this column"
         unclear.append(mistake(folder, "target", target, allowed))
-    refuse((unclear if labelled else []) + list(_photo_mistakes(photos).values()))
-    data = DataSet(_text(folder.resolve().name), ids, ids, photos=photos)
-    return data if unclear else replace(data, target=target or "label", labels=labels)
+    refuse(unclear * labelled + ([] if exported else list(_photo_mistakes(files).values())))
+    data = DataSet(_text(folder.resolve().name), ids, ids)
+    data = data if unclear else replace(data, target=target or "label", labels=labels)
+    return _with_exports(data, files) if exported else replace(data, photos=files)
 
 
 def _read_rows(
@@ -198,8 +237,11 @@ def _read_rows(
         with _gathering(mistakes):
             spectra = table.numbers(list(columns.bands.values())).astype(np.float32)
             data = replace(data, wavelengths_nm=np.array(list(columns.bands)), spectra=spectra)
-    if columns.file is not None and ("photo" in inputs or not paired):
-        photos = [_locate(table.path.parent, file) for file in files]
+    photos = [] if columns.file is None else [_locate(table.path.parent, file) for file in files]
+    if not paired and are_exports(photos):
+        with _gathering(mistakes):
+            data = _with_exports(data, photos, one_each=True)
+    elif columns.file is not None and ("photo" in inputs or not paired):
         data = replace(data, photos=photos)
         unread = _photo_mistakes(photos)
         if paired and unread and not any(p.suffix.lower() in PHOTO_SUFFIXES for p in photos):

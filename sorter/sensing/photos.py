@@ -19,12 +19,22 @@ PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _DEEP_COLOUR = re.compile(r";16[BLN]")  # in the decoder's raw mode: Pillow keeps only the top byte
 # Anything else in a photo folder counts as a photo, so that a format we cannot read is reported.
-_SIDECARS = {".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
+_SIDECARS = {".md", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
+_NOTES = {"readme", "license", "licence", "source"}
+
+
+def is_sidecar(name: str, of_photos: bool) -> bool:
+    """Whether a file only accompanies readings. Text does, unless the readings are spectra."""
+    stem, suffix = os.path.splitext(name.lower())  # noqa: PTH122 (a Path costs more than the rest)
+    return suffix in _SIDECARS or (suffix in (".txt", ".csv") if of_photos else stem in _NOTES)
 
 
 def find_photos(folder: Path) -> Iterator[Path]:
     """Every photo in and below a folder, in order of name."""
+    return find_readings(folder, photos=True)
 
+
+def find_readings(folder: Path, photos: bool) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise BadInputError(f"{error.filename}: cannot list the folder: {error.strerror}")
 
@@ -36,7 +46,7 @@ def find_photos(folder: Path) -> Iterator[Path]:
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         for name in sorted(files):
-            if not name.startswith(".") and Path(name).suffix.lower() not in _SIDECARS:
+            if not name.startswith((".", "~$")) and not is_sidecar(name, photos):
                 yield Path(parent, name)
 
 
