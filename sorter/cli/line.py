@@ -23,7 +23,9 @@ StateFolder = Annotated[
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the files.")],
-    preset: Annotated[str, typer.Option(metavar="NAME", help="plums, coal or ten-lane.")] = "plums",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="plums, coal, ten-lane or small-rig.")
+    ] = "plums",
 ) -> None:
     """Write a commented station file and recipe, with the preset's demo models."""
     from sorter.config.presets import copy_preset
@@ -50,6 +52,7 @@ def run(
 ) -> None:
     """Run the line until SIGINT or SIGTERM."""
     import asyncio
+    import dataclasses
 
     from sorter.daemon.control import Daemon
     from sorter.daemon.log import background_log
@@ -59,6 +62,7 @@ def run(
     setup = load(config)
     setup.require_possible()
     setup.require_simulator_for_simulated()
-    kept = State(state or default_folder(setup.station.name))
+    setup = dataclasses.replace(setup, state=state or default_folder(setup.station.name))
+    kept = State(setup.state)
     with background_log():
         asyncio.run(Daemon(setup, kept).run())

@@ -59,6 +59,9 @@ def simulate(
     realtime: Annotated[
         bool, typer.Option("--realtime", help="Run the real daemon, over Modbus, at true speed.")
     ] = False,
+    emulate: Annotated[
+        bool, typer.Option("--emulate", help="With --realtime: through the vendors' libraries.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Sort on a simulated line, with a referee. Exit status 1 if the run is not clean."""
@@ -68,6 +71,8 @@ def simulate(
 
     if rate is not None and not 0.001 <= rate <= MAX_RATE:
         raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
+    if emulate and not realtime:
+        raise BadInputError("simulate: --emulate needs --realtime")
     scenario = prepare(
         config,
         items=items,
@@ -79,13 +84,14 @@ def simulate(
         plc=plc,
         program=program,
         symbolic=not (realtime or data or model),
+        emulate=emulate,
         say=lambda text: print(text, file=sys.stderr if as_json else sys.stdout, flush=True),
     )
     _conclude(_in_real_time(scenario) if realtime else VirtualRun(scenario).run(), as_json)
 
 
 def demo(
-    preset: Annotated[str, typer.Argument(help="plums, coal or ten-lane.")] = "plums",
+    preset: Annotated[str, typer.Argument(help="plums, coal, ten-lane or small-rig.")] = "plums",
     seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long to feed.")] = 10,
     as_json: AsJson = False,
 ) -> None:

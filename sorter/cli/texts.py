@@ -5,6 +5,11 @@ from typing import Any
 
 
 def survey_text(report: dict[str, Any]) -> str:
+    if "bench" in report:
+        return (
+            f"Station {report['line']} with recipe {report['recipe']} can work: it has no belt, "
+            f"measures on a {report['bench']}, and its models take {report['model_ms']:g} ms."
+        )
     lines = [
         f"Line {report['line']} with recipe {report['recipe']} can work: {report['rate_per_s']:g} "
         f"items/s at up to {report['max_speed_m_s']:g} m/s.",
@@ -70,6 +75,10 @@ def run_text(report: dict[str, Any]) -> str:
         "link back": report["link_back_s"]
         and f"within {report['link_back_s']:g} s of a fault's end",
     }
+    for number, row in enumerate(report.get("device_faults", ()), 1):
+        back = "not back by the end" if row["back_s"] is None else f"back in {row['back_s']:g} s"
+        rows[f"device fault {number}"] = f"{row['device']} {row['fault']}: {back}; {row['alarm']}"
+    rows["emulated"] = _pairs(report.get("emulated", {}))
     for name, marks in report["station_latency_ms"].items():
         rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
     for name, marks in report["link_wait_ms"].items():

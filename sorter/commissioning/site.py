@@ -12,6 +12,7 @@ from sorter.config.presets import PRESETS, locate
 from sorter.config.station_reader import read_station
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.drivers import driver_slips
 from sorter.daemon.specs import device_specs
 from sorter.daemon.state import default_folder, lock
 from sorter.devices.device import DeviceSpec
@@ -25,6 +26,8 @@ class Site:
     def __init__(self, config: str, state: Path | None = None) -> None:
         self.path = locate(config)
         self.station = read_station(self.path)
+        if slips := list(driver_slips(self.station)):
+            raise BadInputError(*(mistake(self.path, *slip) for slip in slips))
         self.line = line_of(self.station)
         self.state = state or default_folder(self.station.name)
 

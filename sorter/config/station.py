@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from sorter.config.bench import Bench
 from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
 from sorter.config.sensor import MAX_LANES, Length, Tolerance
@@ -97,6 +98,11 @@ class Mailbox(Table):
     eye_options: dict[str, Any] = {}
 
 
+class PcInput(Table):
+    driver: str
+    options: dict[str, Any] = {}
+
+
 class SoftPlc(Table):
     watchdog_ms: Annotated[int, Field(ge=5, le=250)]
     setup: Annotated[
@@ -106,6 +112,14 @@ class SoftPlc(Table):
     first_coil: Address = 0
     counter_register: Address | None = None
     jitter_ms: Annotated[float, Field(ge=1, le=200)] = 10.0
+    eyes: Annotated[list[PcInput], Field(max_length=MAX_LANES)] = []
+    encoder: PcInput | None = None
+
+    @property
+    def pc_inputs(self) -> dict[str, PcInput]:
+        """Under the key that a message names each by."""
+        eyes = {f"soft_plc.eyes[{number}]": eye for number, eye in enumerate(self.eyes, 1)}
+        return eyes | ({"soft_plc.encoder": self.encoder} if self.encoder else {})
 
 
 class Exit(Table):
@@ -146,6 +160,7 @@ class StationFile(Table):
     exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
     failsafe: Failsafe = Failsafe()
     inference: Inference = Inference()
+    bench: Bench | None = None
 
     @property
     def sensors(self) -> dict[str, Camera | Spectrometer]:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from sorter.config import plugins
+from sorter.config import bench, plugins
+from sorter.config.camera import Camera
 from sorter.config.recipe import read_recipe
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import FAILSAFE_RISK, FORMAT, StationFile
-from sorter.config.toml_file import one_of, parse_toml, printable, read_toml, repeated
+from sorter.config.toml_file import one_of, parse_toml, printable, repeated, validated
 from sorter.config.wiring import wiring_slips
 from sorter.core.errors import BadInputError, Slip, mistake
+from sorter.core.formats import group_px
 from sorter.core.health import INFERENCE, JOURNAL
 from sorter.core.line import BELT_END_NAME
 
@@ -30,8 +32,14 @@ def read_station(path: Path) -> StationFile:
 
 
 def _read(path: Path) -> StationFile:
-    station = read_toml(path, StationFile, FORMAT)
-    slips = [*_ranges(station), *wiring_slips(station), *_sensors(path, station), *_exits(station)]
+    data, slips = parse_toml(path), list[Slip]()
+    if "bench" in data:
+        slips += bench.belt_slips(data)
+        own = validated(path, {"bench": data["bench"]}, bench.BenchOnly, FORMAT).bench
+        data = bench.completed({k: v for k, v in data.items() if k not in bench.BELT_TABLES}, own)
+    station = validated(path, data, StationFile, FORMAT)
+    slips += [*_ranges(station), *_sensors(path, station), *_exits(station)]
+    slips += _bench(station, station.bench) if station.bench else wiring_slips(station)
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
     return station
@@ -48,6 +56,17 @@ def _ranges(station: StationFile) -> Iterator[Slip]:
     if station.eye.ignore_below_mm > items.min_length_mm / 2:
         allowed = f"must be at most half of items.min_length_mm ({items.min_length_mm})"
         yield "eye.ignore_below_mm", station.eye.ignore_below_mm, allowed
+
+
+def _bench(station: StationFile, own: bench.Bench) -> Iterator[Slip]:
+    if own.trigger == "file" and len(station.sensors) != 1:
+        yield "bench.trigger", own.trigger, "needs exactly one station, the watched folder"
+    if own.trigger == "switch" and own.switch_driver not in (eyes := plugins.installed("eyes")):
+        yield "bench.switch_driver", own.switch_driver, one_of(eyes)
+    for key, sensor in station.sensors.items():
+        needs_ms = 2 * (sensor.period_ms + sensor.timing_tolerance_ms) + sensor.exposure_ms
+        if own.trigger != "file" and own.lasts_ms < needs_ms:
+            yield "bench.lasts_ms", own.lasts_ms, f"{key} needs {needs_ms:.0f} ms for a reading"
 
 
 def _sensors(path: Path, station: StationFile) -> Iterator[Slip]:
@@ -69,6 +88,14 @@ def _sensors(path: Path, station: StationFile) -> Iterator[Slip]:
                 yield f"{key}.range_nm", sensor.range_nm, "must be [shortest, longest]"
         else:
             yield from sensor.slips(key, path.parent)
+            yield from () if station.bench else sensor.belt_slips(key)
+        if isinstance(sensor, LineCamera) and not sensor.pixel_format.startswith("Mono"):
+            yield f"{key}.pixel_format", sensor.pixel_format, "a line camera's must be Mono"
+        if isinstance(sensor, Camera | LineCamera) and sensor.width_px % group_px(
+            sensor.pixel_format
+        ):
+            allowed = f"must be a multiple of {group_px(sensor.pixel_format)} in this format"
+            yield f"{key}.width_px", sensor.width_px, allowed
         if sensor.exposure_ms > sensor.period_ms:
             name = "integration_ms" if isinstance(sensor, Spectrometer) else "exposure_ms"
             allowed = f"must be at most the {sensor.period_ms:.3g} ms between readings"

@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -67,7 +68,10 @@ def parse_toml(path: Path) -> dict[str, Any]:
 
 
 def read_toml(path: Path, schema: type[T], known_format: int) -> T:
-    data = parse_toml(path)
+    return validated(path, parse_toml(path), schema, known_format)
+
+
+def validated(path: Path, data: dict[str, Any], schema: type[T], known_format: int) -> T:
     if isinstance(data.get("format"), int) and data["format"] != known_format:
         allowed = f"this version of sorter reads format {known_format}"
         raise BadInputError(mistake(path, "format", data["format"], allowed))
@@ -111,4 +115,6 @@ def _keys(schema: type[Table], location: tuple[int | str, ...]) -> list[str]:
     for part in location:
         is_table = isinstance(kind, type) and issubclass(kind, Table)
         kind = kind.model_fields[part].annotation if is_table else get_args(kind)[-1]
+        if isinstance(kind, UnionType):  # an optional table
+            kind = get_args(kind)[0]
     return list(kind.model_fields)

@@ -60,7 +60,8 @@ class WorkerEnd:
 
     def fail(self, error: BaseException) -> NoReturn:
         with contextlib.suppress(ControlGoneError):
-            self.send(Failed(f"{type(error).__name__}: {error}"[:1000]))
+            worded = hasattr(error, "remedy")
+            self.send(Failed((str(error) if worded else f"{type(error).__name__}: {error}")[:1000]))
         sys.stderr.flush()
         os._exit(1)  # a driver's threads may never end
 

@@ -20,6 +20,8 @@ class Alarm(StrEnum):
     DEVICE_DOWN = "device_down"
     NO_READINGS = "no_readings"
     READINGS_CONTRADICT = "readings_contradict"
+    NO_REFERENCE = "no_reference"
+    REFERENCE_DUE = "reference_due"
     INFERENCE_DOWN = "inference_down"
     OVERLOAD = "overload"
     JOURNAL_DOWN = "journal_down"
@@ -102,12 +104,22 @@ ALARMS = {
     Alarm.NO_READINGS: Row(
         False,
         "A device is running, but has had no usable reading for several items in a row.",
-        "Check its trigger, frame size, delay and timing tolerance.",
+        "Check its trigger, delay and timing tolerance, and for spectra the lamp and the tile.",
     ),
     Alarm.READINGS_CONTRADICT: Row(
         False,
         "A camera keeps finding no item where the eye saw one, so none of its matches is trusted.",
         "Check the station's offset, scale and belt colour, and clean the lens.",
+    ),
+    Alarm.NO_REFERENCE: Row(
+        True,
+        "A device's dark or white reference is missing, stale, at other settings or has drifted.",
+        "Run `sorter commission reference`. A line with a shutter and a tile takes its own.",
+    ),
+    Alarm.REFERENCE_DUE: Row(
+        False,
+        "A reference will soon be refused, and the line cannot renew it by itself.",
+        "Run `sorter commission reference`, or check the shutter and the tile.",
     ),
     Alarm.INFERENCE_DOWN: Row(
         False,

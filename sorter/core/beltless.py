@@ -37,7 +37,7 @@ class Beltless:
                 # Its verdict, whenever it came, would be taken for this item's.
                 self._close(event.now, earlier, Result.UNKNOWN, Reason.PLC_RESTARTED)
             self._tagged[item.lane, item.tag] = item
-        item.seen_ns, item.length_mm = event.start_ns, event.length_mm
+        item.seen_ns, item.length_mm, item.source = event.start_ns, event.length_mm, event.source
         self.items[item.number], self._triggers[item.number] = item, event
         self._deadlines.add(event.deadline_ns, item)
         if self._health.situation.wish is Wish.BYPASS:
@@ -69,6 +69,9 @@ class Beltless:
             trust.note(reason in (Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS))
             self._health.set(event.now, Alarm.READINGS_CONTRADICT, not trust.trusted, device)
             reason = reason or (None if trust.trusted else Reason.DOUBTFUL_MATCH)
+        if reading and station.kind != "camera":
+            covered = self._health.covered(reading.start_ns, reading.end_ns)
+            reason = Reason.NO_REFERENCE if covered else None
         if reason:
             item.withhold(self._line.failsafe_exit, reason)
         elif reading:
@@ -121,7 +124,7 @@ class Beltless:
             Window(
                 item.number, station.name, device, item.lane, attempt, look.start_ns, look.end_ns,
                 event.deadline_ns, look.track, look.length_mm or line.min_length_mm,
-                item.plan.photo_px(station.name),
+                item.plan.photo_px(station.name), item.plan.colours(station.name),
             )
         )  # fmt: skip
 

@@ -1,10 +1,15 @@
 """Everything that the core can ask for."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from sorter.core.readings import Window
 from sorter.core.record import Record
 from sorter.core.units import HostNs
+
+Shade = Literal["dark", "white"]
+SHADES: tuple[Shade, ...] = ("dark", "white")
 
 
 class Infer(Struct, frozen=True, tag=True, gc=False):
@@ -30,5 +35,22 @@ class SetOutputs(Struct, frozen=True, tag=True, gc=False):
     tile: bool = False  # in front of the spectral stations
 
 
+class TakeReference(Struct, frozen=True, tag=True):
+    """From the readings in a span that is past."""
+
+    device: str
+    shade: Shade
+    start_ns: HostNs
+    end_ns: HostNs
+
+
+class Shutter(Struct, frozen=True, tag=True):
+    """For a device that has one of its own."""
+
+    device: str
+    closed: bool
+
+
+DeviceCommand = Window | TakeReference | Shutter
 LinkCommand = SendVerdicts | SetOutputs
-Command = Window | Infer | LinkCommand | Record
+Command = DeviceCommand | Infer | LinkCommand | Record

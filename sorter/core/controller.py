@@ -12,9 +12,10 @@ from sorter.core.line import Line
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord
+from sorter.core.renewal import Renewal
 from sorter.core.rules import Plan
 from sorter.core.tracker import Tracker
-from sorter.core.units import SECOND, HostNs
+from sorter.core.units import SECOND, HostNs, Mm
 
 FLAG_ALARMS = {
     PlcFlag.REGISTER_FULL: Alarm.REGISTER_FULL,
@@ -34,6 +35,9 @@ class Controller:
         self._judge = Judge(line.failsafe_exit, self.health, self._out)
         self.tracker = self._new_tracker()
         self._beltless = Beltless(line, self._judge, self.health, self._out)
+        self.renewal = Renewal(
+            line, self.health, self._leading_mm, lambda: self.tracker.belt.speed, self._out
+        )
         self._items = 0
         self._flags = self._full_bins = self._dropped = 0
         self._boot: int | None = None
@@ -73,6 +77,8 @@ class Controller:
             self._gap = self._gap or Reason.REPORT_LOST  # tags count such items only up to 1024
             self.health.flash(event.now, Alarm.REPORTS_LOST, f"{event.lost} entries overflowed")
         self.tracker.polled(event)
+        if self.renewal.busy:
+            self.renewal.advance(event.now)
         if event.drained:
             self._caught_up(event.now, event.sampled_ns)
 
@@ -128,6 +134,13 @@ class Controller:
             case events.Tick():
                 health.expire(now)
                 self._beltless.advance(now)
+                self.renewal.advance(now)
+            case events.ReferenceState():
+                self.renewal.changed(event)
+            case events.ReferenceTaken():
+                self.renewal.taken(event)
+            case events.ReferenceAsked():
+                self.renewal.begin(now, event.shades)
             case events.Triggered():
                 self._beltless.triggered(self._new_item(now, event.lane, event.tag), event)
                 self._heard_ns = event.start_ns
@@ -163,6 +176,9 @@ class Controller:
                     self.tracker.abandon(now, Reason.SHUT_DOWN)
                     self._beltless.abandon(now, Reason.SHUT_DOWN)
         health.review(now)
+
+    def _leading_mm(self, short_of_mm: Mm) -> Mm | None:
+        return short_of_mm if self._beltless.items else self.tracker.leading_mm(short_of_mm)
 
     def _new_tracker(self) -> Tracker:
         return Tracker(self.line, self._judge, self.health, self._new_item, self._out)

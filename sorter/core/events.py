@@ -4,6 +4,7 @@ from enum import IntFlag
 
 from msgspec import Struct
 
+from sorter.core.commands import Shade
 from sorter.core.modes import Wish
 from sorter.core.outputs import Output
 from sorter.core.readings import Reading
@@ -97,6 +98,7 @@ class Triggered(Timed, frozen=True):
     deadline_ns: HostNs
     answer: bool = False  # whether a PLC waits for the verdict
     length_mm: Mm | None = None
+    source: str = ""  # the file that is the item
 
 
 class Posted(Timed, frozen=True):
@@ -130,6 +132,26 @@ class PartChanged(Timed, frozen=True):
     detail: str = ""
 
 
+class ReferenceState(Timed, frozen=True):
+    """From a device that needs references, at its start and at each change."""
+
+    device: str
+    problem: str  # why its spectra are refused, if they are
+    due: tuple[Shade, ...]
+    has_shutter: bool
+    takes_ns: int  # to read a reference
+    wait_ns: int  # until the last of those readings has arrived
+
+
+class ReferenceTaken(Timed, frozen=True):
+    device: str
+    why: str = ""  # it was refused
+
+
+class ReferenceAsked(Timed, frozen=True):
+    shades: tuple[Shade, ...]
+
+
 class JournalBehind(Timed, frozen=True):
     """Sent when either of these changes."""
 
@@ -160,6 +182,9 @@ Event = (
     | ReadingDone
     | Inferred
     | PartChanged
+    | ReferenceState
+    | ReferenceTaken
+    | ReferenceAsked
     | JournalBehind
     | RecipeChanged
     | OperatorAsked

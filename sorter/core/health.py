@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from sorter.core.alarms import ALARMS, Alarm
-from sorter.core.commands import Command, SetOutputs
+from sorter.core.clock import NEVER_NS
+from sorter.core.commands import Command, SetOutputs, Shade
 from sorter.core.modes import MODES, Mode, Situation, Wish, mode_of
 from sorter.core.record import AlarmRecord, ModeRecord
 from sorter.core.units import SECOND, HostNs
@@ -19,6 +20,9 @@ class Health:
         self.mode = Mode.STARTING
         self.alarms: dict[tuple[Alarm, str], str] = {}
         self.down = {INFERENCE, JOURNAL, *devices}
+        self.referenced: list[str] = []  # the devices that need references
+        self.cover: Shade | None = None  # what the spectral stations are being shown
+        self._covered = 0, 0
         self._expiries: dict[tuple[Alarm, str], HostNs] = {}
         self._outputs = SetOutputs(False)
         self._out = out
@@ -35,6 +39,21 @@ class Health:
             del self.alarms[key]
         self._out.append(AlarmRecord(now, alarm, subject, active, why))
         self.review(now)
+
+    def restate(self, now: HostNs, alarm: Alarm, subject: str, why: str) -> None:
+        """For an alarm whose cause can change while it stands. With no cause, it clears."""
+        if why and self.alarms.get((alarm, subject), why) != why:
+            del self.alarms[alarm, subject]
+        self.set(now, alarm, bool(why), subject, why)
+
+    def set_cover(self, now: HostNs, shade: Shade | None, clear_ns: HostNs) -> None:
+        self._covered = self._covered[0] if self.cover else now, NEVER_NS if shade else clear_ns
+        self.cover = shade
+        self.review(now)
+
+    def covered(self, start_ns: HostNs, end_ns: HostNs) -> bool:
+        """Whether a shutter or a tile may have been in the way."""
+        return start_ns < self._covered[1] and end_ns > self._covered[0]
 
     def flash(self, now: HostNs, alarm: Alarm, why: str = "", subject: str = "") -> None:
         """Raise an alarm for something that has no end of its own."""
@@ -60,7 +79,9 @@ class Health:
         self.situation.any_alarm = bool(self.alarms)
         self.situation.stopping_alarm = any(ALARMS[alarm].stops_feeder for alarm, _ in self.alarms)
         mode = mode_of(self.situation)
-        outputs = SetOutputs(MODES[mode].permit, lamp=bool(self.alarms))
+        outputs = SetOutputs(
+            MODES[mode].permit, bool(self.alarms), self.cover == "dark", self.cover == "white"
+        )
         if outputs != self._outputs:
             self._outputs = outputs
             self._out.append(outputs)

@@ -31,6 +31,8 @@ class Item:
     after: "Item | None" = None
 
     boot: int | None = None
+    source: str = ""
+    bare_mm: Mm = 0.0  # of belt just ahead of it
 
     attempts: dict[str, int] = field(default_factory=dict)  # by station
     readings: dict[str, Reading] = field(default_factory=dict)
@@ -87,4 +89,5 @@ class Item:
             reason=reason or verdict.reason,
             latency_ms=self.latency_ms,
             link_wait_ms=self.link_wait_ms,
+            source=self.source,
         )

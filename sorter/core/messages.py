@@ -11,13 +11,17 @@ class Alive(Struct, frozen=True, tag=True):
 
 
 class Ready(Struct, frozen=True, tag=True):
-    ranges_nm: dict[str, tuple[float, float]] = {}  # by spectrometer
+    range_nm: tuple[float, float] | None = None  # a spectral device's
 
 
 class Failed(Struct, frozen=True, tag=True):
     """A worker's last words."""
 
     why: str
+
+
+class Journalled(Struct, frozen=True, tag=True):
+    """Tells a watched folder that its last file has its record."""
 
 
 class Stored(Struct, frozen=True, tag=True):

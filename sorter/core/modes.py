@@ -11,6 +11,7 @@ class Mode(StrEnum):
     STARTING = "starting"
     WARMING_UP = "warming_up"
     FAULT = "fault"
+    REFERENCING = "referencing"
     CLEANING = "cleaning"
     BYPASS = "bypass"
     READY = "ready"
@@ -35,6 +36,7 @@ class Situation:
     warm: bool = False
     stopping_alarm: bool = False
     any_alarm: bool = False
+    referencing: bool = False
 
 
 class Row(NamedTuple):
@@ -53,6 +55,7 @@ MODES = {
         lambda s: not s.warm, False, "Waiting for the devices, the models and the journal."
     ),
     Mode.FAULT: Row(lambda s: s.stopping_alarm, False, "An alarm has stopped the feeder."),
+    Mode.REFERENCING: Row(lambda s: s.referencing, False, "Paused to take references."),
     Mode.CLEANING: Row(lambda s: s.wish is Wish.CLEAN, False, "Stopped for cleaning."),
     Mode.BYPASS: Row(
         lambda s: s.wish is Wish.BYPASS, True, "Feeding; every item takes the fail-safe exit."

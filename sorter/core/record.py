@@ -43,6 +43,7 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     reason: Reason | None
     latency_ms: dict[str, float]  # by station
     link_wait_ms: dict[str, float]  # for the tag and for the verdict
+    source: str = ""  # the file that was the item
 
 
 class GapRecord(Struct, frozen=True, tag=True, gc=False):

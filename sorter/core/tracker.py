@@ -119,6 +119,12 @@ class Tracker:
                 crowding.keep_apart(self._line, member, follower_known=True)
                 self._release(now, [member])
 
+    def leading_mm(self, short_of_mm: Mm) -> Mm | None:
+        """How far past the eye the foremost item is that has yet to clear a place."""
+        at_mm = self.belt.at_mm
+        coming = [i.lead_mm for i in self.items.values() if at_mm - i.trail_mm < short_of_mm]
+        return at_mm - min(coming) if coming else None
+
     def abandon(self, now: HostNs, reason: Reason) -> None:
         for item in list(self.items.values()):
             self._close(now, item, None, reason)
@@ -179,6 +185,7 @@ class Tracker:
             item.withhold(line.failsafe_exit, Reason.LINK_LOST)
             item.released_ns = now
         if lane.last:
+            item.bare_mm = item.lead_mm - lane.last.trail_mm
             crowding.link(lane.last, item)
         self.items[item.number] = lane.by_tag[tag] = lane.last = item
         lane.next_tag = (tag + 1) % TAGS

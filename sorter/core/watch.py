@@ -17,7 +17,7 @@ from sorter.core.item import Item
 from sorter.core.judge import Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust, doubt, passage
-from sorter.core.readings import Reading, Window
+from sorter.core.readings import Colour, Reading, Window
 from sorter.core.reasons import Reason
 from sorter.core.units import MS, SECOND, HostNs
 
@@ -104,24 +104,40 @@ class Watch:
             # A slow belt may speed up, and the second try must not wait for this one to run out.
             self._missed.add(passage(self._line, station, item)[1], (item, station))
         track: tuple[tuple[HostNs, float], ...] = ()
-        size = 0
+        size, colours, bare = 0, tuple[Colour, ...](), None
         if station.kind == "camera":
             centre = (item.lead_mm + item.trail_mm) / 2 + station.offset_mm
             thinned = [*points[: -1 : 1 + len(points) // MAX_TRACK_POINTS], points[-1]]
             track = tuple([(time, travel - centre) for time, travel in thinned])
-            size = item.plan.photo_px(station.name)
+            size, colours = item.plan.photo_px(station.name), item.plan.colours(station.name)
+        elif device in self._health.referenced:
+            bare = self._bare_ns(item, station)
         length = item.trail_mm - item.lead_mm
         self._out.append(
             Window(
                 item.number, station.name, device, item.lane, attempt,
-                start, end, give_up, track, length, size,
+                start, end, give_up, track, length, size, colours, bare,
             )
         )  # fmt: skip
+
+    def _bare_ns(self, item: Item, station: Station) -> tuple[HostNs, HostNs] | None:
+        """When the station saw only belt, just ahead of the item."""
+        line = self._line
+        margin = station.extent_mm / 2 + line.reading_error_mm(station.offset_mm) + self._slack_mm
+        lead = item.lead_mm + station.offset_mm
+        low, high = lead - min(item.bare_mm - margin, margin + line.max_length_mm), lead - margin
+        points = self._belt.track(low, high, SECOND) if low < high else []
+        if not points or self._health.covered(points[0][0], points[-1][0]):
+            return None
+        return points[0][0], points[-1][0]
 
     def _check(self, now: HostNs, item: Item, station: Station, reading: Reading) -> None:
         if item.verdict is not None:
             return
-        if reason := doubt(self._line, self._belt, station, item, reading):
+        reason = doubt(self._line, self._belt, station, item, reading)
+        if station.kind != "camera" and self._health.covered(reading.start_ns, reading.end_ns):
+            reason = Reason.NO_REFERENCE
+        if reason:
             self._judge.withdraw(item, station.name)
             self._miss(now, item, station, reason)
             return
@@ -134,7 +150,7 @@ class Watch:
         self._progressed(now, item)
 
     def _miss(self, now: HostNs, item: Item, station: Station, reason: Reason) -> None:
-        if reason in (Reason.NO_READING, Reason.BAD_READING):
+        if reason in (Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED):
             self._count(now, station.devices[item.lane], missed=True)
         if item.attempts[station.name] == PREDICTED:
             self._missed.add(passage(self._line, station, item)[1], (item, station))

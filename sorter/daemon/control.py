@@ -14,17 +14,18 @@ import msgspec
 from sorter.config import plugins
 from sorter.core import events
 from sorter.core.alarms import ALARMS
-from sorter.core.commands import Infer, SendVerdicts, SetOutputs
+from sorter.core.commands import SHADES, DeviceCommand, Infer, SendVerdicts, SetOutputs, Shade
 from sorter.core.controller import Controller
 from sorter.core.errors import BadInputError
 from sorter.core.health import INFERENCE, JOURNAL
-from sorter.core.messages import Ready, Stored
+from sorter.core.messages import Journalled, Ready, Stored
 from sorter.core.modes import Wish
-from sorter.core.readings import Window
+from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord, ModeRecord, Record
 from sorter.core.units import SECOND
+from sorter.daemon.bench import BenchLink
 from sorter.daemon.control_socket import ControlSocket, Handler
-from sorter.daemon.links import mailbox_with_eye, talk_of
+from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
 from sorter.daemon.pc_eye import watch_eye
 from sorter.daemon.setup import Setup
 from sorter.daemon.state import State
@@ -46,14 +47,20 @@ class Daemon:
     def __init__(self, setup: Setup, state: State) -> None:
         self._setup, self._state = setup, state
         self._core = Controller(setup.line, setup.plan, state.wish())
-        plc = setup.station.plc
-        self._talk = talk_of(setup.station, setup.line, boot=int(time.time()))
-        self._link: Link = plugins.load("links", plc.link)(plc, self._talk)
+        plc, down = setup.station.plc, self._core.health.down
+        self._talk: Talk | BenchLink
+        self._link: Link
+        if bench := setup.station.bench:
+            self._talk = self._link = BenchLink(bench, lambda: not down)
+        else:
+            self._talk = talk_of(setup.station, setup.line, boot=int(time.time()))
+            self._link = plugins.load("links", plc.link)(plc, self._talk)
         self._workers = make_workers(setup, state.journal, self._received, self._died)
         self._stream = Stream(self._workers[JOURNAL].send)
         self._tally = Tally()
         self._stop = asyncio.Event()
         self._wishing = asyncio.Lock()
+        self._referencing = asyncio.Lock()
         self._error: BaseException | None = None
         self._behind = False, 0
         self._closed = False
@@ -67,8 +74,9 @@ class Daemon:
         _raise_priority()
         handlers: dict[str, Handler] = {"status": self._status, "recipe": self._reload}
         handlers |= {wish.value: partial(self._wish, wish) for wish in Wish}
-        jobs = [worker.run() for worker in set(self._workers.values())]
-        if mailbox := mailbox_with_eye(self._talk):
+        handlers |= {shade: partial(self._reference, shade) for shade in SHADES}
+        jobs = [worker.run() for worker in self._workers.values()]
+        if not isinstance(self._talk, BenchLink) and (mailbox := mailbox_with_eye(self._talk)):
             setup = self._setup
             jobs.append(watch_eye(setup.station.mailbox, setup.line, mailbox, self._tell))
         if earlier := self._state.earlier_run:
@@ -91,7 +99,7 @@ class Daemon:
         if self._closed:
             return
         for command in self._core.handle(event):
-            if isinstance(command, Window):
+            if isinstance(command, DeviceCommand):
                 self._workers[command.device].send(command)
             elif isinstance(command, Infer):
                 self._workers[INFERENCE].send(command)
@@ -105,6 +113,9 @@ class Daemon:
         self._stream.publish(record)
         if isinstance(record, ItemRecord):
             self._tally.add(record)
+            if record.source and record.reason is not Reason.SHUT_DOWN:
+                self._stream.flush()
+                self._workers[self._setup.devices[0].name].send(Journalled())
         elif isinstance(record, ModeRecord):
             log.info("mode: %s", record.mode)
         elif isinstance(record, GapRecord):
@@ -119,30 +130,34 @@ class Daemon:
         else:
             log.info("cleared: %s %s", record.alarm, record.subject)
 
-    def _received(self, parts: tuple[str, ...], message: Any) -> None:
+    def _received(self, part: str, message: Any) -> None:
         now = time.monotonic_ns()
         if isinstance(message, Stored):
             self._stream.journal_at(message.number)
         elif isinstance(message, Ready):
-            self._require_ranges(message)
-            if parts == (JOURNAL,):
+            if message.range_nm:
+                self._require_range(part, *message.range_nm)
+            if part == JOURNAL:
                 self._stream.journal_started()
-            for part in parts:
-                self._tell(events.PartChanged(now, part, True))
+            self._tell(events.PartChanged(now, part, True))
+        elif isinstance(message, events.Triggered) and isinstance(self._link, BenchLink):
+            self._link.offer(message)
         else:
             self._tell(msgspec.structs.replace(message, now=now))
 
-    def _died(self, parts: tuple[str, ...], why: str) -> None:
-        for part in parts:
-            self._tell(events.PartChanged(time.monotonic_ns(), part, False, why))
+    def _died(self, part: str, why: str) -> None:
+        if isinstance(self._link, BenchLink) and part not in (INFERENCE, JOURNAL):
+            self._link.forget()
+        self._tell(events.PartChanged(time.monotonic_ns(), part, False, why))
 
-    def _require_ranges(self, ready: Ready) -> None:
-        for spec in self._setup.devices:
-            for use in self._setup.plan.models:
-                if spec.name in ready.ranges_nm and spec.station in use.stations:
-                    why = self._setup.models[use.name].uncovered(*ready.ranges_nm[spec.name])
-                    if why:
-                        raise BadInputError(f"{self._setup.path}: device {spec.name!r} {why}")
+    def _require_range(self, device: str, low_nm: float, high_nm: float) -> None:
+        station = next(spec.station for spec in self._setup.devices if spec.name == device)
+        for use in self._setup.plan.models:
+            why = station in use.stations and self._setup.models[use.name].uncovered(
+                low_nm, high_nm
+            )
+            if why:
+                raise BadInputError(f"{self._setup.path}: device {device!r} {why}")
 
     async def _tick(self) -> None:
         while True:
@@ -186,6 +201,21 @@ class Daemon:
             await asyncio.to_thread(self._state.remember, wish)
         return await self._status()
 
+    async def _reference(self, shade: Shade) -> dict[str, Any]:
+        renewal = self._core.renewal
+        if not renewal.states:
+            raise BadInputError("no device that needs references is running")
+        async with self._referencing:
+            for asked in (False, True):  # the line may be at one of its own
+                if asked:
+                    self._tell(events.ReferenceAsked(time.monotonic_ns(), (shade,)))
+                while renewal.busy:  # noqa: ASYNC110 - the core has no events to wait for
+                    await asyncio.sleep(TICK_S)
+            return {
+                "taken": sorted(renewal.states.keys() - renewal.refused),
+                "refused": renewal.refused,
+            }
+
     async def _reload(self) -> dict[str, Any]:
         plan = await asyncio.to_thread(self._setup.reread_rules)
         self._tell(events.RecipeChanged(time.monotonic_ns(), plan))
@@ -203,6 +233,7 @@ class Daemon:
                 for (alarm, subject), detail in core.health.alarms.items()
             ],
             "speed_m_s": round(core.tracker.belt.speed * 1e6, 3),
+            "references": {name: s.problem or "ok" for name, s in core.renewal.states.items()},
             "in_flight": core.in_flight,
             "dropped_records": self._stream.dropped,
             "processes": {part: worker.pid for part, worker in self._workers.items()},

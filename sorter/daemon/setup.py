@@ -13,6 +13,7 @@ from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.line import Line
 from sorter.core.rules import Plan
+from sorter.daemon.drivers import driver_slips
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
@@ -26,6 +27,7 @@ class Setup:
     recipe: Recipe
     models: dict[str, Model]
     plan: Plan
+    state: Path = Path()
 
     @cached_property
     def line(self) -> Line:
@@ -46,7 +48,11 @@ class Setup:
     def devices(self) -> list[DeviceSpec]:
         """Those that the recipe looks at."""
         sensors = [self.station.stations[name] for name in self.plan.stations]
-        return [spec for sensor in sensors for spec in device_specs(self.path, self.line, sensor)]
+        return [
+            spec
+            for sensor in sensors
+            for spec in device_specs(self.path, self.line, sensor, self.state)
+        ]
 
     def reread_rules(self) -> Plan:
         """The recipe file as it is now. Its grades and rules may have changed, but no more."""
@@ -61,8 +67,12 @@ class Setup:
 
     def require_possible(self) -> None:
         problems = impossibilities(self.path, self.station, self.station_model_ms)
-        if self.station.plc.program == "mailbox" and self.station.mailbox.trigger == "number":
-            allowed = "a trigger number has no length; use a camera's area_mm2 or width_mm"
+        problems += [mistake(self.path, *slip) for slip in driver_slips(self.station)]
+        numbered = (
+            self.station.plc.program == "mailbox" and self.station.mailbox.trigger == "number"
+        )
+        if numbered or self.station.bench:
+            allowed = "no eye measures it on this line; use a camera's, such as camera.length_mm"
             problems += [
                 mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, allowed)
                 for number, rule in enumerate(self.plan.rules, 1)
@@ -70,6 +80,7 @@ class Setup:
             ]
         if problems:
             raise BadInputError(*problems)
+        self.devices  # noqa: B018 - reads the files that they name
 
     def require_simulator_for_simulated(self) -> None:
         """Or a daemon could drive a real PLC and never see an item."""
@@ -89,6 +100,8 @@ def load(config: str) -> Setup:
     try:
         recipe = read_recipe(recipe_path)
         models = open_models(recipe_path, recipe, station)
+        if station.inference.gpu:
+            models = {name: Model(model.path, gpu=True) for name, model in models.items()}
         return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
     except BadInputError as error:
         raise BadInputError(*error.mistakes, *impossibilities(path, station, {})) from None

@@ -8,10 +8,12 @@ import numpy as np
 from sorter.config.camera import Camera
 from sorter.config.sensor import Device
 from sorter.config.spectrometer import LineCamera, Spectrometer
+from sorter.core.errors import BadInputError, mistake
 from sorter.core.line import Line
 from sorter.core.units import MS
 from sorter.daemon.views import view_of
 from sorter.devices.device import DeviceSpec, Frame
+from sorter.sensing.envi import read_wavelengths
 from sorter.sensing.references import Policy
 from sorter.sensing.scans import Scan
 
@@ -70,14 +72,22 @@ def _frame(sensor: Camera | Spectrometer) -> Frame | None:
 
 
 def _scan(line: Line, camera: LineCamera, device: Device, folder: Path) -> Scan:
-    assert isinstance(camera.wavelengths, list)
-    wavelengths = np.polynomial.polynomial.polyval(np.arange(camera.bands), camera.wavelengths)
+    if isinstance(given := camera.wavelengths, str):
+        wavelengths = read_wavelengths(folder / given)
+    else:
+        wavelengths = np.polynomial.polynomial.polyval(np.arange(camera.bands), given)
+    steps, key = np.diff(wavelengths), f"station {camera.name}"
+    if len(wavelengths) != camera.bands:
+        allowed = f"lists {len(wavelengths)} bands, not {camera.bands}; is it for this binning?"
+        raise BadInputError(mistake(key, "wavelengths", given, allowed))
+    if not (np.all(steps > 0) or np.all(steps < 0)):
+        raise BadInputError(mistake(key, "wavelengths", given, "must all rise, or all fall"))
     return Scan(
         wavelengths_nm=tuple(wavelengths.tolist()),
         lanes=tuple(lane - 1 for lane in device.lanes),
         mm_per_px=camera.mm_per_px,
         min_length_mm=line.min_length_mm,
-        belt_below=camera.belt_below,
+        belt_reflectance=(camera.belt_reflectance[0], camera.belt_reflectance[1]),
         glare_above=camera.glare_above,
     )
 
@@ -89,9 +99,8 @@ def _keep(line: Line, sensor: Camera | Spectrometer, lanes: int, frame: Frame | 
     untagged_mm = max(line.max_length_mm + line.merge_gap_mm - sensor.offset_mm, 0)
     reach_mm = sensor.extent_mm + untagged_mm + line.travel_mm(wait_ms * MS)
     if isinstance(sensor, Spectrometer):
-        readings = (
-            wait_ms + max(500, 1000 * line.max_length_mm / line.min_speed)
-        ) / sensor.period_ms
+        passing_ms = 1000 * line.max_length_mm / line.min_speed
+        readings = (wait_ms + max(passing_ms, 500)) / sensor.period_ms
     elif sensor.triggered:
         readings = lanes * reach_mm / (line.min_length_mm + line.merge_gap_mm)
     else:

@@ -11,12 +11,14 @@ from typing import Any
 
 import msgspec
 
-from sorter.core.events import Inferred, ReadingDone
+from sorter.core.events import Inferred, ReadingDone, ReferenceState, ReferenceTaken, Triggered
 from sorter.core.messages import MAX_MESSAGE_BYTES, Alive, Failed, Ready, Stored
 
-Message = Alive | Ready | Failed | Stored | ReadingDone | Inferred
-START_WITHIN_S = 60.0
-RESTART_AFTER_S = (0.1, 0.5, 1.0, 2.0)
+Message = (
+    Alive | Ready | Failed | Stored | ReadingDone | Inferred
+    | ReferenceState | ReferenceTaken | Triggered
+)  # fmt: skip
+RESTART_AFTER_S = (0.1, 0.5, 1.0)
 MAX_UNSENT = 10_000
 WORKER_ENVIRONMENT = {
     # Pools of spinning threads would take the cores that inference needs.
@@ -37,12 +39,14 @@ class Worker:
         setup: object,
         descriptors: Sequence[int],
         hung_after_s: float,
+        start_within_s: float,
         received: Callable[[Any], None],
         died: Callable[[str], None],
     ) -> None:
         self.pid: int | None = None
         self._module, self._setup, self._descriptors = module, setup, descriptors
         self._hung_after_s, self._received, self._died = hung_after_s, received, died
+        self._start_within_s = start_within_s
         self._socket: socket.socket | None = None
         self._unsent: deque[bytes] = deque()
         self._buffer = bytearray(MAX_MESSAGE_BYTES)
@@ -110,7 +114,7 @@ class Worker:
             except TimeoutError:
                 # Counted in steps, so that a pause of this process is not blamed on the worker.
                 self._silent_s += step_s
-            if self._silent_s > (self._hung_after_s if self._ready else START_WITHIN_S):
+            if self._silent_s > (self._hung_after_s if self._ready else self._start_within_s):
                 self._why = f"no sign of life for {self._silent_s:g} s"
                 return
         self._why = self._why or "its process ended"

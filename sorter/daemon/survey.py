@@ -12,6 +12,10 @@ from sorter.daemon.setup import Setup
 
 def survey(setup: Setup) -> dict[str, Any]:
     station, line, model_ms = setup.station, setup.line, setup.station_model_ms
+    if station.bench:
+        setup.require_possible()
+        found = {"bench": station.bench.trigger, "model_ms": round(sum(setup.bare_ms.values()), 2)}
+        return {"line": station.name, "recipe": setup.plan.name, **found, "warnings": []}
     machine_rate = limits.highest_rate_per_s(station, model_ms)
     link_rate = None
     if station.plc.program == "sorter":
@@ -25,8 +29,8 @@ def survey(setup: Setup) -> dict[str, Any]:
         raise BadInputError(*error.mistakes, *hints) from None
     stations = {}
     for name, ms in model_ms.items():
-        found = budget.station_budget(line, station.stations[name], ms)
-        figures = asdict(found) | {"spare_ms": found.spare_ms}
+        own = budget.station_budget(line, station.stations[name], ms)
+        figures = asdict(own) | {"spare_ms": own.spare_ms}
         stations[name] = {key: round(value, 2) for key, value in figures.items()}
     per_item_ms = sum(setup.bare_ms.values())
     inference_rate = 1000 / per_item_ms if per_item_ms else None

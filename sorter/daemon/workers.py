@@ -16,6 +16,8 @@ from sorter.records.worker import JournalSetup
 from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.slots import create_slots
 
+OPEN_WITHIN_S = 15.0  # and a second more for each device that starts beside it
+START_WITHIN_S = 60.0
 HUNG_AFTER_S = 2.0
 JOURNAL_HUNG_AFTER_S = 5.0
 
@@ -23,31 +25,27 @@ JOURNAL_HUNG_AFTER_S = 5.0
 def make_workers(
     setup: Setup,
     journal: Path,
-    received: Callable[[tuple[str, ...], Any], None],
-    died: Callable[[tuple[str, ...], str], None],
+    received: Callable[[str, Any], None],
+    died: Callable[[str, str], None],
 ) -> dict[str, Worker]:
-    """By part. Both callbacks are told which parts the worker stands for."""
+    """By part. Both callbacks are told the part."""
     workers: dict[str, Worker] = {}
 
-    def add(parts: tuple[str, ...], module: str, first: Any, patience_s: float) -> None:
+    def add(part: str, module: str, first: Any, patience_s: float, start_s: float) -> None:
         shared = list(getattr(first, "slots", {}).values())
-        worker = Worker(
-            module, first, shared, patience_s, partial(received, parts), partial(died, parts)
-        )
-        workers.update(dict.fromkeys(parts, worker))
+        told = partial(received, part), partial(died, part)
+        workers[part] = Worker(module, first, shared, patience_s, start_s, *told)
 
     slots = {spec.name: _slots(setup, spec) for spec in setup.devices}
-    # Camera libraries hold the GIL and reset each other, so each camera has its own process.
-    groups: dict[str, list[DeviceSpec]] = {}
-    for spec in setup.devices:
-        groups.setdefault(spec.name if spec.view else spec.station, []).append(spec)
-    for specs in groups.values():
-        own = {spec.name: slots[spec.name] for spec in specs}
-        add(tuple(own), "sorter.devices.worker", DeviceSetup(specs, own), HUNG_AFTER_S)
+    for spec in setup.devices:  # a process each, as only a kill ends a hang in a vendor's library
+        own = DeviceSetup(spec, {spec.name: slots[spec.name]})
+        add(spec.name, "sorter.devices.worker", own, HUNG_AFTER_S, OPEN_WITHIN_S + len(slots))
     paths = {model.digest: str(model.path) for model in setup.models.values()}
     patience_s = HUNG_AFTER_S + 3 * sum(setup.bare_ms.values()) / 1000
-    add((INFERENCE,), "sorter.inference.worker", InferenceSetup(paths, slots), patience_s)
-    add((JOURNAL,), "sorter.records.worker", JournalSetup(str(journal)), JOURNAL_HUNG_AFTER_S)
+    models = InferenceSetup(paths, slots, setup.station.inference.gpu)
+    add(INFERENCE, "sorter.inference.worker", models, patience_s, START_WITHIN_S)
+    records = JournalSetup(str(journal))
+    add(JOURNAL, "sorter.records.worker", records, JOURNAL_HUNG_AFTER_S, START_WITHIN_S)
     return workers
 
 
@@ -55,6 +53,7 @@ def _slots(setup: Setup, spec: DeviceSpec) -> int:
     """Enough that none is overwritten while its item can still get a verdict, second tries too."""
     line = setup.line
     waiting_mm = line.commit_mm - setup.station.stations[spec.station].offset_mm
+    waiting_mm += line.max_length_mm * bool(setup.station.bench)
     per_lane = 2 + math.ceil(waiting_mm / (line.min_length_mm + line.merge_gap_mm))
     size = 3 * setup.plan.photo_px(spec.station) ** 2 if spec.view else 8 * MAX_BANDS
     return create_slots(spec.name, 2 * per_lane * len(spec.lanes), max(size, 8))

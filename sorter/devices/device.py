@@ -41,6 +41,10 @@ class Frame(Struct, frozen=True, kw_only=True):
     def layout(self) -> tuple[tuple[int, ...], str]:
         return layout(self.pixel_format, self.width_px, self.height_px)
 
+    def fits(self, data: Pixels) -> bool:
+        shape, kind = self.layout
+        return bool(data.shape == shape and data.dtype == kind)
+
 
 class DeviceSpec(Struct, frozen=True, kw_only=True):
     name: str

@@ -1,38 +1,53 @@
 """Reduces the readings in a window to one crop or one spectrum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from sorter.core.events import ReadingDone
 from sorter.core.readings import Reading, Window
 from sorter.core.reasons import Reason
 from sorter.devices.device import DeviceSpec
 from sorter.devices.ring import Timed, expected_place
-from sorter.sensing.arrays import Floats, Pixels
+from sorter.devices.spectra import Spectral
+from sorter.sensing.arrays import Pixels
 from sorter.sensing.crops import Found, develop, find_item
+from sorter.sensing.pixels import eight_bit
+from sorter.sensing.scaling import fit_photo
+
+Store = Callable[[Pixels], int]
 
 
 def reduce(
     spec: DeviceSpec,
-    wavelengths_nm: Floats | None,
+    spectral: Spectral | None,
     window: Window,
     readings: list[Timed[Any]],
-    store: Callable[[Pixels], int],
+    store: Store,
+    by_file: bool = False,
 ) -> Reading | Reason:
     if not readings:
         return Reason.NO_READING
-    if spec.view is None:
-        spectrum = mean_spectrum(wavelengths_nm, [reading.data for reading in readings])
-        return Reason.BAD_READING if spectrum is None else describe(spec, readings, store(spectrum))
-    frame = readings[0].data
-    if frame.shape != spec.view.shape or frame.dtype != np.uint8:
+    if spectral:
+        reduced = spectral.of(window.lane, [reading.data for reading in readings])
+        if isinstance(reduced, Reason):
+            return reduced
+        return describe(spec, [readings[index] for index in reduced[1]], store(reduced[0]))
+    assert spec.view and spec.frame
+    frame, view = readings[0].data, spec.view
+    whole = not (view.belt_rgb or view.background)  # a microscope's
+    if whole and by_file and frame.ndim == 3:
+        photo = fit_photo(frame, window.photo_px) if window.photo_px else None
+        return describe(spec, readings, 0 if photo is None else store(photo))
+    if not spec.frame.fits(frame):
         return Reason.BAD_READING
-    found = find_item(frame, spec.view, window.lane, expected_place(window, readings[0]))
+    frame, found = eight_bit(frame, spec.frame.pixel_format), None
+    if not whole:
+        expected = expected_place(window, readings[0])
+        found = find_item(frame, view, window.lane, expected, colours=window.colours)
     if isinstance(found, Reason):
         return found
-    slot = store(develop(frame, spec.view, found.box_px, window.photo_px)) if window.photo_px else 0
+    box = found.box_px if found else (0, 0, view.width_px, view.height_px)
+    slot = store(develop(frame, view, box, window.photo_px)) if window.photo_px else 0
     return describe(spec, readings, slot, found)
 
 
@@ -42,16 +57,8 @@ def reading_done(now: int, window: Window, result: Reading | Reason) -> ReadingD
     return ReadingDone(now, window.item, window.station, window.attempt, result)
 
 
-def mean_spectrum(wavelengths_nm: Floats | None, spectra: list[Floats]) -> Floats | None:
-    """Wavelengths over values; None if any spectrum is malformed."""
-    if wavelengths_nm is None or any(each.shape != wavelengths_nm.shape for each in spectra):
-        return None
-    both = np.array([wavelengths_nm, np.mean(spectra, axis=0)], np.float32)
-    return both if np.isfinite(both).all() else None
-
-
 def describe(
-    spec: DeviceSpec, readings: list[Timed[Any]], slot: int, found: Found | None = None
+    spec: DeviceSpec, readings: Sequence[Timed[Any]], slot: int, found: Found | None = None
 ) -> Reading:
     sequences = tuple([reading.sequence for reading in readings])
     first, last = readings[0], readings[-1]

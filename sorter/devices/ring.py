@@ -3,6 +3,8 @@
 from collections import deque
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from sorter.core.clock import ClockFit
 from sorter.core.readings import Window
 from sorter.core.units import DeviceNs, HostNs, Mm
@@ -23,8 +25,8 @@ Answer = tuple[Window, list[Timed[T]]]  # no readings: there were none to be had
 
 
 class Ring(Generic[T]):
-    def __init__(self, spec: DeviceSpec, clock: ClockFit) -> None:
-        self.clock = clock
+    def __init__(self, spec: DeviceSpec, clock: ClockFit, by_file: bool = False) -> None:
+        self.clock, self._by_file = clock, by_file
         self.waiting: list[Window] = []
         self.held_until_ns = 0  # call `answers` again then
         self._held_ns = 0
@@ -88,21 +90,27 @@ class Ring(Generic[T]):
         centre, length = expected_place(window, frame) or (self._spec.trigger_mm, 0.0)
         return abs(centre + length / 2 - self._spec.trigger_mm) < self._spec.view.min_length_mm / 4
 
-    def _inside(self, window: Window, now: HostNs) -> list[Timed[T]]:
+    def between(self, start_ns: HostNs, end_ns: HostNs) -> list[Timed[T]]:
         found = []
         for reading in reversed(self._readings):
             if reading is None:
                 continue
-            if reading.start_ns < window.start_ns:
+            if reading.start_ns < start_ns:
                 break
-            if reading.end_ns <= window.end_ns:
+            if reading.end_ns <= end_ns:
                 found.append(reading)
-        if self._timed_by_trigger:
-            found = [frame for frame in found if self._is_own_frame(window, frame, now)]
         return found[::-1]
+
+    def _inside(self, window: Window, now: HostNs) -> list[Timed[T]]:
+        found = self.between(window.start_ns, window.end_ns)
+        if self._timed_by_trigger:
+            return [frame for frame in found if self._is_own_frame(window, frame, now)]
+        return found
 
     def _span(self, started_ns: DeviceNs | None, arrived: HostNs) -> tuple[HostNs, HostNs] | None:
         spec = self._spec
+        if self._by_file:
+            return arrived, arrived
         if started_ns is not None and self.clock.observations:
             start = self.clock.to_host(started_ns)
             if start + spec.exposure_ns > arrived + spec.tolerance_ns:
@@ -114,6 +122,19 @@ class Ring(Generic[T]):
             if not spec.triggered and beat > spec.tolerance_ns:
                 return None
         return start - spec.tolerance_ns, start + spec.exposure_ns + spec.tolerance_ns
+
+
+def trigger_time(spec: DeviceSpec, window: Window) -> HostNs:
+    """When the item's front edge reaches `trigger_mm`, or as near to that as the window allows."""
+    earliest = window.start_ns + spec.tolerance_ns
+    if not window.track:
+        return earliest
+    times, centres = zip(*window.track, strict=True)
+    offsets = [time - window.start_ns for time in times]
+    wanted = window.start_ns + int(
+        np.interp(spec.trigger_mm - window.length_mm / 2, centres, offsets)
+    )
+    return max(min(wanted, (earliest + 3 * window.end_ns) // 4), earliest)
 
 
 def expected_place(window: Window, frame: Timed[T]) -> tuple[Mm, Mm] | None:

@@ -18,6 +18,7 @@ from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import covers, fit_photo, resample
 
 MAX_MODEL_BYTES = 2**30
+CUDA = "CUDAExecutionProvider"
 
 
 class ModelFailedError(Exception):
@@ -25,11 +26,11 @@ class ModelFailedError(Exception):
 
 
 class Model:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, gpu: bool = False) -> None:
         self.path = path
         content = _read(path)
         self.digest = hashlib.sha256(content).hexdigest()[:16]
-        self._session = _open(path, content)
+        self._session = _open(path, content, gpu)
         self.card = _read_card(path, self._session)
         self.wavelengths_nm = np.array(self.card.wavelengths_nm or [], dtype=np.float64)
         self._outputs = ["probabilities" if self.card.classes else "value"]
@@ -108,18 +109,31 @@ def _read(path: Path) -> bytes:
         raise BadInputError(f"{path}: cannot read the model: {error.strerror}") from None
 
 
-def _open(path: Path, content: bytes) -> Any:
+def _open(path: Path, content: bytes, gpu: bool) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
+    if gpu and CUDA not in ort.get_available_providers():
+        raise BadInputError(
+            f"{path}: inference.gpu asks for a GPU, but this onnxruntime has no CUDA. Uninstall "
+            "both onnxruntime and onnxruntime-gpu, then install onnxruntime-gpu alone"
+        )
     try:
-        return ort.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        providers = [CUDA] * gpu + ["CPUExecutionProvider"]
+        session = ort.InferenceSession(content, options, providers=providers)
     except Exception as error:
         raise BadInputError(
             f"{path}: not a usable ONNX model, such as `sorter train` writes: {error}"
         ) from None
+    if gpu and CUDA not in session.get_providers():  # it falls back without a word
+        raise BadInputError(
+            f"{path}: inference.gpu asks for a GPU, but the model would run on the CPU. Check "
+            "the driver with nvidia-smi, and that CUDA and cuDNN suit this onnxruntime-gpu"
+        )
+    session.disable_fallback()
+    return session
 
 
 def _read_card(path: Path, session: Any) -> Card:

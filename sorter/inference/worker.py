@@ -23,6 +23,7 @@ from sorter.sensing.slots import Slots
 class InferenceSetup(msgspec.Struct):
     models: dict[str, str]  # paths, by digest
     slots: dict[str, int]  # descriptors, by device
+    gpu: bool = False
 
 
 def run_job(model: Model, inputs: Sequence[Pixels | None]) -> Output | Reason:
@@ -49,7 +50,7 @@ def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
 
 def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
     cv2.setNumThreads(0)
-    models = {digest: Model(Path(path)) for digest, path in setup.models.items()}
+    models = {digest: Model(Path(path), setup.gpu) for digest, path in setup.models.items()}
     for digest, model in models.items():
         if model.digest != digest:
             raise ValueError(f"{model.path} has changed since the recipe was checked")

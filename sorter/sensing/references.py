@@ -1,6 +1,26 @@
-"""Dark and white references."""
+"""Dark and white references: what makes a good one, and the reflectance that they give.
 
+Arrays have a row for each band; a push-broom camera's also have a column for each pixel.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
 from msgspec import Struct
+from numpy.polynomial.polynomial import polyval
+
+from sorter.sensing.arrays import Floats, Pixels
+
+FEWEST_READINGS = 3
+LIT = 0.2  # of the brightest band; checks look only at bands with this much light
+UNLIT_COLUMN = 0.1  # of the well-lit ones; the tile or the lamp does not reach it
+UNSTEADY = 0.02  # of the level, between the readings of one reference
+DIMMEST_WHITE = 0.1  # of full scale
+BRIGHTEST_DARK = 0.25
+LEAK = 0.01  # of the white's light, in the dark
+OTHER_COLOUR = 0.06
+OTHER_LEVEL = 0.3
+PARTS = 12  # that bands and pixels are averaged into, to compare two whites above their noise
 
 
 class Response(Struct, frozen=True):
@@ -10,9 +30,106 @@ class Response(Struct, frozen=True):
     dark_pixels: tuple[int, ...] = ()  # masked ones, which give the electric dark
     nonlinearity: tuple[float, ...] = ()  # counts are divided by this polynomial; constant first
 
+    def linear(self, counts: Pixels) -> Floats:
+        """Of one spectrum, or of one in each row."""
+        light: Floats = counts.astype(np.float64)
+        if self.dark_pixels:
+            light -= light[..., self.dark_pixels].mean(-1, keepdims=True)
+        if self.nonlinearity:
+            light /= polyval(light, self.nonlinearity)
+        return light
+
 
 class Policy(Struct, frozen=True):
     max_age_min: float = 480.0
+    max_dark_age_min: float = 1440.0
     max_drift_percent: float = 10.0
     white_reflectance: float = 1.0
     absorbance: bool = False
+
+
+class RefusedError(Exception):
+    """Says why readings make no reference."""
+
+
+class Correction:
+    """Reflectance, as a share of the white's, is (linear counts - `dark`) x `gain`."""
+
+    def __init__(self, response: Response, dark: Floats, white: Floats) -> None:
+        """From the mean counts of each."""
+        self.response = response
+        self.dark = response.linear(dark).astype(np.float32)
+        light = (response.linear(white) - self.dark).astype(np.float32)
+        self.hot = dark >= response.full_scale
+        self.alive = (light > 0) & ~self.hot
+        self.alive[list(response.dark_pixels)] = False
+        if light.ndim == 2:
+            across = light.mean(0)
+            self.alive &= across > UNLIT_COLUMN * np.percentile(across, 90)
+        self.light = light * self.alive
+        self.gain = np.divide(1, light, out=np.zeros_like(light), where=self.alive)
+        by_band = self.light.reshape(len(light), -1).mean(1)
+        self.lit = np.flatnonzero(by_band > LIT * by_band.max())
+
+    def spectra(self, counts: Pixels) -> Floats:
+        """Of a spectrometer's readings, one in each row."""
+        shares: Floats = (self.response.linear(counts) - self.dark) * self.gain
+        return shares
+
+    def saturated(self, counts: Pixels) -> Pixels:
+        return np.asarray(((counts >= self.response.full_scale) & ~self.hot).any(-1))
+
+
+def averaged(readings: Sequence[Pixels], response: Response) -> Floats:
+    if len(readings) < FEWEST_READINGS:
+        raise RefusedError(f"only {len(readings)} readings came, and it takes {FEWEST_READINGS}")
+    total, levels = np.zeros(readings[0].shape), []
+    for counts in readings:
+        total += counts
+        levels.append(_parts(counts.sum(0) / len(counts)) if counts.ndim == 2 else counts.mean())
+    usual = np.median(levels, 0)
+    allowed = UNSTEADY * np.maximum(usual, DIMMEST_WHITE * response.full_scale)
+    if np.any(np.abs(levels - usual) > allowed):
+        raise RefusedError("the light changed while it was taken: product passed, or a cover moved")
+    return total / len(readings)
+
+
+def require_dark(dark: Floats, white: Floats | None, response: Response) -> None:
+    low, high = np.percentile(dark, (1, 99))
+    leak = 0.0
+    if white is not None and (lamp := (white - dark).ravel()).std() > 0.01 * response.full_scale:
+        # Stray light has the lamp's shape, which a detector's own offsets have not.
+        leak = np.cov(lamp, dark.ravel())[0, 1] / lamp.var()
+    if high - low > BRIGHTEST_DARK * response.full_scale or leak > LEAK:
+        raise RefusedError("the dark reference is not dark: close the shutter, or cap the optics")
+
+
+def require_white(new: Correction, white: Floats, before: Correction | None) -> None:
+    full = new.response.full_scale
+    if np.any((white >= full) & ~new.hot):
+        raise RefusedError("the white reference is saturated: shorten the integration time")
+    if np.percentile(new.light, 99) < DIMMEST_WHITE * full:
+        raise RefusedError(
+            f"the white reference is under {DIMMEST_WHITE:.0%} of full scale: check the tile, "
+            "the lamp and the integration time"
+        )
+    if before is None:
+        return
+    now, then = _parts(new.light[before.lit]), _parts(before.light[before.lit])
+    seen = then > LIT * then.max()
+    ratio = now[seen] / then[seen]
+    level = float(np.median(ratio))
+    if abs(level - 1) > OTHER_LEVEL or np.abs(ratio - level).max() > OTHER_COLOUR * level:
+        raise RefusedError(
+            f"the white reference is unlike the last one ({level:.0%} of its light, or another "
+            "colour), so it was taken on product or the lamp is failing. After a change of lamp "
+            "or tile, use `sorter commission reference --afresh`"
+        )
+
+
+def _parts(values: Floats) -> Floats:
+    for axis, size in enumerate(values.shape):
+        starts = np.linspace(0, size, min(PARTS, size), endpoint=False).astype(int)
+        values = np.add.reduceat(values, starts, axis)
+        values = np.moveaxis(np.moveaxis(values, axis, -1) / np.diff([*starts, size]), -1, axis)
+    return values

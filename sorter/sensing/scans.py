@@ -1,6 +1,20 @@
-"""A push-broom camera's lines."""
+"""Reduces a push-broom camera's lines to one item's spectrum, a line at a time."""
 
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
 from msgspec import Struct
+
+from sorter.core.formats import group_px, layout
+from sorter.core.reasons import Reason
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.pixels import counts
+from sorter.sensing.references import Correction
+
+PROBES = 12  # evenly spaced lit bands, whose mean reflectance tells item from belt and glare
+NARROWEST = 0.2  # of the smallest item's length; less is dirt
+MOST_GLARE = 0.5  # of an item's pixels
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -8,5 +22,77 @@ class Scan(Struct, frozen=True, kw_only=True):
     lanes: tuple[int, ...] = (0,)  # in equal strips, from the left
     mm_per_px: float = 1.0
     min_length_mm: float = 10.0
-    belt_below: float = 0.1
+    belt_reflectance: tuple[float, float] = (-1.0, 0.1)  # like the next, as a share of the white's
     glare_above: float = 1.5
+
+    def strip(self, lane: int, width_px: int, pixel_format: str) -> slice:
+        group, index = group_px(pixel_format), self.lanes.index(lane)
+        left, right = (width_px * n // len(self.lanes) // group * group for n in (index, index + 1))
+        return slice(left, right)
+
+
+class Strip:
+    """One lane's columns, with their own references."""
+
+    def __init__(self, scan: Scan, pixel_format: str, correction: Correction, lane: int) -> None:
+        self._scan, self._format = scan, pixel_format
+        columns = scan.strip(lane, correction.dark.shape[1], pixel_format)
+        self._raw = slice(
+            *(layout(pixel_format, n, 1)[0][1] for n in (columns.start, columns.stop))
+        )
+        self._dark, self._gain = correction.dark[:, columns], correction.gain[:, columns]
+        self._alive = correction.alive[:, columns].astype(np.float32)
+        lit = correction.lit
+        self._probes = lit[np.linspace(0, len(lit) - 1, PROBES).round().astype(int)]
+        self._probe_dark = self._dark[self._probes]
+        probed = self._alive[self._probes].sum(0)
+        self._probe_gain, self._usable = (
+            self._gain[self._probes] / np.maximum(probed, 1),
+            probed > 0,
+        )
+        self._full = correction.response.full_scale
+        hot = correction.hot[:, columns]
+        self._sound = np.where(hot, 0, 0xFFFF).astype(np.uint16) if hot.any() else None
+
+    def belt(self, lines: Iterable[Pixels]) -> float:
+        levels = [self._level(counts(raw[self._probes, self._raw], self._format)) for raw in lines]
+        return float(np.mean(levels, 0)[self._usable].mean()) if self._usable.any() else 0.0
+
+    def spectrum(self, lines: Iterable[Pixels]) -> Floats | Reason:
+        """The mean over the item's pixels, but for glare and those next to the belt."""
+        scan, total = self._scan, np.zeros(self._dark.shape, np.float32)
+        seen, used = np.zeros((2, len(self._usable)), np.float32)
+        low, high = scan.belt_reflectance
+        for raw in lines:
+            line = counts(raw[:, self._raw], self._format)
+            level = self._level(line[self._probes])
+            item = ((level < low) | (level > high)) & self._usable
+            inner = np.zeros_like(item)
+            inner[1:-1] = item[:-2] & item[1:-1] & item[2:]
+            if not (columns := np.flatnonzero(inner)).size:
+                continue
+            part = slice(columns[0], columns[-1] + 1)
+            line = line[:, part]
+            peak = (line if self._sound is None else line & self._sound[:, part]).max(0)
+            good = inner[part] & (peak < self._full) & (level[part] <= scan.glare_above)
+            cv2.accumulate(line if good.all() else line * good.astype(line.dtype), total[:, part])
+            seen += inner
+            used[part] += good
+        edges = np.flatnonzero(np.diff(seen > 0, prepend=False, append=False)).reshape(-1, 2)
+        objects = edges[np.diff(edges)[:, 0] * scan.mm_per_px >= NARROWEST * scan.min_length_mm]
+        if len(objects) != 1:
+            return Reason.TWO_OBJECTS if len(objects) else Reason.DOUBTFUL_MATCH
+        part = slice(*objects[0])
+        used = used[part]
+        if used.sum() <= MOST_GLARE * seen[part].sum():
+            return Reason.SATURATED
+        shares = (total[:, part] - self._dark[:, part] * used) * self._gain[:, part]
+        weights = self._alive[:, part] @ used
+        mean: Floats = np.divide(
+            shares.sum(1), weights, out=np.full_like(weights, np.nan), where=weights > 0
+        )
+        return mean
+
+    def _level(self, probed: Pixels) -> Floats:
+        level: Floats = ((probed - self._probe_dark) * self._probe_gain).sum(0)
+        return level

@@ -7,6 +7,7 @@ from sorter.simulator.feeder import Body
 from sorter.simulator.world import World
 
 RESTART_NS = 3 * SECOND  # of a process, or of the link after a PLC's or the PC's
+DEVICE_BACK_NS = 5 * SECOND
 SPEED_LAG_NS = 80 * MS  # a PLC knows the speed only as it was over its last few samples
 LINK_FAULTS = {"link-drops", "unplugged", "bad-crc", "late-reply", "plc-stop", "power-cycle"}
 STALLS = {"stops", "roll-back"}
@@ -29,6 +30,8 @@ EXPLAINS: dict[str, set[Reason]] = {
     "PC down": {Reason.EARLIER_RUN, Reason.SHUT_DOWN, Reason.BELT_UNSTEADY, *_LINK},
     "answer held up": set(),
     "crash": {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN, *_READING},
+    "device gone": {Reason.DEVICE_DOWN, *_READING},
+    "reference taken": {Reason.NO_REFERENCE, Reason.BAD_READING, *_READING},
     "overload": {Reason.OVERLOAD, Reason.LATE},
 }
 
@@ -57,6 +60,8 @@ class Circumstances:
             uneven = found["crowded"] or bool(world.faults & {"ramps", *STALLS})
             found["valve at its limit"] = uneven and body.blown_ns >= (limit_ms - 1) * MS
             found["belt too slow"] = bool(world.faults) and self._too_slow(body, jet)
+        if any(world.covers.values()):
+            found["reference taken"] = self._covered(body)
         if world.troubles.spans or world.faults & STALLS:
             found |= self._in_time(body)
         return [name for name, holds in found.items() if holds]
@@ -65,6 +70,17 @@ class Circumstances:
         """The PC's own pause explains a fail-safe or a soft PLC's restart, but is no excuse."""
         own = set() if self._world.faults & LINK_FAULTS else {"link silent", "PLC down"}
         return not own.issuperset(circumstances)
+
+    def _covered(self, body: Body) -> bool:
+        world = self._world
+        slack_ns = world.line.verdict_ns + world.line.plant.move_ms * MS
+        return any(
+            abs(time_ns - world.motion.reach(body.centre + each.offset_mm)) < 2 * slack_ns
+            for each in world.instruments.values()
+            for changes in world.covers.values()
+            for time_ns, _ in changes
+            if not each.spec.view
+        )
 
     def _too_slow(self, body: Body, jet: int) -> bool:
         line, motion = self._world.line, self._world.motion
@@ -87,6 +103,11 @@ class Circumstances:
         return {
             "link silent": any(struck(name, early, committed) for name in broken),
             "crash": struck("crash", early - RESTART_NS, committed),
+            "device gone": any(
+                struck(f"device {name}", early - DEVICE_BACK_NS, committed)
+                for name, each in world.instruments.items()
+                if body.lane in each.spec.lanes
+            ),
             "PLC down": any(struck(n, early - RESTART_NS - settle_ns, reported) for n in outages),
             "PC down": struck("pc-killed", early - RESTART_NS - settle_ns, reported),
             "low air": struck("low-air", committed - SPEED_LAG_NS, reported),

@@ -44,6 +44,9 @@ FAULTS = {
     ),
     "slow-inference": Fault("Inference can carry only half of the rate.", realtime=False),
     "crashes": Fault("A device, inference or journal process is killed every 4 s.", virtual=False),
+    "device-unplugged": Fault("Each device in turn is unplugged for 2 s.", virtual=False),
+    "device-hung": Fault("Each device in turn hangs in its library.", virtual=False),
+    "device-crashed": Fault("Each device in turn crashes its process.", virtual=False),
     "camera-offset": Fault("Cameras are one item's length further on than the station file says."),
     "jet-offset": Fault("Jets are one item's length further on. No controller can pass this."),
 }

@@ -9,6 +9,7 @@ from sorter.config.camera import Camera
 from sorter.config.spectrometer import Spectrometer
 from sorter.core.units import MS, SECOND, DeviceNs, unwrap
 from sorter.devices.device import DeviceSpec
+from sorter.devices.opening import driver_of
 from sorter.simulator.bus import device_clock
 from sorter.simulator.faults import chance, spell_until
 from sorter.simulator.feeder import Body
@@ -43,7 +44,9 @@ class Instrument:
         self.extent_mm = sensor.extent_mm
         self.by_plc = isinstance(sensor, Camera) and sensor.trigger == "plc"
         self.drift = (chance(key, 1) - 0.5) * 100e-6
-        self.clock_offset_ns = None if "no-clocks" in faults else int(chance(key, 2) * 1e13)
+        clocked = "no-clocks" not in faults and getattr(driver_of(spec), "clocked", True)
+        self.clock_offset_ns = int(chance(key, 2) * 1e13) if clocked else None
+        self.covers: dict[str, list[tuple[int, bool]]] = {}  # the world's
         self.dropped: set[int] = set()  # in real time: turns for which the driver had no room
         self._triggers = array("q")
         self._first_ns = start_ns + int(chance(key, 3) * spec.period_ns)
@@ -94,6 +97,8 @@ class Instrument:
 
     def expect(self, body: Body) -> None:
         """A triggered camera's own eye will see this item."""
+        if self.spec.trigger == "software":
+            return
         at_mm = body.lead + self.offset_mm + self.spec.trigger_mm
         body.unseen |= not self.trigger(self._motion.reach(at_mm))
         if self._repeats and chance(self._key, body.number, 5) < 0.02:

@@ -10,67 +10,115 @@ from pathlib import Path
 import msgspec
 
 from sorter.core.units import MS, SECOND
-from sorter.simulator.bus import NOTHING, NOTICE, Greeting, attach
+from sorter.simulator import bus
 from sorter.simulator.instruments import Exposure, Instrument
 from sorter.simulator.signals import Painter, Spectra
 
 SPARE_NS = SECOND // 4  # of readings that a driver may fall behind by before it loses one
 SPARE_FRAMES = 8
 IDLE_NS = 10 * MS
+AHEAD_NS = 40 * MS  # for a spectrometer with no clock, whose feed holds each back until its time
+
+_order = msgspec.msgpack.Decoder(bus.Order).decode
 
 
 class Outlet:
     def __init__(self, path: Path, instrument: Instrument, source: Painter | Spectra) -> None:
         self._instrument, self._source, spec = instrument, source, instrument.spec
+        self._spec = spec
         self._spare = SPARE_FRAMES if spec.view else max(SPARE_NS // spec.period_ns, SPARE_FRAMES)
-        self._greeting = Greeting(
+        self._ahead_ns = AHEAD_NS * (instrument.clock_offset_ns is None and not spec.view)
+        spectra = source if isinstance(source, Spectra) and not spec.frame else None
+        self._greeting = bus.Greeting(
             (spec.keep + 1 + self._spare, *source.blank.shape),
             source.blank.dtype.name,
-            source.wavelengths_nm.tolist() if isinstance(source, Spectra) else None,
+            spectra.wavelengths_nm.tolist() if spectra else None,
             instrument.drift,
             instrument.clock_offset_ns,
+            spectra.response if spectra else None,
         )
         self._memory = os.memfd_create(f"simulated-{spec.name}")
         os.ftruncate(self._memory, self._greeting.size)
-        self._taken, self._buffers = attach(self._memory, self._greeting)
+        self._taken, self._buffers = bus.attach(self._memory, self._greeting)
         self._buffers[:] = source.blank
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
         self._listener.bind(str(path))
         self._listener.listen()
         self._driver: socket.socket | None = None
-        self._sent = self._turn = 0
+        self._sent = self._turn = self._absent_ns = 0
         self._next: Exposure | None = None
+        self._blow: bytes | None = None
+
+    def strike(self, last_words: bytes, until_ns: int) -> None:
+        """Unplug it, or with `bus.HANG` or `bus.CRASH` do that to its driver."""
+        self._absent_ns, self._blow = until_ns, last_words
 
     def deliver(self, now: int) -> int:
         """Send what is due. Returns when to come back."""
+        self._listen()
         if self._driver is None and not self._accept(now):
-            return now + 5 * IDLE_NS
+            return now + 2 * IDLE_NS
         self._next = self._next or self._instrument.exposure(self._turn)
-        if self._next is None:
-            return now + IDLE_NS
-        if self._next.arrival_ns > now:
-            return self._next.arrival_ns
-        for _ in range(self._next.copies):
-            self._send(self._next)
-        self._turn += 1
-        self._next = self._instrument.exposure(self._turn)
-        return self._next.arrival_ns if self._next else now
+        if self._next and self._next.arrival_ns - self._ahead_ns <= now:
+            for _ in range(self._next.copies):
+                self._send(self._next)
+            self._turn += 1
+            self._next = self._instrument.exposure(self._turn)
+        idle_ns = now + IDLE_NS // (4 if self._spec.trigger == "software" else 1)
+        return min(self._next.arrival_ns - self._ahead_ns, idle_ns) if self._next else idle_ns
 
     def close(self) -> None:
         self._listener.close()
+        self._drop()
+        os.close(self._memory)
+
+    def _drop(self) -> None:
         if self._driver:
             self._driver.close()
-        os.close(self._memory)
+        self._driver = None
+
+    def _listen(self) -> None:
+        if self._driver is None:
+            self._blow = None
+            return
+        try:
+            if (blow := self._blow) is not None:
+                self._driver.send(blow or bus.NOTHING)
+            while message := self._driver.recv(256):
+                order = _order(message)
+                if isinstance(order, bus.Triggered):
+                    self._instrument.trigger(order.at_ns)
+                elif isinstance(order, bus.Shuttered):
+                    self._instrument.covers["shutter"].append((order.at_ns, order.closed))
+        except BlockingIOError:
+            if blow is None:
+                return
+        except ConnectionError:
+            pass
+        self._drop()
 
     def _accept(self, now: int) -> bool:
         try:
             driver, _ = self._listener.accept()
+        except BlockingIOError:
+            return False
+        try:
+            driver.settimeout(1)
+            settings = _order(driver.recv(256))
+            if now < self._absent_ns or not isinstance(settings, bus.Settings):
+                raise ConnectionError
             self._taken[0] = self._sent
             socket.send_fds(driver, [msgspec.msgpack.encode(self._greeting)], [self._memory])
-        except OSError:
+        except (OSError, msgspec.DecodeError):
+            driver.close()
             return False
         driver.setblocking(False)
-        self._driver, self._turn, self._next = driver, self._instrument.turn_at(now), None
+        spec, instrument = self._spec, self._instrument
+        gain_db = settings.gain_db - ((spec.frame and spec.frame.gain_db) or 0.0)
+        self._source.brightness = settings.exposure_ns / spec.exposure_ns * 10 ** (gain_db / 20)
+        instrument.spec = msgspec.structs.replace(spec, trigger=settings.trigger)
+        self._driver, self._next = driver, None
+        self._turn = instrument.turn_at(time.monotonic_ns())
         return True
 
     def _send(self, exposure: Exposure) -> None:
@@ -81,23 +129,12 @@ class Outlet:
         room = self._sent - self._taken[0] < self._spare
         if room:
             self._source.draw(self._buffers[self._sent % len(self._buffers)], exposure.turn)
-        started = instrument.clock_ns(exposure.start_ns)
-        notice = (
-            self._sent,
-            instrument.sequence(exposure.turn),
-            -1 if started is None else started,
-            exposure.arrival_ns,
-        )
-        try:
-            with contextlib.suppress(BlockingIOError):
-                # An empty notice keeps a driver that has died from going unnoticed.
-                self._driver.send(NOTICE.pack(*notice) if room else NOTHING)
-                if room:
-                    self._sent += 1
-                    return
-        except ConnectionError:
-            self._driver.close()
-            self._driver = None
+            started = instrument.clock_ns(exposure.start_ns)
+            sequence, stamp = instrument.sequence(exposure.turn), -1 if started is None else started
+            with contextlib.suppress(BlockingIOError, ConnectionError):
+                self._driver.send(bus.NOTICE.pack(self._sent, sequence, stamp, exposure.arrival_ns))
+                self._sent += 1
+                return
         instrument.dropped.add(exposure.turn)
 
 
@@ -106,6 +143,6 @@ def deliver_all(outlets: list[Outlet], stop: threading.Event) -> None:
     while outlets and not stop.is_set():
         soonest = due.index(min(due))
         if (wait_ns := due[soonest] - time.monotonic_ns()) > 0:
-            time.sleep(min(wait_ns, 10 * IDLE_NS) / SECOND)
+            time.sleep(wait_ns / SECOND)
         else:
             due[soonest] = outlets[soonest].deliver(time.monotonic_ns())

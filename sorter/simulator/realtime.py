@@ -16,8 +16,10 @@ from sorter.core.modes import MODES, Mode
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import ask
 from sorter.daemon.state import SOCKET_NAME
+from sorter.devices.opening import SIMULATED
 from sorter.records.journal import FILE_NAME, read_records
 from sorter.simulator.daemon_process import DaemonProcess, cpu_s, memory_mb
+from sorter.simulator.mishaps import MISHAPS, Mishaps
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
@@ -51,10 +53,11 @@ class RealtimeRun:
                 self._stand.running(self.folder) as station,
                 daemon.running(station, self._scenario.setup.recipe),
             ):
-                costs = self._sort(daemon, watch)
-            return self._judge(costs)
+                mishaps = Mishaps(self.world, self._stand.outlets)
+                costs = self._sort(daemon, mishaps, watch)
+            return self._judge(costs, mishaps)
 
-    def _sort(self, daemon: DaemonProcess, watch: Watcher | None) -> Report:
+    def _sort(self, daemon: DaemonProcess, mishaps: Mishaps, watch: Watcher | None) -> Report:
         world, ours = self.world, psutil.Process()
         before: tuple[float, float] | None = None
         while True:
@@ -72,6 +75,8 @@ class RealtimeRun:
             if world.station.plc.program == "mailbox":
                 with contextlib.suppress(OSError):
                     world.invited = MODES[Mode(self.status()["mode"])].permit
+            if not world.permit:
+                self._take_references()
             if before is None and world.permit:
                 before = daemon.cpu_s(), cpu_s(ours, waited_for=False)
             if before is None:
@@ -82,6 +87,9 @@ class RealtimeRun:
                 break
             if "crashes" in world.faults and world.permit and not daemon.killed:
                 self._crash()
+            if world.faults & MISHAPS.keys() and world.feeder.fed < self._scenario.items:
+                with contextlib.suppress(OSError):
+                    mishaps.look(now, self.status()["mode"] == Mode.SORTING)
         fed = world.feeder.fed
         return {
             "time": "real",
@@ -95,6 +103,24 @@ class RealtimeRun:
             },
         }
 
+    def _take_references(self) -> None:
+        """As an operator would, where the line has no shutter or tile of its own."""
+        plant = self.world.line.plant
+        try:
+            status = self.status()
+        except OSError:
+            return
+        if status["mode"] != Mode.FAULT or status["in_flight"]:
+            return
+        for shade, cover, fitted in (
+            ("dark", "shutter", plant.shutter),
+            ("white", "tile", plant.tile),
+        ):
+            if not fitted and any(shade in why for why in status["references"].values()):
+                self.world.covers[cover].append((time.monotonic_ns(), True))
+                ask(self.folder / SOCKET_NAME, shade, 60)
+                self.world.covers[cover].append((time.monotonic_ns(), False))
+
     def _crash(self) -> None:
         crashes = self.world.troubles.spans["crash"]
         if crashes and self.world.now < crashes[-1][0] + CRASH_EVERY_NS:
@@ -105,7 +131,7 @@ class RealtimeRun:
             crashes.append((time.monotonic_ns(),) * 2)
             os.kill(pids[(len(crashes) + self._scenario.seed) % len(pids)], signal.SIGKILL)
 
-    def _judge(self, costs: Report) -> Report:
+    def _judge(self, costs: Report, mishaps: Mishaps) -> Report:
         setup, figures = self._scenario.setup, Figures(self._scenario)
         bare_ms = {name: round(model.bare_ms(300), 3) for name, model in setup.models.items()}
         capacity = 1000 / sum(bare_ms.values()) if bare_ms else None
@@ -115,8 +141,11 @@ class RealtimeRun:
         for record in read_records(self.folder / FILE_NAME):
             referee.receive(record)
             figures.note(record)
+            mishaps.note(record)
         referee.review(final=True)
         costs |= {
+            "emulated": {s.station: s.driver for s in setup.devices if s.driver != SIMULATED},
+            "device_faults": mishaps.report(),
             "bare_model_ms": bare_ms,
             "inference_capacity_per_s": capacity and round(capacity, 1),
         }

@@ -1,7 +1,7 @@
 """Puts a station file, the user's data and models, and the options together as one run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomlkit
@@ -20,10 +20,10 @@ from sorter.inference.model import Model
 from sorter.inference.predictions import missing_bands
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.cabinet import Cabinet, PythonCabinet, Wires
+from sorter.simulator.devices import for_data, simulated, with_range
 from sorter.simulator.faults import applied
 from sorter.simulator.fitting import fit, only_too_slow, with_cpu
 from sorter.simulator.io_module import IoModule
-from sorter.simulator.rendered import BELT_RGB
 from sorter.simulator.scores import unscorable
 from sorter.simulator.starter import starter_recipe, with_enough_exits
 from sorter.simulator.stock import Stock, stand_ins
@@ -55,11 +55,14 @@ def prepare(
     plc: str | None = None,
     program: Path | None = None,
     symbolic: bool = False,
+    emulate: bool = False,
     say: Callable[[str], None] = lambda text: None,
 ) -> Scenario:
     path = locate(config)
     station = read_station(path)
-    station = _simulated(with_rate(station, rate) if rate else station)
+    if station.bench:
+        raise BadInputError(f"{path}: has no belt to simulate; try it with `sorter run`")
+    station = simulated(with_rate(station, rate) if rate else station, emulate, say)
     own_plc, station = station.plc, with_cpu(station, plc, faults)
     faults = applied(station, faults)
     recipe_path = path.parent / station.recipe
@@ -70,7 +73,7 @@ def prepare(
     given = [Model(each.absolute()) for each in models]
     # The simulated instrument takes the data's wavelengths, so any range will do until then.
     if data or models:
-        station = _with_range(station, 1.0, 1e6)
+        station = with_range(station, 1.0, 1e6)
     fitted = _fit(recipe_path, recipe, station, given)
     if fitted is None:
         if PRESETS in path.parents:
@@ -100,6 +103,8 @@ def prepare(
     except BadInputError as error:
         raise BadInputError(*_advised(error.mistakes, path, rate)) from None
     stock = None if symbolic else _stock(setup, data, seed, say)
+    if stock:
+        setup = replace(setup, station=for_data(station, stock))
     return Scenario(
         setup, stock, items, faults, seed, *_cabinet(path, station, plc, program, faults), changes
     )
@@ -128,24 +133,6 @@ def _advised(mistakes: Sequence[str], path: Path, rate: float | None) -> list[st
 
 def as_toml(table: Recipe | StationFile) -> str:
     return tomlkit.dumps(table.model_dump(exclude_defaults=True))
-
-
-def _simulated(station: StationFile) -> StationFile:
-    """Simulated devices in place of the plant's, over a belt of a colour that no photo has."""
-    ours = {"driver": "simulated", "options": {}}
-    belt = {"belt_rgb": list(BELT_RGB), "contrast": 12}
-    return station.model_copy(
-        update={
-            "cameras": [camera.model_copy(update=ours | belt) for camera in station.cameras],
-            "spectrometers": [each.model_copy(update=ours) for each in station.spectrometers],
-        }
-    )
-
-
-def _with_range(station: StationFile, *range_nm: float) -> StationFile:
-    update = {"range_nm": list(range_nm)}
-    spectrometers = [each.model_copy(update=update) for each in station.spectrometers]
-    return station.model_copy(update={"spectrometers": spectrometers})
 
 
 def _fit(

@@ -7,18 +7,21 @@ from typing import Protocol
 from sorter.core.commands import Infer
 from sorter.core.matching import pick_object
 from sorter.core.outputs import Output
-from sorter.core.readings import Reading, Window
+from sorter.core.readings import Colour, Reading, Window
 from sorter.core.reasons import Reason
 from sorter.daemon.setup import Setup
-from sorter.devices.reduction import describe, mean_spectrum, reduce
+from sorter.devices.reduction import describe, reduce
 from sorter.devices.ring import Timed, expected_place
+from sorter.devices.spectra import Spectral
 from sorter.inference.model import Model
 from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.crops import Found, develop, find_item
+from sorter.sensing.pixels import eight_bit
 from sorter.simulator.faults import chance
 from sorter.simulator.feeder import Body
-from sorter.simulator.signals import Spectra, sources
+from sorter.simulator.signals import Spectra
+from sorter.simulator.sources import sources
 from sorter.simulator.stock import Stock
 from sorter.simulator.world import World
 
@@ -43,6 +46,8 @@ class Symbolic:
 
     def __init__(self, setup: Setup, world: World, seed: int) -> None:
         self._world, self._plan = world, setup.plan
+        measures = [rule.measure or "" for rule in setup.plan.rules]
+        self._measured = {name.partition(".")[0] for name in measures if "." in name}
         draw = random.Random(seed)
         self._outputs = {
             model.digest: [_draw_output(model, draw) for _ in range(SYMBOLS)]
@@ -70,7 +75,10 @@ class Symbolic:
             return picked
         body, edges = seen[picked]
         return describe(
-            spec, readings, body.number, Found((0, 0, 0, 0), edges, 0.0, _measures(body))
+            spec,
+            readings,
+            body.number,
+            Found((0, 0, 0, 0), edges, 0.0, _measures(body, window.colours)),
         )
 
     def infer(self, job: Infer) -> Output | Reason:
@@ -81,8 +89,11 @@ class Symbolic:
         outputs = {
             m.name: self._outputs[m.digest][body.number % SYMBOLS] for m in self._plan.models
         }
-        wanted = [rule.measure for rule in self._plan.rules if "." in (rule.measure or "")]
-        return outputs, {name: _measures(body)[name.partition(".")[2]] for name in wanted if name}
+        return outputs, {
+            f"{station}.{name}": value
+            for station in self._measured
+            for name, value in _measures(body, self._plan.colours(station)).items()
+        }
 
 
 class Pictured:
@@ -92,16 +103,19 @@ class Pictured:
         self._setup, self._world = setup, world
         self._sources = sources(world, stock)
         self._frames = {name: source.blank.copy() for name, source in self._sources.items()}
+        self._spectral = {
+            name: Spectral(world.instruments[name].spec, source.wavelengths_nm, source.correction())
+            for name, source in self._sources.items()
+            if isinstance(source, Spectra)
+        }
         self._models = {model.digest: model for model in setup.models.values()}
         self._slots: OrderedDict[int, Pixels] = OrderedDict()
         self._generation = 0
 
     def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
-        source = self._sources[window.device]
         drawn = [Timed(*r[:-1], self._draw(window.device, r.data)) for r in readings]
-        wavelengths = source.wavelengths_nm if isinstance(source, Spectra) else None
         spec = self._world.instruments[window.device].spec
-        return reduce(spec, wavelengths, window, drawn, self._store)
+        return reduce(spec, self._spectral.get(window.device), window, drawn, self._store)
 
     def infer(self, job: Infer) -> Output | Reason:
         return run_job(self._models[job.model], [self._slots.get(slot) for _, slot in job.slots])
@@ -111,18 +125,24 @@ class Pictured:
         inputs: dict[str, Pixels | None] = {}
         measures: dict[str, float] = {}
         for device, used in turns.items():
-            spec, source = self._world.instruments[device].spec, self._sources[device]
+            spec = self._world.instruments[device].spec
             drawn = [self._draw(device, turn, body) for turn in used]
-            if isinstance(source, Spectra):
-                inputs[spec.station] = mean_spectrum(source.wavelengths_nm, drawn)
+            if spectral := self._spectral.get(device):
+                if isinstance(reduced := spectral.of(body.lane, drawn), Reason):
+                    return None
+                inputs[spec.station] = reduced[0]
                 continue
-            assert spec.view
-            found = find_item(drawn[0], spec.view, body.lane, None)
+            assert spec.view and spec.frame
+            frame, colours = (
+                eight_bit(drawn[0], spec.frame.pixel_format),
+                plan.colours(spec.station),
+            )
+            found = find_item(frame, spec.view, body.lane, None, colours=colours)
             if isinstance(found, Reason):
                 return None
             measures |= {f"{spec.station}.{name}": value for name, value in found.measures.items()}
             if size := plan.photo_px(spec.station):
-                inputs[spec.station] = develop(drawn[0], spec.view, found.box_px, size)
+                inputs[spec.station] = develop(frame, spec.view, found.box_px, size)
         outputs = {}
         for use in plan.models:
             output = run_job(self._models[use.digest], [inputs[name] for name in use.stations])
@@ -150,8 +170,9 @@ def _draw_output(model: Model, draw: random.Random) -> Output:
     return Output(value=draw.choice(model.card.quantiles or [0.0]))
 
 
-def _measures(body: Body) -> dict[str, float]:
+def _measures(body: Body, colours: tuple[Colour, ...]) -> dict[str, float]:
     length, luck = body.trail - body.lead, chance(body.number)
     width = length * (0.7 + 0.3 * luck)
     colour = {"hue_deg": 360 * luck, "saturation": luck, "brightness": 1 - luck}
-    return {"width_mm": width, "area_mm2": 0.785 * width * length, **colour}
+    colour |= {each.measure: 100 * chance(body.number, 1) ** 4 for each in colours}
+    return {"length_mm": length, "width_mm": width, "area_mm2": 0.785 * width * length, **colour}

@@ -6,6 +6,9 @@ import cv2
 import numpy as np
 
 from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.pixels import from_eight_bit
+from sorter.sensing.references import Correction, Response
+from sorter.sensing.scaling import resample
 from sorter.sensing.view import BAYER_CELLS, Box, View
 from sorter.simulator.feeder import Body
 from sorter.simulator.instruments import Instrument
@@ -32,23 +35,38 @@ class Painter:
     """Lays each item's photo on the belt as a card, background and all."""
 
     def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
-        assert instrument.spec.view
+        assert instrument.spec.view and instrument.spec.frame
         self._world, self._instrument, self._stock = world, instrument, stock
         self._view: View = instrument.spec.view
         view = self._view
         noise = np.random.default_rng(0).integers(-BELT_NOISE, BELT_NOISE + 1, (64, 64, 3))
         patch = to_raw(np.clip(noise + view.belt_rgb, 0, 255).astype(np.uint8), view.pixel_format)
         repeats = (view.height_px // 64 + 1, view.width_px // 64 + 1, 1)[: patch.ndim]
-        self.blank: Pixels = np.tile(patch, repeats)[: view.height_px, : view.width_px].copy()
+        self._belt: Pixels = np.tile(patch, repeats)[: view.height_px, : view.width_px].copy()
+        self._format = instrument.spec.frame.pixel_format
+        self.blank = from_eight_bit(self._belt, self._format)
+        self.brightness = 1.0  # by how the device was set, against the station file
+        self._plain = self._belt.copy()
         self._card = lru_cache(maxsize=8 * len(view.lanes))(self._make_card)
         self._painted: dict[int, list[Box]] = {}
 
     def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
         """`frame` is a copy of `blank`, and may have been drawn on before."""
+        if self.brightness == 1 and self._format == self._view.pixel_format:
+            self._paint(frame, turn, only)
+            return
+        self._paint(self._plain, turn, only)
+        lit = self._plain
+        if self.brightness != 1:
+            lit = cv2.convertScaleAbs(lit, alpha=self.brightness)
+        frame[:] = from_eight_bit(lit, self._format)
+        self._painted[frame.ctypes.data] = [(0, 0, self._view.width_px, self._view.height_px)]
+
+    def _paint(self, frame: Pixels, turn: int, only: Body | None) -> None:
         view, instrument = self._view, self._instrument
         boxes = self._painted.setdefault(frame.ctypes.data, [])
         for left, top, right, bottom in boxes:
-            frame[top:bottom, left:right] = self.blank[top:bottom, left:right]
+            frame[top:bottom, left:right] = self._belt[top:bottom, left:right]
         boxes.clear()
         middle = instrument.middle(turn)
         span = middle - instrument.extent_mm / 2, middle + instrument.extent_mm / 2
@@ -81,33 +99,44 @@ class Painter:
 class Spectra:
     """An item's row of the data set plus noise, mixed with the belt where the spot overlaps it."""
 
-    def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
+    response: Response | None = None
+    brightness = 1.0
+
+    def __init__(
+        self, world: World, instrument: Instrument, stock: Stock, at_nm: Floats | None = None
+    ) -> None:
+        """`at_nm` are the device's wavelengths, if it cannot have the data's."""
         self._world, self._instrument, self._stock = world, instrument, stock
         data = stock.supplies["spectrum"].data
         assert data.wavelengths_nm is not None and data.spectra is not None
-        self.wavelengths_nm: Floats = data.wavelengths_nm
-        self._rows = np.asarray(data.spectra, np.float32)
-        sample = self._rows[:200]
-        self.blank: Floats = np.full(sample.shape[1], sample.min() / 2, np.float32)
+        self.wavelengths_nm: Floats = data.wavelengths_nm if at_nm is None else at_nm
+        self._row = lru_cache(maxsize=256)(
+            lambda row: resample(*data.spectrum(row), self.wavelengths_nm)
+        )
+        sample, bands = np.asarray(data.spectra[:200], np.float32), len(self.wavelengths_nm)
+        self._bare: Floats = np.full(bands, sample.min() / 2, np.float32)
+        self.blank: Pixels = self._bare
         # A third of the noise that the data's own instrument left in it.
         level = np.median(np.abs(np.diff(sample, min(2, sample.shape[1] - 1)))) / 5
-        noise = np.random.default_rng(0).normal(0, level, (NOISE_ROWS, sample.shape[1]))
+        noise = np.random.default_rng(0).normal(0, level, (NOISE_ROWS, bands))
         self._noise = noise.astype(np.float32)
 
-    def draw(self, spectrum: Floats, turn: int, only: Body | None = None) -> None:
+    def draw(self, spectrum: Pixels, turn: int, only: Body | None = None) -> None:
         instrument = self._instrument
         low, high = instrument.spot(instrument.start_ns(turn) or 0)
-        clean = self.blank
+        clean = self._bare
         for body in [only] if only else self._world.between(instrument.spec.lanes[0], low, high):
-            own = self._rows[self._stock.row("spectrum", body.number)]
-            covered = sum(max(min(trail, high) - max(lead, low), 0) for lead, trail in body.pieces)
-            share = covered / (high - low)
-            clean = own if share > 0.9999 else clean + np.float32(share) * (own - self.blank)
+            own, share = self._own(body), self._share(body, low, high)
+            clean = own if share == 1 else clean + np.float32(share) * (own - self._bare)
         np.add(clean, self._noise[turn % NOISE_ROWS], out=spectrum)
 
+    def correction(self) -> Correction | None:
+        return None
 
-def sources(world: World, stock: Stock) -> dict[str, Painter | Spectra]:
-    return {
-        name: (Painter if instrument.spec.view else Spectra)(world, instrument, stock)
-        for name, instrument in world.instruments.items()
-    }
+    def _own(self, body: Body) -> Floats:
+        return self._row(self._stock.row("spectrum", body.number))
+
+    @staticmethod
+    def _share(body: Body, low: float, high: float) -> float:
+        covered = sum(max(min(trail, high) - max(lead, low), 0) for lead, trail in body.pieces)
+        return 1.0 if covered > 0.9999 * (high - low) else covered / (high - low)

@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config import plugins
+from sorter.config.camera import Camera
 from sorter.config.link_timing import request_ns
-from sorter.config.station import FRAME_LINK, STATION_TABLES, StationFile
+from sorter.config.spectrometer import Spectrometer
+from sorter.config.station import FRAME_LINK, StationFile
 from sorter.core.units import SECOND
 from sorter.plc.requests import Request
 from sorter.simulator.bus import EDGE
 from sorter.simulator.cabinet import Answer
+from sorter.simulator.devices import UNWIRED, each_station
 from sorter.simulator.outlets import Outlet, deliver_all
 from sorter.simulator.scenario import Scenario
-from sorter.simulator.signals import sources
+from sorter.simulator.sources import sources
 from sorter.simulator.world import World
 
 SHORT_PATHS = "/tmp"  # not TMPDIR: a socket's path is limited to 107 bytes
@@ -30,6 +33,7 @@ class Stand:
         self._scenario, self._stock, self._kill_pc = scenario, scenario.stock, kill_pc
         self.world = World(scenario, time.monotonic_ns())
         self.lock = threading.Lock()  # around whatever moves the world on
+        self.outlets: dict[str, Outlet] = {}
         self._jobs: list[Future[None]] = []
 
     def keep_up(self) -> None:
@@ -58,10 +62,10 @@ class Stand:
                     update={"mailbox": station.mailbox.model_copy(update=eye)}
                 )
             paths = {name: folder / f"{n}.sock" for n, name in enumerate(self.world.instruments)}
-            outlets = []
             for name, source in sources(self.world, self._stock).items():
-                outlets.append(Outlet(paths[name], self.world.instruments[name], source))
-                stack.callback(outlets[-1].close)
+                self.outlets[name] = Outlet(paths[name], self.world.instruments[name], source)
+                stack.callback(self.outlets[name].close)
+            outlets = list(self.outlets.values())
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(0.0005)  # so that drawing a frame does not hold up a reply
             pool = stack.enter_context(ThreadPoolExecutor(2))
@@ -89,13 +93,12 @@ class Stand:
 
 
 def _wired(station: StationFile, link: dict[str, Any], sockets: dict[str, Path]) -> StationFile:
-    update: dict[str, Any] = {"recipe": "recipe.toml", "plc": station.plc.model_copy(update=link)}
-    for key in STATION_TABLES:
-        update[key] = []
-        for sensor in getattr(station, key):
-            devices = [
-                device.model_copy(update={"simulator": str(sockets.get(name, "idle"))})
-                for name, device in sensor.served(station.lanes).items()
-            ]
-            update[key].append(sensor.model_copy(update={"devices": devices}))
-    return station.model_copy(update=update)
+    def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
+        devices = [
+            device.model_copy(update={"simulator": str(sockets.get(name, UNWIRED))})
+            for name, device in sensor.served(station.lanes).items()
+        ]
+        return {"devices": devices}
+
+    plc = station.plc.model_copy(update=link)
+    return each_station(station, update).model_copy(update={"recipe": "recipe.toml", "plc": plc})

@@ -19,7 +19,7 @@ from sorter.core.wire import MAX_REGISTERS
 from sorter.daemon.links import talk_of
 from sorter.daemon.state import resumed
 from sorter.devices.reduction import reading_done
-from sorter.devices.ring import Answer, Ring
+from sorter.devices.ring import Answer, Ring, trigger_time
 from sorter.inference.queue import Queue
 from sorter.inference.worker import outcome
 from sorter.simulator.instruments import LONGEST_STALL_NS
@@ -102,7 +102,7 @@ class VirtualRun:
                 self._talk.submit(command)
                 if isinstance(command, SetOutputs):
                     self.world.invited = command.permit
-            else:
+            elif isinstance(command, Record):
                 if isinstance(command, ItemRecord):
                     self._last_items.append(command)
                 self.referee.receive(command)
@@ -141,6 +141,11 @@ class VirtualRun:
     def _look(self, window: Window) -> None:
         """Play a device's ring over just the readings that matter to one window."""
         instrument = self.world.instruments[window.device]
+        if instrument.spec.trigger == "software" and self.now < window.end_ns:
+            if self.now < (due_ns := trigger_time(instrument.spec, window)):
+                self.at(due_ns, self._look, window)
+                return
+            instrument.trigger(self.now)
         if instrument.by_plc:
             # Its triggers are not known ahead of their time.
             self.world.advance(self.now)

@@ -1,0 +1,142 @@
+"""A spectral device's references: whether they still hold, and taking new ones."""
+
+import statistics
+from collections import deque
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
+
+from sorter.core.commands import SHADES, Shade
+from sorter.core.formats import FORMATS
+from sorter.core.units import MS
+from sorter.devices.device import Device, DeviceSpec
+from sorter.devices.reference_file import Stored, Taken, load, path_of, save
+from sorter.sensing import references
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.pixels import counts
+from sorter.sensing.references import Correction, RefusedError, Response
+
+DUE = 0.8  # of the longest age, and of the most drift
+CLOCK_SLACK_S = 60
+BELT_SAMPLES = 9
+DARKEST_BELT = 0.02  # below this reflectance it says nothing of the lamp
+SUDDEN = 3  # times the most drift, which one sample of the belt is enough to show
+
+
+def response_of(spec: DeviceSpec, device: Device) -> Response | None:
+    """None for a device that needs no references."""
+    if spec.scan and spec.frame:
+        return device.response or Response((1 << FORMATS[spec.frame.pixel_format].bits) - 1)
+    return None if spec.frame else device.response
+
+
+def taking_ns(spec: DeviceSpec) -> int:
+    """How long to read for a reference."""
+    return max(100 * MS, (references.FEWEST_READINGS + 2) * spec.period_ns)
+
+
+class Calibration:
+    def __init__(self, spec: DeviceSpec, device: Device) -> None:
+        self.response = response_of(spec, device)
+        self.correction: Correction | None = None
+        self.unsaved = False
+        self._spec, self._path = spec, path_of(spec.state, spec.name)
+        own = {"driver": spec.driver, "integration_ms": spec.exposure_ns / MS}
+        own |= asdict(spec.frame) if spec.frame else {}
+        if device.wavelengths_nm is not None:
+            own["bands"] = len(device.wavelengths_nm)
+        self._settings = {key: str(value) for key, value in own.items()} | device.settings
+        self._belt: deque[float] = deque(maxlen=BELT_SAMPLES)
+        self._drift = 0.0  # as a share of the most allowed
+        self._stored, self._unreadable = Stored(), ""
+        try:
+            self._stored = load(self._path)
+        except RefusedError as error:
+            self._unreadable = str(error)
+        self._correct()
+
+    @property
+    def white_s(self) -> int:
+        taken = self._stored.notes.taken.get("white")
+        return int(taken.time_s) if taken else 0
+
+    def problem(self, now_s: float) -> str | None:
+        """Why spectra cannot be trusted. The words stay the same for as long as the cause does."""
+        if self.response is None:
+            return None
+        return next(filter(None, (self._fault(shade, now_s, 1.0) for shade in SHADES)), None)
+
+    def due(self, now_s: float) -> tuple[Shade, ...]:
+        return tuple(shade for shade in SHADES if self.response and self._fault(shade, now_s, DUE))
+
+    def take(self, shade: Shade, raw: Sequence[Pixels], now_s: float, afresh: bool = False) -> None:
+        """Raises `RefusedError`, and then keeps what it had. `afresh` forgets the last white."""
+        assert self.response
+        if frame := self._spec.frame:
+            raw = [counts(each, frame.pixel_format) for each in raw]
+        mean, stored = references.averaged(raw, self.response), self._stored
+        dark = self._current("dark")
+        if shade == "dark":
+            references.require_dark(mean, self._current("white"), self.response)
+        elif dark is None:
+            raise RefusedError("take a dark reference first")
+        else:
+            new = Correction(self.response, dark, mean)
+            references.require_white(new, mean, None if afresh else self.correction)
+            references.require_dark(dark, mean, self.response)
+        notes = replace(
+            stored.notes, taken=stored.notes.taken | {shade: Taken(now_s, self._settings)}
+        )
+        if shade == "white":
+            notes.belt, notes.drifted, self._drift = None, False, 0.0
+            self._belt.clear()
+        self._stored, self.unsaved = Stored(notes, stored.counts | {shade: mean}), True
+        self._correct()
+
+    def note_belt(self, reflectance: float) -> bool:
+        """The bare belt is the one thing that can show the lamp between two whites.
+
+        Returns whether the item that followed this stretch can be believed.
+        """
+        notes = self._stored.notes
+        self._belt.append(reflectance)
+        level, full = statistics.median(self._belt), len(self._belt) == BELT_SAMPLES
+        if notes.belt is None and full:
+            notes.belt, self.unsaved = level, True
+        if notes.belt is None or notes.belt < DARKEST_BELT:
+            return True
+        most = notes.belt * self._spec.policy.max_drift_percent / 100
+        self._drift = abs(level - notes.belt) / most * full
+        if self._drift > 1 and not notes.drifted:
+            notes.drifted = self.unsaved = True
+        return abs(reflectance - notes.belt) <= SUDDEN * most
+
+    def save(self) -> None:
+        self.unsaved = False
+        save(self._path, self._stored)
+
+    def _current(self, shade: Shade) -> Floats | None:
+        taken = self._stored.notes.taken.get(shade)
+        return self._stored.counts[shade] if taken and taken.settings == self._settings else None
+
+    def _correct(self) -> None:
+        dark, white = map(self._current, SHADES)
+        if self.response and dark is not None and white is not None:
+            self.correction = Correction(self.response, dark, white)
+
+    def _fault(self, shade: Shade, now_s: float, share: float) -> str | None:
+        notes, policy = self._stored.notes, self._spec.policy
+        if not (taken := notes.taken.get(shade)):
+            return self._unreadable or f"it has no {shade} reference"
+        for key in sorted(taken.settings.keys() | self._settings.keys()):
+            if (then := taken.settings.get(key)) != (now := self._settings.get(key)):
+                return f"its {shade} reference was taken with {key} = {then}, not {now}"
+        limit_min = policy.max_age_min if shade == "white" else policy.max_dark_age_min
+        if now_s < taken.time_s - CLOCK_SLACK_S:
+            return f"its {shade} reference is dated in the future; check the PC's clock"
+        if now_s - taken.time_s > share * 60 * limit_min:
+            return f"its {shade} reference is stale: older than {limit_min:g} minutes"
+        if shade == "white" and (notes.drifted or self._drift > share):
+            most = policy.max_drift_percent
+            return f"the bare belt's light has drifted by over {most:g}% since its white reference"
+        return None

@@ -1,0 +1,66 @@
+"""Keeps a device's references in the line's state folder."""
+
+import os
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from sorter.core.commands import Shade
+from sorter.sensing.arrays import Floats
+from sorter.sensing.references import RefusedError
+
+FORMAT = 1
+MAX_BYTES = 1 << 30
+
+
+class Taken(msgspec.Struct, frozen=True):
+    time_s: float  # since 1970
+    settings: dict[str, str]
+
+
+class Notes(msgspec.Struct):
+    format: int = FORMAT
+    taken: dict[Shade, Taken] = {}
+    belt: float | None = None  # the bare belt's reflectance just after the white was taken
+    drifted: bool = False
+
+
+@dataclass
+class Stored:
+    notes: Notes = field(default_factory=Notes)
+    counts: dict[Shade, Floats] = field(default_factory=dict)
+
+
+def path_of(state: str, device: str) -> Path:
+    return Path(state) / "references" / f"{device}.npz"
+
+
+def load(path: Path) -> Stored:
+    try:
+        with np.load(path) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > MAX_BYTES:
+                raise ValueError(f"larger than the limit of {MAX_BYTES} bytes")
+            text = arrays["notes"].tobytes()
+            if (version := msgspec.json.decode(text, type=dict).get("format")) != FORMAT:
+                raise ValueError(f"it has format {version}, and this version reads {FORMAT}")
+            notes = msgspec.json.decode(text, type=Notes)
+            return Stored(notes, {shade: arrays[shade] for shade in notes.taken})
+    except FileNotFoundError:
+        return Stored()
+    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise RefusedError(f"{path} cannot be read: {error}") from None
+
+
+def save(path: Path, stored: Stored) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    notes = np.frombuffer(msgspec.json.encode(stored.notes), np.uint8)
+    arrays = {str(shade): counts for shade, counts in stored.counts.items()}
+    with draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, notes=notes, **arrays)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,125 @@
+"""The raw counts of simulated spectrometers and line cameras, which need references."""
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from sorter.core.commands import Shade
+from sorter.core.formats import FORMATS
+from sorter.core.units import MS
+from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.pixels import packed
+from sorter.sensing.references import Correction, Response
+from sorter.simulator.covers import in_the_way
+from sorter.simulator.feeder import Body
+from sorter.simulator.instruments import Instrument
+from sorter.simulator.signals import WIDEST_SHARE, Spectra
+from sorter.simulator.stock import Stock
+from sorter.simulator.world import World
+
+WHITE_LEVEL = 0.8  # of full scale
+OFFSET = 0.02
+BELT = 0.04  # under a line camera, as a share of the white
+
+
+class Counts(Spectra):
+    """With a lamp's shape, an offset, masked pixels and nonlinearity. Covers show no noise."""
+
+    def __init__(
+        self, world: World, instrument: Instrument, stock: Stock, at_nm: Floats, response: Response
+    ) -> None:
+        super().__init__(world, instrument, stock, at_nm)
+        self.response, full = response, response.full_scale
+        place = np.linspace(-1, 1, len(at_nm))
+        self._lamp: Floats = WHITE_LEVEL * full * (1 - 0.5 * (place - 0.2) ** 2)
+        self._lamp[list(response.dark_pixels)] = 0
+        self._offset: Floats = OFFSET * full + np.arange(len(at_nm)) * 7 % 5
+        self._given = np.linspace(0, 1.1 * full, 64)
+        self._linear = self._given / polyval(self._given, response.nonlinearity or 1.0)
+        self._values = self.blank.copy()
+        self._white = instrument.spec.policy.white_reflectance
+        self.blank = self._counts(self._values / self._white)
+
+    def draw(self, spectrum: Pixels, turn: int, only: Body | None = None) -> None:
+        super().draw(self._values, turn, only)
+        spectrum[:] = self._counts(self._covered(self._values / self._white, turn))
+
+    def correction(self) -> Correction:
+        """What any sound pair of references gives."""
+        assert self.response
+        dark, white = (self._reference(shade).astype(np.float64) for shade in ("dark", "white"))
+        return Correction(self.response, dark, white)
+
+    def _reference(self, shade: Shade) -> Pixels:
+        return self._counts(float(shade == "white"))
+
+    def _covered(self, share: Floats, turn: int) -> Floats | float:
+        instrument = self._instrument
+        time_ns, move_ns = instrument.start_ns(turn) or 0, self._world.line.plant.move_ms * MS
+        tile, shutter = (
+            in_the_way(self._world.covers, name, time_ns, move_ns) for name in ("tile", "shutter")
+        )
+        if not (tile or shutter):
+            return share
+        return (1.0 if tile == 1 else share + tile * (1 - share)) * (1 - shutter)
+
+    def _counts(self, share: Floats | float) -> Pixels:
+        assert self.response
+        light = self._lamp * share * self.brightness
+        if self.response.nonlinearity:
+            light = np.interp(light, self._linear, self._given)
+        counts: Pixels = np.clip(light + self._offset, 0, self.response.full_scale).round()
+        return counts.astype(np.uint16)
+
+
+class Lines(Counts):
+    """Each item is a card with its spectrum all over, but for one spot of glare."""
+
+    def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
+        scan, frame = instrument.spec.scan, instrument.spec.frame
+        assert scan and frame
+        response = Response((1 << FORMATS[frame.pixel_format].bits) - 1)
+        super().__init__(world, instrument, stock, np.array(scan.wavelengths_nm), response)
+        self._scan, self._frame = scan, frame
+        across = 1 - 0.2 * np.linspace(-1, 1, frame.width_px) ** 2
+        self._lamps = np.outer(self._lamp, across).astype(np.float32)
+        self._offsets = (self._offset[:, None] + np.arange(frame.width_px) % 3).astype(np.float32)
+        self._belt = 1.0, self._patch(BELT)
+        self.blank = packed(self._belt[1], frame.pixel_format)
+
+    def draw(self, line: Pixels, turn: int, only: Body | None = None) -> None:
+        instrument, scan, frame = self._instrument, self._scan, self._frame
+        if self._belt[0] != self.brightness:
+            self._belt = self.brightness, self._patch(BELT)
+        if (cover := self._covered(np.float64(BELT), turn)) != BELT:  # type: ignore[arg-type]
+            line[:] = packed(self._patch(cover), frame.pixel_format)
+            return
+        low, high = instrument.spot(instrument.start_ns(turn) or 0)
+        counts = self._belt[1].copy()
+        seen = [b for lane in scan.lanes for b in self._world.between(lane, low, high)]
+        for body in [only] if only else seen:
+            strip = scan.strip(body.lane, frame.width_px, frame.pixel_format)
+            room = strip.stop - strip.start
+            width = int(min((body.trail - body.lead) / scan.mm_per_px, WIDEST_SHARE * room))
+            left = strip.start + int((room - width) * (0.5 + 0.4 * body.across))
+            part = slice(left, left + width)
+            own = (self._own(body) + self._noise[turn % len(self._noise)]) / self._white
+            share = BELT + self._share(body, low, high) * (own - BELT)
+            counts[:, part] = self._patch(share[:, None], part)
+            counts[:, left + width // 3 : left + width // 3 + width // 20] = self._full
+        line[:] = packed(counts, frame.pixel_format)
+
+    @property
+    def _full(self) -> float:
+        assert self.response
+        return self.response.full_scale
+
+    def _reference(self, shade: Shade) -> Pixels:
+        return self._patch(float(shade == "white"))
+
+    def _patch(self, share: Floats | float, part: slice = slice(None)) -> Pixels:
+        light = (
+            self._lamps[:, part] * np.asarray(share * self.brightness, np.float32)
+            + self._offsets[:, part]
+        )
+        counts: Pixels = np.clip(light, 0, self._full).astype(np.uint16)
+        return counts

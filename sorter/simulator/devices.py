@@ -1,0 +1,76 @@
+"""Puts simulated or emulated devices in the place of a station file's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sorter.config import plugins
+from sorter.config.camera import Camera
+from sorter.config.spectrometer import LineCamera, Spectrometer
+from sorter.config.station import STATION_TABLES, StationFile
+from sorter.devices.opening import SIMULATED
+from sorter.simulator.rendered import BELT_RGB
+from sorter.simulator.stock import Stock
+
+UNWIRED = "-"  # in place of the simulator's socket, until there is one
+HEADROOM = 1.25  # of the white tile over the data's highest value
+
+
+def each_station(
+    station: StationFile, update: Callable[[Camera | Spectrometer], dict[str, Any]]
+) -> StationFile:
+    tables = {
+        table: [each.model_copy(update=update(each)) for each in getattr(station, table)]
+        for table in STATION_TABLES
+    }
+    return station.model_copy(update=tables)
+
+
+def simulated(station: StationFile, emulate: bool, say: Callable[[str], None]) -> StationFile:
+    """Over a belt of a colour that no photo has, and in an even, white light."""
+    emulations = plugins.installed("emulations") if emulate else []
+
+    def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
+        if emulate and sensor.driver not in emulations:
+            say(f"Driver {sensor.driver} has no emulation, so station {sensor.name} is simulated.")
+        ours: dict[str, Any] = {"options": {}}
+        if isinstance(sensor, Camera):
+            ours |= dict.fromkeys(("background", "white_balance", "contrast"))
+        served = sensor.served(station.lanes).values()
+        devices = [device.model_copy(update=ours | {"simulator": UNWIRED}) for device in served]
+        if isinstance(sensor, Camera):
+            ours |= {"belt_rgb": list(BELT_RGB), "contrast": 12}
+        driver = sensor.driver if sensor.driver in emulations else SIMULATED
+        return ours | {"driver": driver, "devices": devices}
+
+    return each_station(station, update)
+
+
+def with_range(station: StationFile, *range_nm: float) -> StationFile:
+    return each_station(
+        station, lambda each: {} if isinstance(each, Camera) else {"range_nm": list(range_nm)}
+    )
+
+
+def for_data(station: StationFile, stock: Stock) -> StationFile:
+    """Instruments take the data's wavelengths, and a tile that is brighter than all of it."""
+    if "spectrum" not in stock.supplies:
+        return station
+    data = stock.supplies["spectrum"].data
+    assert data.wavelengths_nm is not None and data.spectra is not None
+    first, last = data.wavelengths_nm[[0, -1]].tolist()
+    white = float(f"{HEADROOM * max(float(np.max(data.spectra)), 1e-6):.2g}")
+
+    def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
+        if isinstance(sensor, Camera):
+            return {}
+        own = {"white_reflectance": white, "absorbance": False}
+        found: dict[str, Any] = {"references": sensor.references.model_copy(update=own)}
+        found["range_nm"] = [first, last]
+        if isinstance(sensor, LineCamera):
+            found["wavelengths"] = [first, (last - first) / (sensor.bands - 1)]
+            found |= {"belt_reflectance": [0.03, 0.05], "glare_above": 1.5}
+        return found
+
+    return each_station(station, update)
