@@ -1,5 +1,6 @@
 """Rebuilds the presets' models from rendered items: `python -m sorter_models.demo_models`."""
 
+import shutil
 from pathlib import Path
 
 from sorter import presets
@@ -22,6 +23,7 @@ def rebuild(folder: Path) -> None:
             scores = train(data, folder / product / file, arch=arch, list_rows=False)["scores"]
             headline = "accuracy" if data.classes else "r2"
             print(f"{product}/{file}: {headline} {scores[headline]}")
+    shutil.copyfile(folder / "plums" / "sugar.onnx", folder / "small-rig" / "sugar.onnx")
 
 
 if __name__ == "__main__":
