@@ -10,7 +10,7 @@ import numpy as np
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.background import QUARTERS, SPREADS, Background, limits, stands_out
 from sorter.sensing.crops import SMALLEST_OBJECT
-from sorter.sensing.grid import SAMPLES_ALONG_SMALLEST
+from sorter.sensing.grid import SAMPLES_ALONG_SMALLEST, in_lanes
 from sorter.sensing.view import View
 
 LEAST_CONTRAST = 4
@@ -39,7 +39,7 @@ def survey(
     samples: Sequence[Pixels], background: Background, view: View, given: int | None = None
 ) -> Survey:
     """Finds the least contrast at which the belt's own marks are no objects, or tries `given`."""
-    lanes, spreads = _lanes(background, view), background.spread.max(axis=2) / QUARTERS
+    lanes, spreads = in_lanes(view, background.step), background.spread.max(axis=2) / QUARTERS
     spread = float(np.median(spreads[lanes > 0]))
     contrast = given or max(math.ceil(SPREADS * spread), LEAST_CONTRAST)
     # Capped, since too small a guess at `mm_per_px` would make every item a mere mark.
@@ -53,25 +53,17 @@ def survey(
     while True:
         belt = limits(background, contrast)
         masks = [stands_out(each, belt) for each in samples]
-        blots = list(_blots(masks, lanes, side, SMALLEST_OBJECT / (1 if given else 2)))
+        blots = list(_blots(masks, lanes, side, SMALLEST_OBJECT))
         if not blots:
             return Survey(spread, math.ceil(MARGIN * contrast) if worst else contrast, worst)
         for blot in (each for each in blots if each.share >= ITEM_LIKE):
             if _edge(samples[blot.frame], background, blot) >= SHARP * contrast:
                 return Survey(spread, contrast, blot, f"an item passed, in frame {blot.frame + 1}")
         worst = max(blots, key=lambda blot: blot.share)
-        if given or contrast >= MOST_CONTRAST:
+        if given or MARGIN * contrast >= MOST_CONTRAST:
             refusal = f"something in frame {worst.frame + 1} stands out by over {contrast} levels"
             return Survey(spread, contrast, worst, refusal)
         contrast = math.ceil(contrast * 1.15)
-
-
-def _lanes(background: Background, view: View) -> Pixels:
-    mask = np.zeros(background.level.shape[:2], np.uint8)
-    for low, high in map(view.strip_px, view.lanes):
-        strip = slice(math.ceil(low / background.step), math.ceil(high / background.step))
-        (mask if view.sideways else mask.T)[strip] = 255
-    return mask
 
 
 def _blots(masks: Sequence[Pixels], lanes: Pixels, side: float, least: float) -> Iterator[Blot]:

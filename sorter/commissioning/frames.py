@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -29,7 +29,7 @@ class Levels(NamedTuple):
     saturated_percent: float
 
 
-def frames(spec: DeviceSpec, seconds: float, least: int = 1) -> Iterator[Pixels]:
+def frames(spec: DeviceSpec, seconds: float, least: int = 1) -> Generator[Pixels, None, None]:
     """Runs the camera free for so long, and for `least` frames. Each holds until the next.
 
     They are in the view's 8-bit format. Whatever goes wrong is a `DeviceError`.

@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from sorter.core.errors import BadInputError
 from sorter.sensing.arrays import Pixels
-from sorter.sensing.grid import grid_step
+from sorter.sensing.grid import grid_shape, grid_step
 from sorter.sensing.photos import read_photo
 from sorter.sensing.view import Setting, View
 
@@ -115,7 +115,7 @@ def _stale(note: _Note, shape: tuple[int, ...], view: View) -> str | None:
         if note.settings.get(key) != now
     ]:
         return "it was taken with " + ", ".join(changed)
-    rows, columns = (-(-(size & ~1) // note.step) for size in (view.height_px, view.width_px))
+    rows, columns = grid_shape(view, note.step)
     if shape[:2] != (2 * rows, columns):
         return f"its size does not fit a frame of {view.width_px} x {view.height_px} pixels"
     if not 0.5 <= note.step / background_step(view) <= 1.5:

@@ -44,7 +44,7 @@ class Shape(NamedTuple):
 
     @property
     def outline_px(self) -> Pixels:
-        return np.add(self.outline * self.step, self.box_px[:2], dtype=np.int32)
+        return np.asarray(self.outline * self.step + self.box_px[:2], np.int32)
 
     @property
     def mask(self) -> Pixels:

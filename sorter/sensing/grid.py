@@ -1,5 +1,7 @@
 """The coarse grid of samples on which items are found and measured."""
 
+import math
+
 import numpy as np
 
 from sorter.sensing.arrays import Pixels
@@ -11,6 +13,18 @@ SAMPLES_ALONG_SMALLEST = 48
 def grid_step(view: View) -> int:
     """An even step keeps every sample on the same colour of a Bayer cell."""
     return 2 * max(round(view.min_length_mm / view.mm_per_px / SAMPLES_ALONG_SMALLEST / 2), 1)
+
+
+def grid_shape(view: View, step: int) -> tuple[int, int]:
+    return math.ceil((view.height_px & ~1) / step), math.ceil((view.width_px & ~1) / step)
+
+
+def in_lanes(view: View, step: int) -> Pixels:
+    """The mask of a whole frame's samples that lie in any lane."""
+    mask = np.zeros(grid_shape(view, step), np.uint8)
+    for low, high in map(view.strip_px, view.lanes):
+        (mask if view.sideways else mask.T)[math.ceil(low / step) : math.ceil(high / step)] = 255
+    return mask
 
 
 def sampled(raw: Pixels, view: View, step: int) -> Pixels:
