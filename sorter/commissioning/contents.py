@@ -46,7 +46,7 @@ def _spectra(path: Path, column: str | None) -> Report:
         "wavelengths_nm": export.wavelengths_nm.tolist(),
         **({"values": export.spectra[0].tolist()} if one else {}),
         **({"column": export.names[0]} if one and export.columns else {"names": export.names}),
-        "columns": export.columns,
+        "columns": export.columns or list(export.others),
         "lowest": float(export.spectra.min()),
         "highest": float(export.spectra.max()),
     }

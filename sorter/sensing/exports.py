@@ -88,4 +88,5 @@ def _by_row(table: Table, ended: bool) -> Export:
     naming += [0] * (places[0] > 0)
     given = table.texts(naming[0]) if naming else [""] * len(table.rows)
     names = [name or f"line {line}" for name, line in zip(given, table.lines, strict=True)]
-    return Export(to_nm(table.path, axis, label), table.numbers(places), names, [], ended)
+    others = tuple(header[place] for place in sorted({*range(len(header))} - {*places}))
+    return Export(to_nm(table.path, axis, label), table.numbers(places), names, [], ended, others)

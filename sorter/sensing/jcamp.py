@@ -16,7 +16,7 @@ _APART = r"[\s;]+|(?<=\d)(?=[-+])"  # a sign is a separator too
 
 
 def is_jcamp(text: str) -> bool:
-    return bool(re.search(r"(?im)^[ \t]*##(jcamp.?dx|xypoints|xydata) *=", text[:65536]))
+    return bool(re.search(r"(?i)##(jcamp.?dx|xypoints|xydata) *=", text[:65536]))
 
 
 def read_jcamp(path: Path, text: str, column: str | None) -> Export:

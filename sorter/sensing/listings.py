@@ -25,7 +25,8 @@ from sorter.sensing.series import (
 from sorter.sensing.tables import DELIMITERS, Table, filled_rows, is_number, refuse
 
 _START_WITHIN_LINES = 500
-_UNIT = re.compile(r"[(\[].*[)\]]|nm|[uµμ]m|%|counts|a\.?u\.?|", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|nm|[uµμ]m|[-%]|counts|a\.?u\.?|", re.IGNORECASE)
+_COUNTER = re.compile(r"(?i)pixel|index|^(no|nr|#|column \d+)\.?$|像素|序号")
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # a unit stays with its name
 _STATED_POINTS = re.compile(r"(?im)^\W*(?:number of pixels in|digital resolution)[^:\n]*:(.*)")
 _STATED_AXIS = re.compile(r"(?im)^\W*x.?(?:axis mode|units)\W+(.*)")
@@ -53,31 +54,46 @@ def _find(lines: list[str], delimiter: str) -> Listing | None:
     rows, run = list[Row](), 0
     for line, cells in _rows(lines[:_START_WITHIN_LINES], delimiter):
         rows.append((line, cells))
-        run = run + 1 if len(cells) > 1 and all(map(is_number, cells[:2])) else 0
+        filled = list(filter(None, cells))[:2]
+        run = run + 1 if cells[0] and len(filled) == 2 and all(map(is_number, filled)) else 0
         if run == MIN_POINTS:
             break
     else:
         return None
     first = len(rows) - run
-    while first and is_number(rows[first - 1][1][0]):  # a spoilt row is a mistake, not a note
+    while first and _is_data([cells for _, cells in rows[:first]]):
         first -= 1
     above = [cells for _, cells in rows[max(first - 2, 0) : first]]
     has_units = len(above) == 2 and len(above[0]) > 1 and all(map(_UNIT.fullmatch, above[1]))
     header, units = above if has_units else (above[-1] if above else [], [])
-    if not (header and names_axis(header[0])):
-        if is_header(header) and not any(map(names_axis, header[:2])):
+    named, firsts = any(map(names_axis, header)), [cells[0] for _, cells in rows]
+    if is_header(header):  # of wavelengths, or of samples that are numbered 101, 102 ...
+        if not (names_axis(header[0]) and _could_be_axis(firsts[-run:])):
             return None
-        if is_header(rows[first][1]) and not _could_be_axis([row[0] for _, row in rows[first:]]):
-            return None
-    width = len(rows[-1][1])
-    if len(header) != width and (delimiter == " " or not any(map(names_axis, header[:2]))):
+    elif not named and is_header(rows[first][1]) and not _could_be_axis(firsts[first:]):
+        return None
+    if len(header) != len(rows[-1][1]) and (delimiter == " " or not named):
         header, units = [], []  # the last of the notes
     return Listing(lines, delimiter, header if len(header) > 1 else [], units, rows[first][0] - 1)
 
 
+def _is_data(rows: list[list[str]]) -> bool:
+    """Whether the last of these is a row of data, however spoilt, and not a header or a note."""
+    first, *values = row = rows[-1]
+    if is_number(first):
+        return True
+    if not values or not all(map(is_number, values)) or names_axis(first) or ":" in first:
+        return False
+    return not is_header(row) or any(
+        is_number(before[0]) or (len(before) == len(row) and names_axis(before[0]))
+        for before in rows[-2:-1]
+    )
+
+
 def _could_be_axis(cells: list[str]) -> bool:
     """Under a row of wavelengths the values start afresh; down a listing they go on in steps."""
-    nm = np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in cells[:3]])
+    numbers = list(filter(is_number, cells))[:MIN_POINTS]
+    nm = np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in numbers])
     return bool(is_steady(nm) and nm.min() >= LOWEST_NM and np.ptp(nm) < nm[0])
 
 
@@ -85,7 +101,9 @@ def read_listing(path: Path, listing: Listing, column: str | None) -> Export:
     rows = _rows(listing.lines, listing.delimiter, listing.start)
     body, after = list[Row](), list[Row]()
     for row in rows:
-        (after if after or not is_number(row[1][0]) else body).append(row)
+        # A spoilt row at the top is reported with the other numbers.
+        is_after = after or (len(body) >= MIN_POINTS and not is_number(row[1][0]))
+        (after if is_after else body).append(row)
         if len(body) > MAX_BANDS:
             raise BadInputError(f"{path}: too many points: at most {MAX_BANDS:,}")
     notes = "\n".join(listing.lines[: listing.start])
@@ -101,9 +119,14 @@ def read_listing(path: Path, listing: Listing, column: str | None) -> Export:
     table = Table(path, listing.delimiter, header, cells, [line for line, _ in body])
     labels = [" ".join(pair) for pair in zip(header, listing.units + [""] * width, strict=False)]
     axis = next((place for place, label in enumerate(labels) if names_axis(label)), 0)
-    others = [place for place in range(axis + 1, width) if any(table.texts(place))]
+    others = [
+        place
+        for place in range(width)
+        if place != axis and any(table.texts(place))
+        if place > axis or not _COUNTER.search(header[place])
+    ]
     if not others:
-        raise BadInputError(f"{path}: no values to the right of the wavelengths")
+        raise BadInputError(f"{path}: no values beside the wavelengths")
     names = [header[place] for place in others]
     chosen = [others[place] for place in choose(path, names, column)]
     # A wavelength such as 178,230 settles what the comma is, which its value alone would not.
@@ -121,7 +144,7 @@ def _check_end(path: Path, notes: str, body: list[Row], after: list[Row], ended:
     for place, (_, cells) in enumerate(after):
         is_data = len(cells) > 1 and is_number(cells[1]) and (not place or is_number(cells[0]))
         if is_data:
-            allowed = "must be a wavelength: a file holds one unbroken run of rows"
+            allowed = "must be a wavelength such as 1100.5, in one unbroken run of rows"
             raise BadInputError(mistake(path, f"line {after[0][0]}", after[0][1][0], allowed))
     # Ocean's programs that underline their title also mark where the data end.
     if not closed and "+++++" in notes and ">>>>>" in notes:

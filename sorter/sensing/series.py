@@ -9,7 +9,7 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import MAX_BANDS, Floats
-from sorter.sensing.columns import HIGHEST_NM, LOWEST_NM
+from sorter.sensing.columns import HIGHEST_NM, LOWEST_NM, wavelength_in
 
 EVERY = "*"
 MIN_POINTS = 3
@@ -32,6 +32,7 @@ class Export:
     names: list[str]  # of each spectrum: its column, block or row
     columns: list[str]  # those to choose from; none if each row is a spectrum
     ended: bool = True  # False if the text stops in its last row, which may be unfinished
+    others: tuple[str, ...] = ()  # a table's columns that are no wavelengths
 
     def rising(self) -> tuple[Floats, Floats]:
         order = np.argsort(self.wavelengths_nm)
@@ -43,7 +44,8 @@ def folded(text: str) -> str:
 
 
 def names_axis(header: str) -> bool:
-    return any(words.search(folded(header)) for words in (_AXIS, _WAVENUMBERS, _MICROMETRES))
+    named = any(words.search(folded(header)) for words in (_AXIS, _WAVENUMBERS, _MICROMETRES))
+    return named and wavelength_in(header) is None  # "900 nm" is a point on one
 
 
 def is_steady(values: Floats) -> bool:

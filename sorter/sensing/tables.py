@@ -25,7 +25,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The comma is last because it also turns up inside the numbers of the other three.
 DELIMITERS = "\t;|,"
 _SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _PADDED_LINE = re.compile(r"(?m)^(?=[^\0\r\n]*[^\W\d_eE])[^\0\r\n]*\0[^\r\n]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
