@@ -5,11 +5,23 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli import commission_cameras, commission_geometry, commission_link, commission_plc
+from sorter.cli import (
+    commission_cameras,
+    commission_drivers,
+    commission_geometry,
+    commission_link,
+    commission_plc,
+)
 from sorter.cli.line import Config
 
 app = typer.Typer(help="Set a line up.", no_args_is_help=True, rich_markup_mode=None)
-for module in (commission_link, commission_plc, commission_cameras, commission_geometry):
+for module in (
+    commission_link,
+    commission_plc,
+    commission_cameras,
+    commission_geometry,
+    commission_drivers,
+):
     app.add_typer(module.app)
 
 
