@@ -104,8 +104,8 @@ def scale(eye: CameraSite, length_mm: float, seconds: float, out: Path) -> Outco
     return Outcome(
         {"length_px": pixels, "mm_per_px": mm_per_px, "within_percent": doubt},
         [f"{length_mm:g} mm is {pixels:.0f} pixels, to within {doubt:g}%"],
-        {eye.key("mm_per_px"): mm_per_px},
-        "run `sorter check`" + ", after taking the background again" * eye.has_backgrounds,
+        {eye.key("mm_per_px"): mm_per_px} if mm_per_px != view.mm_per_px else {},
+        "run `sorter check`, since the view's length has changed",
     )
 
 

@@ -18,8 +18,8 @@ from sorter.sensing.crops import Shape, shapes_in
 SMALLEST_CARD = 0.25  # of the smallest item's square
 MOST_SATURATED = 0.02
 DARKEST = 50
-MOST_GAIN = 3.0  # beyond what any white lamp needs
-MOST_MOTTLE = 0.12  # between the quartiles of red or blue over green
+MOST_CAST = 2.5  # of one colour over another; more is a coloured thing, or no white lamp
+MOST_MOTTLE = 0.25  # in red or blue over green, among the middle 80% of the card
 
 
 def white_balance(eye: CameraSite, seconds: float, out: Path) -> Outcome:
@@ -69,8 +69,8 @@ def _refusal(pixels: Pixels) -> tuple[str, str] | None:
     tints = pixels[:, ::2] / np.maximum(pixels[:, 1:2], 1)
     # Noise is no mottle, so neighbours are pooled first.
     pooled = cv2.blur(tints, (1, 9))
-    low, middle, high = np.quantile(pooled, (0.25, 0.5, 0.75), axis=0)
-    if rgb.max() > MOST_GAIN * rgb.min() or np.any(high - low > MOST_MOTTLE * middle):
+    low, middle, high = np.quantile(pooled, (0.1, 0.5, 0.9), axis=0)
+    if rgb.max() > MOST_CAST * rgb.min() or np.any(high - low > MOST_MOTTLE * middle):
         levels = [round(level) for level in rgb]
         return f"what lies in view, at {levels}, is no plain grey", "show it only a grey card"
     return None

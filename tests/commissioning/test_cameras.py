@@ -275,6 +275,12 @@ def test_white_balance_refuses_what_is_no_usable_card(bench, colour, words):
     assert words in bench.refusal("white-balance", "--seconds", 0.1)
 
 
+def test_white_balance_refuses_a_mottled_thing(bench):
+    bench.lay(colour=(150, 180, 110))
+    bench.lay(length=50, width=50, colour=(150, 100, 80))
+    assert "no plain grey" in bench.refusal("white-balance")
+
+
 @pytest.mark.parametrize(
     ("trouble", "words"),
     [
