@@ -49,6 +49,7 @@ def _spectra(path: Path, column: str | None) -> Report:
         "columns": export.columns or list(export.others),
         "lowest": float(export.spectra.min()),
         "highest": float(export.spectra.max()),
+        "warning": None if export.ended else "no line end follows the last row: is it finished?",
     }
 
 

@@ -33,6 +33,7 @@ def test_spectrum_is_shown_in_file_order_with_the_column_taken(inspect):
     assert report["column"] == "Absorbance"
     assert inspect("a.csv", text, "--json", "--column", "dark")["values"] == [1, 2, 3]
     assert "3, first 700, last 500" in inspect("a.csv")
+    assert not report["warning"] and "is it finished?" in inspect("a.csv", text[:-2])
 
 
 def test_tables_say_their_rows_and_columns(inspect):

@@ -152,6 +152,19 @@ def test_last_row_without_a_line_end_is_given_time_to_grow(bench):
     assert bench.gives("t.csv#K1")[0].data[1, -1] == 12
 
 
+def test_file_that_changes_while_it_is_read_is_read_again(bench, monkeypatch):
+    def overtaken(*arguments, real=folder.load, **options):
+        content = real(*arguments, **options)
+        if "850" not in (bench.inbox / "a.csv").read_text():
+            bench.save("a.csv", "850,1\n", "a")
+        return content
+
+    monkeypatch.setattr(folder, "load", overtaken)
+    bench.open()
+    bench.save("a.csv", scan(1))
+    assert bench.gives("a.csv")[0].data[0, -1] == 850
+
+
 def test_temporary_hidden_and_unmatched_files_are_left_out(bench):
     bench.open(pattern=["*.CSV", "*.part"])
     for name in ("a.csv.part", ".b.csv", "~$c.csv", ".cache/d.csv", "e.log"):
