@@ -69,7 +69,9 @@ def test_smoothing_swells_a_bright_item_by_one_sample_at_most(view):
 def test_item_measures_the_same_wherever_it_was_sought(view):
     for seed in range(6):
         rng = RNG(seed)
-        frame = dark_frame(rng, (oval(240, 160, 120, 100), surface("speckled", rng)))
+        levels = surface("speckled", rng)
+        levels[:, 274:284] = 30  # a crack, which must not pass for its end
+        frame = dark_frame(rng, (oval(240, 160, 120, 100), levels))
         places = [None, *((centre, 30.0) for centre in np.arange(-13, 13, 0.5))]
         first, *others = [find_item(frame, view, 0, place) for place in places]
         assert not isinstance(first, Reason)
@@ -136,6 +138,12 @@ def test_belt_is_not_empty_if_items_fill_most_frames():
         for n in range(20)
     ]
     assert surveyed(frames, DARK)[1].refusal
+
+
+def test_items_in_every_other_frame_do_not_pass_for_the_belts_spread():
+    item = oval(240, 160, 120, 100), 200.0
+    frames = [dark_frame(RNG(n), *[item] * (n % 2)) for n in range(20)]
+    assert "never kept still" in surveyed(frames, DARK)[1].refusal
 
 
 def test_mark_on_the_belt_raises_the_contrast_until_it_is_no_object(empty, view, tmp_path):
