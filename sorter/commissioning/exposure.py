@@ -63,7 +63,7 @@ def exposure(eye: CameraSite, given_ms: float | None, seconds: float) -> Outcome
 
 def _search(eye: CameraSite, longest_ms: float, seconds: float) -> Trial:
     gain_db = eye.camera.gain_db
-    light = eye.camera.exposure_ms * 10 ** ((gain_db or 0) / 20)  # in ms without gain
+    light = min(eye.camera.exposure_ms, longest_ms) * 10 ** ((gain_db or 0) / 20)  # ms at 0 dB
     trials: list[Trial] = []
     for _ in range(MOST_TRIES):
         # Time before gain, which adds noise. A gain that was never set is left alone if it can be.

@@ -130,6 +130,12 @@ def test_exposure_leaves_the_product_just_unsaturated_sharp_and_findable(bench, 
     assert 0.8 < item["brightness"] < 0.96
 
 
+def test_exposure_that_began_too_long_ends_without_gain(tmp_path, monkeypatch):
+    bench = Bench(tmp_path, monkeypatch, [("exposure_ms = 0.2", "exposure_ms = 1.5")])
+    bench.lay()
+    assert bench.report("exposure", "--seconds", 0)["gain_db"] is None
+
+
 def test_exposure_ignores_a_glint_and_what_shines_outside_the_lanes(tmp_path, monkeypatch):
     bench = Bench(tmp_path, monkeypatch, [("contrast = 20", "lane_edges_px = [[60, 320]]")])
     bench.lay(colour=(170, 60, 30))
