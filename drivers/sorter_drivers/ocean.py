@@ -169,7 +169,8 @@ class OceanSpectrometer(Device):
         return Fetched(asked_ns, time.monotonic_ns(), counts)
 
     def _next(self, until: float) -> Fetched | None:
-        if self.spec.period_ns <= BRIEF_NS and not self._options.trigger_mode:
+        brief = self.spec.period_ns <= BRIEF_NS or max(self._cycles, default=SECOND) <= BRIEF_NS
+        if brief and not (self._options.trigger_mode or self._pending):
             return self._fetch()
         if self._pending is None:
             self._pending = Future()

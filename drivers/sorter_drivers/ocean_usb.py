@@ -28,7 +28,11 @@ class Unit:
     def open(self) -> str:
         """Gives the serial number, or why there is none."""
         self.device = _seabreeze().SeaBreezeDevice(_handle_class()(self.usb))
+        util, claimed = library("usb.util", "ocean"), False
         try:
+            util.claim_interface(self.usb, 0)  # refused quietly, unlike seabreeze's first request
+            util.release_interface(self.usb, 0)
+            claimed = True
             self.device.open()
             return str(self.device.serial_number).strip()
         except Exception as error:  # a garbled reply may raise anything
@@ -42,7 +46,7 @@ class Unit:
                     "again",
                 ) from None
             # One that nobody holds and that does not answer was left waiting for a trigger.
-            self.release(reset=not busy)
+            self.release(reset=claimed and not busy)
             return IN_USE if busy else SILENT
 
     def release(self, reset: bool = False) -> None:

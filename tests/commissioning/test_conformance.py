@@ -1,6 +1,7 @@
 import itertools
 import os
 import re
+import shutil
 import threading
 import time
 import tomllib
@@ -114,9 +115,8 @@ def test_a_shipped_driver_conforms(spec, tmp_path):
             return assert_conforms(fed.spec, unplug=fed.unplug)
     (folder := tmp_path / "exports").mkdir()
     spec = replace(spec, options={"path": str(folder), "settle_s": 0.05}, state=str(tmp_path))
-    gone = tmp_path / "gone"
     return assert_conforms(
-        spec, stimulate=dropper(spec, folder), unplug=lambda: folder.rename(gone)
+        spec, stimulate=dropper(spec, folder), unplug=lambda: shutil.rmtree(folder)
     )
 
 
