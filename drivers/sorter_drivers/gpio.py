@@ -36,7 +36,7 @@ def _requested(options: Options, lines: list[int | str], edges: str) -> Any:
     try:
         gpiod = library("gpiod", "gpio")
     except DeviceError as error:
-        raise OSError(f"{error.cause}; {error.remedy}") from None
+        raise OSError(str(error)) from None
     settings = gpiod.LineSettings(
         direction=gpiod.line.Direction.INPUT,
         edge_detection=gpiod.line.Edge[edges],
@@ -80,7 +80,7 @@ class GpioEncoder:
         self._count = self._last_phase = 0
 
     def count(self) -> int:
-        edges = []
+        edges: list[Any] = []
         while len(edges) < KEPT_EDGES and self._request.wait_edge_events(0):
             edges += self._request.read_edge_events(BATCH)
         for edge in edges:

@@ -1,10 +1,6 @@
-"""Talks to the PLC without the daemon, over the station's own link.
-
-A script is a generator that yields requests and is sent what came of each, so it has no I/O.
-"""
+"""Talks to the PLC without the daemon: runs a script over the station's own link."""
 
 import asyncio
-from collections.abc import Generator
 from typing import Any, TypeVar
 
 from sorter.config import plugins
@@ -12,12 +8,11 @@ from sorter.config.station import Plc
 from sorter.core.commands import LinkCommand
 from sorter.core.events import Event
 from sorter.core.units import HostNs
-from sorter.plc.requests import Conversation, Failure, Reply, Request
+from sorter.plc.requests import Conversation, Failure, Reply, Request, Script
 
 TRIES = 5
 
 T = TypeVar("T")
-Script = Generator[Request, Reply | Failure, T]
 
 
 class PlcError(Exception):
@@ -61,10 +56,11 @@ def converse(plc: Plc, script: Script[T]) -> T:
 
 def ask(request: Request) -> Script[Reply]:
     """Repeats a lost request, so it must be one that does no harm twice."""
-    for _ in range(TRIES):
-        if isinstance(outcome := (yield request), Reply):
-            return outcome
-    raise PlcError(outcome.why)
+    failures = 0
+    while isinstance(outcome := (yield request), Failure):
+        if (failures := failures + 1) == TRIES:
+            raise PlcError(outcome.why)
+    return outcome
 
 
 def exchange(talk: Conversation) -> Script[tuple[list[Event], HostNs]]:

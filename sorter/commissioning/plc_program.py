@@ -10,6 +10,8 @@ from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
 from sorter.core import signals
 from sorter.core.errors import BadInputError
+from sorter.core.signals import Kind, Signal
+from sorter.plc.soft_inputs import on_module
 from sorter.sensing.csv_text import csv_bytes
 
 
@@ -45,7 +47,7 @@ def _module_files(station: StationFile) -> dict[str, bytes]:
     line, soft = line_of(station), station.soft_plc
     assert soft
     kinds = (
-        ("input", soft.first_input, signals.inputs(line)),
+        ("input", soft.first_input, on_module(line, bool(soft.eyes))),
         ("coil", soft.first_coil, signals.outputs(line)),
     )
     rows = [
@@ -53,4 +55,8 @@ def _module_files(station: StationFile) -> dict[str, bytes]:
         for kind, first, wired in kinds
         for number, signal in enumerate(wired, first)
     ]
+    meanings = [signals.described(line, Signal(Kind.EYE, lane)) for lane in range(len(soft.eyes))]
+    for wired, meaning in zip(soft.pc_inputs.values(), [*meanings, "Encoder"], strict=False):
+        options = ", ".join(f"{key} {value}" for key, value in wired.options.items())
+        rows.append((f"none; on the PC by {wired.driver}: {options}", meaning))
     return {"wiring.csv": csv_bytes(("Modbus address", "Wired to"), rows)}

@@ -10,11 +10,22 @@ from sorter.core.errors import Slip
 from sorter.core.line import BELT_END_NAME
 
 COUNT_KEYS = {"quadrature": "ticks_per_mm", "pulses": "ticks_per_mm", "cups": "cup_pitch_mm"}
+# A USB adapter looks at its modem lines only once a millisecond, and the kernel keeps 1024 edges.
+MOST_TICKS_PER_S = {"modem-line": 200, "gpiod": 5000}
 
 
 def wiring_slips(station: StationFile) -> Iterator[Slip]:
-    for check in (_link, _count, _plant, _triggers, _mailbox, _soft_plc):
+    for check in (_link, _count, _plant, _triggers, _mailbox, _soft_plc, _pc_inputs):
         yield from check(station)
+
+
+def without_pc_inputs(station: StationFile) -> StationFile:
+    """The same line with every wire on its I/O module, which is how it is simulated."""
+    if not (soft := station.soft_plc):
+        return station
+    counter = 0 if soft.encoder else soft.counter_register
+    soft = soft.model_copy(update={"eyes": [], "encoder": None, "counter_register": counter})
+    return station.model_copy(update={"soft_plc": soft})
 
 
 def _link(station: StationFile) -> Iterator[Slip]:
@@ -113,5 +124,32 @@ def _soft_plc(station: StationFile) -> Iterator[Slip]:
         yield "plc.program", program, "needs a [soft_plc] table with the module's watchdog_ms"
     elif soft and program != "soft":
         yield "plc.program", program, "must be 'soft' for the [soft_plc] table to count"
-    elif soft and soft.counter_register is None and COUNT_KEYS.get(counting) == "ticks_per_mm":
-        yield "belt.counting", counting, "needs soft_plc.counter_register"
+    elif soft:
+        counters = (soft.counter_register is not None) + bool(soft.encoder)
+        if COUNT_KEYS.get(counting) == "ticks_per_mm" and counters != 1:
+            allowed = "needs soft_plc.counter_register or soft_plc.encoder, but not both"
+            yield "belt.counting", counting, allowed
+        elif COUNT_KEYS.get(counting) != "ticks_per_mm" and soft.encoder:
+            yield "belt.counting", counting, "has no use for soft_plc.encoder"
+
+
+def _pc_inputs(station: StationFile) -> Iterator[Slip]:
+    soft, belt = station.soft_plc, station.belt
+    if soft is None:
+        return
+    for key, wired in soft.pc_inputs.items():
+        drivers = plugins.installed("encoders" if wired is soft.encoder else "eyes")
+        if wired.driver not in drivers:
+            yield f"{key}.driver", wired.driver, one_of(drivers)
+    if soft.eyes and len(soft.eyes) != station.lanes:
+        yield "lanes", station.lanes, f"soft_plc.eyes lists {len(soft.eyes)}; each lane needs one"
+    if not (soft.encoder and belt.ticks_per_mm):
+        return
+    driver, rate = soft.encoder.driver, 1000 * belt.max_speed_m_s * belt.ticks_per_mm
+    if driver == "modem-line" and belt.counting == "quadrature":
+        yield "belt.counting", belt.counting, "a modem line gives no direction; it must be 'pulses'"
+    elif rate > MOST_TICKS_PER_S.get(driver, rate):
+        yield "belt.ticks_per_mm", belt.ticks_per_mm, (
+            f"gives {rate:.0f} ticks/s at {belt.max_speed_m_s:g} m/s, and {driver} counts at most "
+            f"{MOST_TICKS_PER_S[driver]}; use a coarser encoder, or the I/O module's counter"
+        )  # fmt: skip

@@ -1,7 +1,8 @@
 """One Modbus exchange, and what any protocol that is made of them must offer."""
 
+from collections.abc import Callable, Generator
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from sorter.core.commands import LinkCommand
 from sorter.core.events import Event
@@ -39,6 +40,11 @@ class Reply(NamedTuple):
 class Failure(NamedTuple):
     now: HostNs
     why: str
+
+
+T = TypeVar("T")
+Script = Generator[Request, Reply | Failure, T]  # yields requests, and is sent what came of each
+Ask = Callable[[Request], Script[Reply]]
 
 
 class Conversation(Protocol):

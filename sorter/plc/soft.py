@@ -1,8 +1,5 @@
 """The soft PLC: the Python PLC on the PC itself, with a Modbus I/O module for its wires."""
 
-from collections.abc import Generator, Sequence
-from typing import NamedTuple, TypeVar
-
 from sorter.core import signals
 from sorter.core.commands import LinkCommand, SetOutputs
 from sorter.core.events import Event, LinkChanged, PlcRestarted
@@ -12,24 +9,15 @@ from sorter.core.units import MS, HostNs
 from sorter.core.wire import WATCHDOG_SLACK
 from sorter.plc.geometry import Geometry
 from sorter.plc.machine import Plc
-from sorter.plc.requests import Area, Failure, Reply, Request
+from sorter.plc.requests import Area, Failure, Reply, Request, Script
 from sorter.plc.session import FAILURES_UNTIL_DOWN, StartOverError
+from sorter.plc.soft_inputs import Inputs, Module, PcInputError, PcInputs
 from sorter.plc.soft_parts import Encoder, Pulses, Register
 
 PROOF_TRIES = 5
 RETRY_PROOF_NS = 500 * MS
+RETRY_INPUT_NS = 100 * MS
 STARTS_BITS = 20  # of a boot count, so that no later run can repeat one of this run's
-
-T = TypeVar("T")
-Script = Generator[Request, Reply | Failure, T]
-
-
-class Module(NamedTuple):
-    first_input: int
-    first_coil: int
-    counter_register: int | None
-    watchdog_ms: int
-    setup: Sequence[Sequence[int]]  # holding registers and their values, which arm the watchdog
 
 
 class _UnansweredError(StartOverError):
@@ -42,9 +30,9 @@ class SoftPlc:
     The items on the belt are then journalled as unknown, as after any restart.
     """
 
-    def __init__(self, line: Line, module: Module, boot: int) -> None:
-        self._line, self._module = line, module
-        self._inputs, self._outputs = signals.inputs(line), signals.outputs(line)
+    def __init__(self, line: Line, module: Module, boot: int, pc: PcInputs | None = None) -> None:
+        self.pc, self._line, self._module = pc, line, module
+        self._inputs, self._outputs = Inputs(line, module, pc), signals.outputs(line)
         self._tick_ns = int(line.timing.tick_ms * MS)
         self._trips_by_ns = int(WATCHDOG_SLACK * module.watchdog_ms * MS) + line.cycle_ns
         self._boot = boot << STARTS_BITS
@@ -56,6 +44,11 @@ class SoftPlc:
         self._retry_ns = self._due_ns = self._failures = 0
         self._script = self._converse()
         self.request = next(self._script)
+
+    @property
+    def plc(self) -> Plc | None:
+        """While it runs. Work it only before a request that starts a cycle."""
+        return self._register.plc if self._register else None
 
     def submit(self, command: LinkCommand) -> None:
         if isinstance(command, SetOutputs):
@@ -86,7 +79,10 @@ class SoftPlc:
             self._events.append(LinkChanged(now, False, self._told, self._boot))
         if self._register:
             self._events.append(PlcRestarted(now))
+        elif isinstance(error, PcInputError):  # once it sorts, the valves must be shut at once
+            self._retry_ns = now + RETRY_INPUT_NS
         self._register = None
+        self._inputs = Inputs(self._line, self._module, self.pc)
         self._script = self._converse()
         self.request = next(self._script)
 
@@ -95,10 +91,11 @@ class SoftPlc:
         # A tripped module may refuse until it is set up. But a valve may be open, and any request
         # would feed the watchdog.
         yield from self._set_up(off.now + self._trips_by_ns * isinstance(off, Failure))
-        counter = self._module.counter_register
-        counting = None if counter is None else Request(counter, 2, area=Area.INPUT_REGISTERS)
-        # Read before the proof, so that a belt that is too fast never gets a permit.
-        encoder = Encoder(self._line, counting, (yield from _ask(counting))) if counting else None
+        encoder = None
+        if self._inputs.counted or self.pc:
+            # Before the proof, so that a belt that is too fast never gets a permit.
+            first = yield from self._inputs.look(_ask)
+            encoder = Encoder(self._line, first) if self._inputs.counted else None
         yield from self._prove_watchdog()
         yield from self._set_up()  # some modules stay tripped until they are told otherwise
         self._due_ns = (yield from _ask(self._write(set()))).arrived_ns + self._tick_ns
@@ -108,17 +105,15 @@ class SoftPlc:
     def _sort(self, encoder: Encoder | None) -> Script[None]:
         pulses = Pulses(self._line)
         plc = Plc(pulses.asked.__setitem__, kept=Geometry.of(self._line))
-        looking = Request(self._module.first_input, len(self._inputs), None, True, Area.INPUTS)
         levels: list[int] = []
         while True:
-            read = sample = yield from self._in_time(looking)
+            look = yield from self._inputs.look(self._in_time)
             if encoder:
-                sample = yield from self._in_time(encoder.request)
-                encoder.read(sample)
-            for index, level in enumerate(read.words):
+                encoder.read(look)
+            for index, level in enumerate(look.levels):
                 if not levels or level != levels[index]:
-                    plc.sense(self._inputs[index], bool(level))
-            levels, now = read.words, sample.arrived_ns
+                    plc.sense(self._inputs.signals[index], bool(level))
+            levels, now = look.levels, look.counted_ns
             plc.step(now // MS, encoder.count if encoder else 0)
             if plc.boot != 1:
                 raise StartOverError("the belt ran backwards by over belt.max_roll_back_mm")
@@ -127,9 +122,9 @@ class SoftPlc:
                 pulses.shut(resting)
             on = pulses.on(now)
             lamps = {signal for signal, lit in ((PERMIT, plc.permit), (LAMP, plc.lamp)) if lit}
-            earliest_ns, written = yield from self._set(on | lamps | plc.covers, sample.now)
+            earliest_ns, written = yield from self._set(on | lamps | plc.covers, look.done_ns)
             pulses.written(on, earliest_ns, written)
-            self._due_ns = read.arrived_ns + self._tick_ns
+            self._due_ns = look.began_ns + self._tick_ns
             if self._register is None:
                 self._boot, self._told = self._boot + 1, ""
                 self._register = Register(self._line, plc, self._wanted, now)
@@ -174,12 +169,10 @@ class SoftPlc:
     def _require_in_time(self, outcome: Reply | Failure) -> None:
         if outcome.now <= self._due_ns:
             return
-        raise StartOverError(
-            outcome.why
-            if isinstance(outcome, Failure)
-            else f"the PC or the bus was {(outcome.now - self._due_ns) / MS:.0f} ms later than "
-            "soft_plc.jitter_ms allows"
-        )
+        if isinstance(outcome, Failure):
+            raise StartOverError(outcome.why)
+        late, ms = self._inputs.late or "the PC or the bus", (outcome.now - self._due_ns) / MS
+        raise StartOverError(f"{late} was {ms:.0f} ms later than soft_plc.jitter_ms allows")
 
     def _prove_watchdog(self) -> Script[None]:
         """Light the lamp and fall silent: a module that leaves it on would leave a valve on."""

@@ -8,8 +8,9 @@ from sorter.core.line import Line
 from sorter.core.signals import Kind, Signal
 from sorter.core.units import MS, HostNs, Mm, unwrap
 from sorter.plc.machine import Plc
-from sorter.plc.requests import Reply, Request
+from sorter.plc.requests import Reply
 from sorter.plc.session import SETTLING_POLLS, Session, StartOverError
+from sorter.plc.soft_inputs import Look
 
 OVERSPEED = 1.25
 OVERSPEED_BASELINE_NS = 250 * MS
@@ -18,23 +19,22 @@ OVERSPEED_BASELINE_NS = 250 * MS
 class Encoder:
     """The PLC's own test of speed allows for the jitter, so it is too lax to rely on."""
 
-    def __init__(self, line: Line, request: Request, first: Reply) -> None:
-        self.request, self._line = request, line
-        self.count = first.words[0] << 16 | first.words[1]
-        self._last = self._earlier = first.arrived_ns, self.count
+    def __init__(self, line: Line, first: Look) -> None:
+        self.count, self._line = first.ticks, line
+        self._last = self._earlier = first.counted_ns, self.count
 
-    def read(self, reply: Reply) -> None:
-        line, (high, low) = self._line, reply.words
-        self.count = unwrap(high << 16 | low, self.count, 32)
+    def read(self, look: Look) -> None:
+        line = self._line
+        self.count = unwrap(look.ticks, self.count, 32)
         for then_ns, count in (self._last, self._earlier):
-            most_mm = OVERSPEED * line.travel_mm(reply.now - then_ns) + line.eye_tolerance_mm
+            most_mm = OVERSPEED * line.travel_mm(look.done_ns - then_ns) + line.eye_tolerance_mm
             if abs(self.count - count) > most_mm * line.ticks_per_mm + 1:
                 raise StartOverError(
-                    "the count outran belt.max_speed_m_s: the belt is too fast, or the I/O "
-                    "module's counter restarted"
+                    "the count outran belt.max_speed_m_s: the belt is too fast, its pulses "
+                    "bounce, or the I/O module's counter restarted"
                 )
-        self._last = reply.arrived_ns, self.count
-        if reply.arrived_ns - self._earlier[0] > OVERSPEED_BASELINE_NS:
+        self._last = look.counted_ns, self.count
+        if look.counted_ns - self._earlier[0] > OVERSPEED_BASELINE_NS:
             self._earlier = self._last
 
 
@@ -84,7 +84,7 @@ class Register:
     def __init__(self, line: Line, plc: Plc, outputs: SetOutputs, now: HostNs) -> None:
         self.session = Session(line)
         self.session.submit(outputs)
-        self._line, self._plc = line, plc
+        self._line, self.plc = line, plc
         self._clear_mm: dict[tuple[int, int], Mm] = {}  # by lane and tag
         self._held: list[Reported] = []
         for _ in range(SETTLING_POLLS + 1):  # and the greeting; the clock is the PC's own
@@ -96,7 +96,7 @@ class Register:
     def _exchange(self, sampled_ns: HostNs, now: HostNs) -> list[PlcPolled]:
         session, events = self.session, list[Event]()
         while True:
-            words = self._plc.serve(*session.request[:3])
+            words = self.plc.serve(*session.request[:3])
             events += session.replied(Reply(words or [], sampled_ns, now))
             if session.request.starts_cycle:
                 return [event for event in events if isinstance(event, PlcPolled)]

@@ -5,6 +5,7 @@ from sorter.core import signals
 from sorter.core.signals import PERMIT, Signal
 from sorter.core.units import MS
 from sorter.plc.requests import Area, Request
+from sorter.plc.soft_inputs import on_module
 from sorter.simulator.cabinet import Answer, Cabinet, Wires
 
 
@@ -23,7 +24,8 @@ class IoModule(Cabinet):
         self.watchdog_ms = wires.station.soft_plc.watchdog_ms
         self._settings = wires.station.soft_plc
         self._first_count = -5000 * wires.wraps
-        self._inputs, self._outputs = signals.inputs(wires.line), signals.outputs(wires.line)
+        self._inputs = on_module(wires.line, bool(self._settings.eyes))
+        self._outputs = signals.outputs(wires.line)
         self._on: set[Signal] = set()
         self._registers: dict[int, int] = {}
         self._heard_ns, self._powered = wires.start_ns, True

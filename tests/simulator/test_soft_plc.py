@@ -356,7 +356,7 @@ def test_blasts_in_a_row_are_whole_and_hold_no_valve_past_its_limit(tmp_path):
         if due and due[0] <= reply.now and talk.request.area is Area.INPUT_REGISTERS:
             due.pop(0)
             asked.append(reply.now)
-            talk._register._plc._pulse(Signal(Kind.VALVE, 0, 1), 25)
+            talk.plc._pulse(Signal(Kind.VALVE, 0, 1), 25)
         return replied(reply)
 
     talk.replied, blasts = with_blasts, openings(run)
