@@ -37,6 +37,15 @@ def _tables():
         "status": [register, *_fields(registers.STATUS.address, registers.STATUS.fields)],
         "flags": [("Value", "Flag"), *((flag.value, flag.name.lower()) for flag in PlcFlag)],
         "command": [register, *_fields(registers.COMMAND.address, registers.COMMAND.fields)],
+        "pulse": [
+            register,
+            *_fields(registers.PULSE.address, registers.PULSE.fields),
+            *_fields(registers.WATCH.address, registers.WATCH.fields),
+        ],
+        "results": [
+            ("`result`", "Meaning"),
+            *((result.value, meaning) for result, meaning in registers.PULSE_RESULTS.items()),
+        ],
         "geometry": [
             register,
             *_fields(geometry, registers.LINE_FIELDS + registers.JET_FIELDS),
@@ -66,8 +75,10 @@ def _tables():
         "blocks": [
             ("From register", "Holds", "The PC"),
             (registers.COMMAND.address, "command, then verdicts", "writes"),
+            (registers.PULSE.address, "a request for a test pulse", "writes"),
             (geometry, "staged geometry", "writes"),
             (registers.ACTIVE_GEOMETRY.address, "geometry in use", "reads"),
+            (registers.WATCH.address, "its result, and the inputs' levels", "reads"),
             (registers.STATUS.address, "status, then the stream", "reads"),
         ],
         "notices": [

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from sorter.core.line import Line
+from sorter.core.line import Line, Plant
 
 
 class Kind(StrEnum):
@@ -53,10 +53,14 @@ SHUTTER, TILE = Signal(Kind.SHUTTER), Signal(Kind.TILE)
 
 def inputs(line: Line) -> list[Signal]:
     """All but an encoder's, which go to a counter."""
-    lanes, plant = range(line.lanes), line.plant
+    return inputs_of(line.lanes, line.counting, line.plant)
+
+
+def inputs_of(lane_count: int, counting: str, plant: Plant) -> list[Signal]:
+    lanes = range(lane_count)
     return [
-        *[CUP] * (line.counting == "cups"),
-        *[RUNNING] * (line.counting == "fixed"),
+        *[CUP] * (counting == "cups"),
+        *[RUNNING] * (counting == "fixed"),
         *(Signal(Kind.EYE, lane) for lane in lanes),
         *(Signal(Kind.SECOND_EYE, lane) for lane in lanes if plant.second_eye_mm),
         *(Signal(Kind.CHUTE_EYE, lane, exit_) for lane in lanes for exit_ in plant.chute_eyes),
@@ -78,7 +82,15 @@ def outputs(line: Line) -> list[Signal]:
 
 
 def described(line: Line, signal: Signal) -> str:
+    return MEANINGS[signal.kind] + _where(line, signal)
+
+
+def named(line: Line, signal: Signal) -> str:
+    return signal.kind.replace("_", " ") + _where(line, signal)
+
+
+def _where(line: Line, signal: Signal) -> str:
     by_lane = (Kind.EYE, Kind.SECOND_EYE, Kind.CHUTE_EYE, Kind.VALVE, Kind.TRIGGER)
     where = [f"lane {signal.lane + 1}"] * (line.lanes > 1 and signal.kind in by_lane)
     where += [f"exit {line.exit_names[signal.exit]}"] * bool(signal.exit or signal.kind is Kind.BIN)
-    return MEANINGS[signal.kind] + f" ({', '.join(where)})" * bool(where)
+    return f" ({', '.join(where)})" * bool(where)

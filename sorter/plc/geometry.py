@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sorter.core.line import MARGIN_MS, SPEED_MS, TICKS_PER_CUP, Jet, Line
+from sorter.core.line import MARGIN_MS, SPEED_MS, TICKS_PER_CUP, Jet, Line, Plant
+from sorter.core.signals import Signal, inputs_of
 from sorter.core.units import unwrap
 from sorter.core.wire import MAX_TICKS
 from sorter.plc.registers import COUNTINGS, JET_FIELDS, LINE_FIELDS, WORD, Fitted
@@ -61,6 +62,15 @@ class Geometry(NamedTuple):
 
     def words(self) -> list[int]:
         return [*self[:-1], *(value & WORD for valve in self.valves for value in valve)]
+
+    def inputs(self) -> list[Signal]:
+        plant = Plant(
+            air_switch=bool(self.fitted & Fitted.AIR_SWITCH),
+            bin_switches=_exits(self.bins),
+            chute_eyes=_exits(self.chutes),
+            second_eye_mm=float(bool(self.fitted & Fitted.SECOND_EYE)),
+        )
+        return inputs_of(self.lanes, COUNTINGS[self.counting % len(COUNTINGS)], plant)
 
     @classmethod
     def from_words(cls, words: Sequence[int]) -> "Geometry":
@@ -132,3 +142,7 @@ class Geometry(NamedTuple):
 
 def _mask(exits: Iterable[int]) -> int:
     return sum(1 << exit_ for exit_ in exits)
+
+
+def _exits(mask: int) -> tuple[int, ...]:
+    return tuple(n for n in range(mask.bit_length()) if mask >> n & 1)

@@ -89,6 +89,16 @@ class Jets:
         for valve in self._valves.values():
             self._pulse(valve.signal, 0)
 
+    def test(self, lane: int, exit_: int, ms: int, now_ms: int) -> bool:
+        """Only a valve that has rested, so that tests in a row cannot hold it open."""
+        valve = self._valves.get((lane, exit_))
+        if not (valve and 0 < ms <= self._geometry.valves[exit_ - 1].max_on):
+            return False
+        if rested := valve.until_ms < now_ms:
+            valve.until_ms = valve.limit_ms = now_ms + ms
+            self._pulse(valve.signal, ms)
+        return rested
+
     def queue_trigger(self, slot: Slot, count: int) -> None:
         geometry = self._geometry
         at = slot.lead + geometry.trigger + travelled(self.speed, geometry.advance)

@@ -13,7 +13,7 @@ from sorter.plc.eye import NEVER, Eye
 from sorter.plc.geometry import Geometry
 from sorter.plc.jets import Jets, Pulse, Slot
 from sorter.plc.lane import Lane, Stage
-from sorter.plc.registers import WORD, Fitted, Notice, VerdictKind, split, word
+from sorter.plc.registers import WORD, Fitted, Notice, PulseResult, VerdictKind, split, word
 from sorter.plc.stream import Stream
 
 CUPS, FIXED = reg.COUNTINGS.index("cups"), reg.COUNTINGS.index("fixed")
@@ -51,6 +51,7 @@ class Plc:
         self._jammed = False
         self._trouble = self._unsteady = self._control = self._echo = 0
         self._heard = -NEVER
+        self._requests, self._result = 0, PulseResult.NONE
         if kept:
             self._apply(kept)
 
@@ -125,12 +126,18 @@ class Plc:
         if 0 <= start <= reg.GEOMETRY_WORDS - count:
             words = self.geometry.words() if self.geometry else []
             return (words + [0] * reg.GEOMETRY_WORDS)[start : start + count]
+        start = address - reg.WATCH.address
+        if 0 <= start <= reg.WATCH_WORDS - count:
+            return self._watched()[start : start + count]
         return None
 
     def write(self, address: int, values: Sequence[int]) -> bool:
         """Function 16. False stands for an illegal address."""
         if address == reg.COMMAND.address and COMMAND_WORDS <= len(values) <= MAX_REGISTERS:
             self._command(values)
+            return True
+        if address == reg.PULSE.address and len(values) == len(reg.PULSE.fields):
+            self._test(*values)
             return True
         start = address - reg.GEOMETRY.address
         if 0 <= start <= reg.GEOMETRY_WORDS - len(values):
@@ -147,9 +154,9 @@ class Plc:
     def _forget(self, geometry: Geometry, jets: Jets) -> None:
         """New items could now lie where the eye would ignore them, or in old ones' places."""
         jets.shut_all()
-        levels = self._levels
+        levels, count = self._levels, self._count
         Plc.__init__(self, self._pulse, self.boot % WORD + 1, geometry)
-        self._sensed = levels
+        self._sensed, self._count = levels, count
 
     def _counted(self, encoder: int, cup: bool) -> int:
         if self._cups and self.geometry:
@@ -199,6 +206,24 @@ class Plc:
                 lane = tag
             elif kind == VerdictKind.ALONE or taken:
                 taken = lane < len(self.lanes) and self.lanes[lane].take(tag, exit_)
+
+    def _test(self, boot: int, after: int, valve: int, ms: int, go: int) -> None:
+        if not go & 1 or (boot, after) != (self.boot, self._requests):
+            return
+        self._requests = after + 1 & reg.REQUESTS_MASK
+        if self._control & reg.PERMIT and self._fresh():
+            self._result = PulseResult.PERMIT_ON
+        elif not self._empty():
+            self._result = PulseResult.NOT_EMPTY
+        else:
+            done = self._jets and self._jets.test(valve >> 4, valve & 15, ms, self._now)
+            self._result = PulseResult.DONE if done else PulseResult.UNFIT
+
+    def _watched(self) -> list[int]:
+        levels, wired = self._levels | self._sensed, self.geometry.inputs() if self.geometry else []
+        bits = sum(1 << number for number, signal in enumerate(wired) if levels.get(signal))
+        words = [bits >> 16 * number & WORD for number in range(reg.WATCH_WORDS - 2)]
+        return [self._requests, int(self._result), *words]
 
     def _apply(self, geometry: Geometry) -> None:
         if geometry.jets != len(geometry.valves) or geometry.failsafe > geometry.jets:

@@ -24,7 +24,7 @@ COMMAND = Block(
     0,
     (
         Field("boot", "The boot count that this command is meant for. Any other is ignored."),
-        Field("sequence", "A new number, never 0, makes a new command, and is the PC's heartbeat."),
+        Field("sequence", "A new number makes a command and a heartbeat. A daemon skips 0."),
         Field("acknowledge", "The stream position up to which the PC has read."),
         Field(
             "control",
@@ -77,6 +77,25 @@ JET_FIELDS = (
 )
 GEOMETRY = Block(128, LINE_FIELDS)  # as the PC writes it
 ACTIVE_GEOMETRY = Block(256, LINE_FIELDS)  # as the PLC uses it
+# Apart from the command, so that asking for one can never disturb a PC that is sorting.
+PULSE = Block(
+    120,
+    (
+        Field("boot", "The boot count that this request is meant for. Any other is ignored."),
+        Field("after", "`requests` as last read. Any other is ignored, so a repeat does nothing."),
+        Field("valve", "16 times the lane, which counts from 0, plus the exit."),
+        Field("ms", "How long to open it for."),
+        Field("go", "1. The PLC clears it."),
+    ),
+)
+WATCH = Block(
+    360,
+    (
+        Field("requests", "Test pulses asked for since the start, done or not. Wraps at 16384."),
+        Field("result", "What came of the last one."),
+        Field("levels", "From here on, a bit for each input in the wiring list, low bit first."),
+    ),
+)
 # Last, so that a PLC can keep the whole stream right behind it and copy nothing for a poll.
 STATUS = Block(
     384,
@@ -95,6 +114,8 @@ STATUS = Block(
     ),
 )
 GEOMETRY_WORDS = len(LINE_FIELDS) + MAX_EXITS * len(JET_FIELDS)
+WATCH_WORDS = STATUS.address - WATCH.address
+REQUESTS_MASK = 0x3FFF
 STREAM_WINDOW = MAX_REGISTERS - STATUS_WORDS
 COUNTINGS = ("quadrature", "pulses", "cups", "fixed")
 
@@ -117,6 +138,14 @@ class Fitted(IntFlag):
     TRIGGER = 4
     SHUTTER = 8
     TILE = 16
+
+
+class PulseResult(IntEnum):
+    NONE = 1  # so that a program that lacks these registers reads differently
+    DONE = 2
+    PERMIT_ON = 3
+    NOT_EMPTY = 4
+    UNFIT = 5
 
 
 class StreamKind(IntEnum):
@@ -164,6 +193,14 @@ NOTICES = {
     Notice.LOW_AIR: "The blast was withheld for lack of air.",
     Notice.UNSTEADY: "The blast was withheld because a belt with no encoder had stopped.",
     Notice.UNSEEN: "The second eye did not find the item; no jet will fire.",
+}
+
+PULSE_RESULTS = {
+    PulseResult.NONE: "None has been asked for.",
+    PulseResult.DONE: "The valve was opened.",
+    PulseResult.PERMIT_ON: "Refused: a PC is permitting the feeder.",
+    PulseResult.NOT_EMPTY: "Refused: an item is being tracked, or is in an eye.",
+    PulseResult.UNFIT: "Refused: no such valve, longer than its `max_on`, or it is still open.",
 }
 
 

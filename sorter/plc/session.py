@@ -45,6 +45,21 @@ class Status(NamedTuple):
     full: int
     answered: int
 
+    @property
+    def why_foreign(self) -> str | None:
+        spoken = self.version >> 8
+        why = f"the PLC speaks protocol {spoken}; this needs {reg.VERSION}"
+        return None if spoken == reg.VERSION else why
+
+    @property
+    def why_no_geometry(self) -> str:
+        return (
+            "the PLC refuses the geometry: its program was made for other lanes, exits or "
+            "wiring; run `sorter commission plc-program` again"
+            if self.version & PlcFlag.BELT_EMPTY
+            else "the PLC takes a new geometry only once the belt is empty"
+        )
+
 
 class StartOverError(Exception):
     """The reply cannot be trusted, or the PLC is not as it was."""
@@ -147,10 +162,8 @@ class Session:
         """Learn the boot count, and prove it fresh if it is news."""
         reply = yield Request(reg.STATUS.address, STATUS_WORDS, None, True)
         status = Status._make(reply.words)
-        if status.version >> 8 != reg.VERSION:
-            raise StartOverError(
-                f"the PLC speaks protocol {status.version >> 8}; this needs {reg.VERSION}"
-            )
+        if why := status.why_foreign:
+            raise StartOverError(why)
         if self._boot is None:
             self._sequence = status.echo
             self._new_boot |= not status.echo
@@ -194,12 +207,7 @@ class Session:
         yield self._command(reg.APPLY_GEOMETRY)
         if (yield read_back).words != self._geometry:
             status = self._status((yield Request(reg.STATUS.address, STATUS_WORDS)))
-            raise StartOverError(
-                "the PLC refuses the geometry: its program was made for other lanes, exits or "
-                "wiring; run `sorter commission plc-program` again"
-                if status.version & PlcFlag.BELT_EMPTY
-                else "the PLC takes a new geometry only once the belt is empty"
-            )
+            raise StartOverError(status.why_no_geometry)
 
     def _command(self, control: int = 0) -> Request:
         words: list[int] = []

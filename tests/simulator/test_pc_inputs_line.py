@@ -39,7 +39,9 @@ class Wired:
         self.run.world.troubles.spans["silence"].append((self.run.now, self.run.now + SECOND))
         self.until_ns, self.pc.asking = self.run.now + length_ms * MS, "soft_plc.encoder"
         if why:
-            self.pc.failure, self.pc.latest, self.failures = why, None, self.failures + 1
+            self.pc.failure, self.failures = why, self.failures + 1
+        if why and length_ms:  # otherwise it is back before the soft PLC looks
+            self.pc.latest = None
 
     def _sample(self):
         run, module = self.run, self.run.world.cabinet

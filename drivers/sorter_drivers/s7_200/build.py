@@ -108,6 +108,7 @@ def _shape(line: Line) -> dict[str, object]:
         "built": Geometry.of(line).words(),
         "eyes": [eye for lane in range(1, lanes + 1) for eye in eyes_of(lane)],
         "chutes": [name_of(signal, lanes) for signal in wired if signal.kind is Kind.CHUTE_EYE],
+        "wired": [name_of(signal, lanes) for signal in wired],
         "eyes_of": eyes_of,
         "valve": lambda lane, jet: named(Kind.VALVE if jet else Kind.TRIGGER, lane, jet),
         "chute": lambda lane, jet: named(Kind.CHUTE_EYE, lane, jet),

@@ -46,7 +46,7 @@ class StlTwin:
         self._signals = {point: signal for signal, point in made.points.items()}
         timings = dataclasses.replace(made.model.timings.scaled(0), scan_us=333.0)
         program = parse({"sorter.awl": text or made.text}, made.model)
-        filters = {point: 200 for point in made.points.values() if point[0] == "I"}
+        filters = {at: 200 * (at < "I1.6") for at in made.points.values() if at[0] == "I"}
         settings = dataclasses.replace(made.settings, filters_us=made.settings.filters_us | filters)
         self.cpu = Cpu(made.model, program, settings, timings, self._counted, self._driven)
 
