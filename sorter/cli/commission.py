@@ -11,6 +11,7 @@ from sorter.cli import (
     commission_geometry,
     commission_link,
     commission_plc,
+    commission_spectra,
 )
 from sorter.cli.line import Config
 
@@ -19,6 +20,7 @@ for module in (
     commission_link,
     commission_plc,
     commission_cameras,
+    commission_spectra,
     commission_geometry,
     commission_drivers,
 ):

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sorter.cli import commission, inspection, line, models, simulation
+from sorter.cli import bench, commission, doctor, inspection, line, models, simulation
 from sorter.core.errors import BadInputError
 
 app = typer.Typer(
@@ -17,12 +17,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS = (
-    simulation.demo, line.init, line.check, line.run, simulation.simulate,
+    simulation.demo, line.init, line.check, doctor.doctor, line.run, simulation.simulate,
     models.train, models.predict, models.evaluate, inspection.inspect,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(commission.app, name="commission")
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:

@@ -35,3 +35,8 @@ def layout(name: str, width_px: int, height_px: int) -> tuple[tuple[int, ...], s
     if packing:
         return (height_px, width_px * (bits if packing == "p" else 12) // 8), "uint8"
     return (height_px, width_px, 3)[: 2 + (plain == "RGB8")], "uint8" if bits == 8 else "uint16"
+
+
+def columns(name: str, left_px: int, right_px: int) -> slice:
+    """Those of a frame as delivered. Both edges must be multiples of `group_px`."""
+    return slice(*(layout(name, edge, 1)[0][1] for edge in (left_px, right_px)))

@@ -54,5 +54,4 @@ class Reading(Struct, frozen=True, omit_defaults=True, gc=False):
     edges_mm: tuple[Mm, Mm] | None = None  # back and front, downstream of the middle of the view
     across_mm: Mm | None = None  # from the middle of the lane
     measures: dict[str, float] = {}
-    source: str = ""  # the file that it came from
     reference_s: int = 0  # when its white reference was taken, in seconds since 1970

@@ -18,6 +18,7 @@ from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
+from sorter.sensing.background import limits_of
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ class Setup:
             ]
         if problems:
             raise BadInputError(*problems)
-        self.devices  # noqa: B018 - reads the files that they name
+        for spec in self.devices:  # reads the files that they name
+            if spec.view and spec.view.background:
+                limits_of(spec.view)
 
     def require_simulator_for_simulated(self) -> None:
         """Or a daemon could drive a real PLC and never see an item."""

@@ -20,6 +20,7 @@ from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
 from sorter.devices.reduction import Store, reading_done, reduce
 from sorter.devices.ring import Answer, Ring, trigger_time
 from sorter.devices.spectra import Spectral
+from sorter.sensing.background import limits_of
 from sorter.sensing.references import RefusedError
 
 READ_TIMEOUT_S = 0.25
@@ -45,6 +46,8 @@ class Reader:
     ) -> None:
         self._spec, self._device = spec, device
         self._store, self._send, self._fail = store, send, fail
+        if spec.view and spec.view.background:
+            limits_of(spec.view)  # so that the first item does not wait for it
         self._calibration = Calibration(spec, device)
         self._spectral = self._corrected()
         self._ring: Ring[Any] = Ring(spec, ClockFit(), device.by_file)
@@ -58,7 +61,15 @@ class Reader:
         self._triggered_ns = 0
         for _ in range(3):
             self._latch()
-        threading.Thread(target=self._guarded, args=[self._read], daemon=True).start()
+        self._open = True
+        self._reading = threading.Thread(target=self._guarded, args=[self._read], daemon=True)
+        self._reading.start()
+
+    def close(self) -> None:
+        self._open = False
+        for thread in (self._reading, self._saving):
+            if thread.is_alive():
+                thread.join()
 
     @property
     def range_nm(self) -> tuple[float, float] | None:
@@ -152,7 +163,7 @@ class Reader:
             self._fail(error)
 
     def _read(self) -> None:
-        while True:
+        while self._open:
             held_s = (self._ring.held_until_ns - self._turned_ns) / SECOND
             shot = self._device.read(min(held_s, READ_TIMEOUT_S) if held_s > 0 else READ_TIMEOUT_S)
             now = self._turned_ns = time.monotonic_ns()

@@ -12,6 +12,7 @@ from sorter.core.readings import Window
 from sorter.core.units import SECOND
 from sorter.devices.device import DeviceSpec
 from sorter.devices.opening import open_device
+from sorter.devices.promptness import wake_promptly
 from sorter.devices.reader import Reader
 from sorter.sensing.slots import Slots
 
@@ -24,7 +25,10 @@ class DeviceSetup(msgspec.Struct):
 def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
     cv2.setNumThreads(0)  # a pool costs more than it gains on one crop, and its threads spin
     spec, slots = setup.spec, Slots(setup.slots[setup.spec.name])
-    reader = Reader(spec, open_device(spec), slots.put, end.send, end.fail)
+    device = open_device(spec)
+    if not device.by_file and device.clock_ns() is None:
+        wake_promptly()  # it is timed by arrival, so a reading that waits for a core is lost
+    reader = Reader(spec, device, slots.put, end.send, end.fail)
     reader.review(time.monotonic_ns())  # so that the core knows of its references from the start
     end.ready(Ready(reader.range_nm))
     decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled)

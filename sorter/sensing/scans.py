@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from msgspec import Struct
 
-from sorter.core.formats import group_px, layout
+from sorter.core.formats import columns, group_px
 from sorter.core.reasons import Reason
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import counts
@@ -36,12 +36,10 @@ class Strip:
 
     def __init__(self, scan: Scan, pixel_format: str, correction: Correction, lane: int) -> None:
         self._scan, self._format = scan, pixel_format
-        columns = scan.strip(lane, correction.dark.shape[1], pixel_format)
-        self._raw = slice(
-            *(layout(pixel_format, n, 1)[0][1] for n in (columns.start, columns.stop))
-        )
-        self._dark, self._gain = correction.dark[:, columns], correction.gain[:, columns]
-        self._alive = correction.alive[:, columns].astype(np.float32)
+        own = scan.strip(lane, correction.dark.shape[1], pixel_format)
+        self._raw = columns(pixel_format, own.start, own.stop)
+        self._dark, self._gain = correction.dark[:, own], correction.gain[:, own]
+        self._alive = correction.alive[:, own].astype(np.float32)
         lit = correction.lit
         self._probes = lit[np.linspace(0, len(lit) - 1, PROBES).round().astype(int)]
         self._probe_dark = self._dark[self._probes]
@@ -51,7 +49,7 @@ class Strip:
             probed > 0,
         )
         self._full = correction.response.full_scale
-        hot = correction.hot[:, columns]
+        hot = correction.hot[:, own]
         self._sound = np.where(hot, 0, 0xFFFF).astype(np.uint16) if hot.any() else None
 
     def belt(self, lines: Iterable[Pixels]) -> float:
@@ -69,9 +67,9 @@ class Strip:
             item = ((level < low) | (level > high)) & self._usable
             inner = np.zeros_like(item)
             inner[1:-1] = item[:-2] & item[1:-1] & item[2:]
-            if not (columns := np.flatnonzero(inner)).size:
+            if not (inside := np.flatnonzero(inner)).size:
                 continue
-            part = slice(columns[0], columns[-1] + 1)
+            part = slice(inside[0], inside[-1] + 1)
             line = line[:, part]
             peak = (line if self._sound is None else line & self._sound[:, part]).max(0)
             good = inner[part] & (peak < self._full) & (level[part] <= scan.glare_above)

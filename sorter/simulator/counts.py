@@ -1,10 +1,13 @@
 """The raw counts of simulated spectrometers and line cameras, which need references."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from sorter.core.commands import Shade
-from sorter.core.formats import FORMATS
+from sorter.core.formats import FORMATS, columns
 from sorter.core.units import MS
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import packed
@@ -29,6 +32,7 @@ class Counts(Spectra):
     ) -> None:
         super().__init__(world, instrument, stock, at_nm)
         self.response, full = response, response.full_scale
+        self._full = full
         place = np.linspace(-1, 1, len(at_nm))
         self._lamp: Floats = WHITE_LEVEL * full * (1 - 0.5 * (place - 0.2) ** 2)
         self._lamp[list(response.dark_pixels)] = 0
@@ -52,7 +56,7 @@ class Counts(Spectra):
     def _reference(self, shade: Shade) -> Pixels:
         return self._counts(float(shade == "white"))
 
-    def _covered(self, share: Floats, turn: int) -> Floats | float:
+    def _covered(self, share: Any, turn: int) -> Any:
         instrument = self._instrument
         time_ns, move_ns = instrument.start_ns(turn) or 0, self._world.line.plant.move_ms * MS
         tile, shutter = (
@@ -67,7 +71,7 @@ class Counts(Spectra):
         light = self._lamp * share * self.brightness
         if self.response.nonlinearity:
             light = np.interp(light, self._linear, self._given)
-        counts: Pixels = np.clip(light + self._offset, 0, self.response.full_scale).round()
+        counts: Pixels = np.clip(light + self._offset, 0, self._full).round()
         return counts.astype(np.uint16)
 
 
@@ -83,43 +87,38 @@ class Lines(Counts):
         across = 1 - 0.2 * np.linspace(-1, 1, frame.width_px) ** 2
         self._lamps = np.outer(self._lamp, across).astype(np.float32)
         self._offsets = (self._offset[:, None] + np.arange(frame.width_px) % 3).astype(np.float32)
-        self._belt = 1.0, self._patch(BELT)
-        self.blank = packed(self._belt[1], frame.pixel_format)
+        self._even = lru_cache(maxsize=4)(self._make_even)
+        self._card = lru_cache(maxsize=4 * len(scan.lanes))(self._make_card)
+        self.blank = self._even(BELT, 1.0)
 
     def draw(self, line: Pixels, turn: int, only: Body | None = None) -> None:
-        instrument, scan, frame = self._instrument, self._scan, self._frame
-        if self._belt[0] != self.brightness:
-            self._belt = self.brightness, self._patch(BELT)
-        if (cover := self._covered(np.float64(BELT), turn)) != BELT:  # type: ignore[arg-type]
-            line[:] = packed(self._patch(cover), frame.pixel_format)
-            return
-        low, high = instrument.spot(instrument.start_ns(turn) or 0)
-        counts = self._belt[1].copy()
-        seen = [b for lane in scan.lanes for b in self._world.between(lane, low, high)]
-        for body in [only] if only else seen:
-            strip = scan.strip(body.lane, frame.width_px, frame.pixel_format)
-            room = strip.stop - strip.start
-            width = int(min((body.trail - body.lead) / scan.mm_per_px, WIDEST_SHARE * room))
-            left = strip.start + int((room - width) * (0.5 + 0.4 * body.across))
-            part = slice(left, left + width)
-            own = (self._own(body) + self._noise[turn % len(self._noise)]) / self._white
-            share = BELT + self._share(body, low, high) * (own - BELT)
-            counts[:, part] = self._patch(share[:, None], part)
-            counts[:, left + width // 3 : left + width // 3 + width // 20] = self._full
-        line[:] = packed(counts, frame.pixel_format)
+        shown = self._covered(BELT, turn)
+        line[:] = self._even(shown, self.brightness)
+        low, high = self._instrument.spot(self._instrument.start_ns(turn) or 0)
+        seen = [b for lane in self._scan.lanes for b in self._world.between(lane, low, high)]
+        for body in ([only] if only else seen) if shown == BELT else ():
+            part, card = self._card(body, self._share(body, low, high), self.brightness)
+            line[:, part] = card
 
-    @property
-    def _full(self) -> float:
-        assert self.response
-        return self.response.full_scale
+    def _make_even(self, share: float, brightness: float) -> Pixels:
+        return packed(self._patch(share * brightness), self._frame.pixel_format)
+
+    def _make_card(self, body: Body, covered: float, brightness: float) -> tuple[slice, Pixels]:
+        scan, name = self._scan, self._frame.pixel_format
+        strip = scan.strip(body.lane, self._frame.width_px, name)
+        room = strip.stop - strip.start
+        width = int(min((body.trail - body.lead) / scan.mm_per_px, WIDEST_SHARE * room)) & ~3
+        left = strip.start + (int((room - width) * (0.5 + 0.4 * body.across)) & ~3)
+        own = (self._own(body) + self._noise[body.number % len(self._noise)]) / self._white
+        share = brightness * (BELT + covered * (own - BELT))
+        counts = self._patch(share[:, None], slice(left, left + width))
+        counts[:, width // 3 : width // 3 + width // 20] = self._full
+        return columns(name, left, left + width), packed(counts, name)
 
     def _reference(self, shade: Shade) -> Pixels:
         return self._patch(float(shade == "white"))
 
     def _patch(self, share: Floats | float, part: slice = slice(None)) -> Pixels:
-        light = (
-            self._lamps[:, part] * np.asarray(share * self.brightness, np.float32)
-            + self._offsets[:, part]
-        )
+        light = self._lamps[:, part] * np.asarray(share, np.float32) + self._offsets[:, part]
         counts: Pixels = np.clip(light, 0, self._full).astype(np.uint16)
         return counts

@@ -5,6 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from sorter.core.formats import columns, group_px
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import from_eight_bit
 from sorter.sensing.references import Correction, Response
@@ -18,6 +19,8 @@ from sorter.simulator.world import World
 BELT_NOISE = 4
 WIDEST_SHARE = 0.85  # of a lane
 NOISE_ROWS = 61
+
+Area = tuple[slice, slice]
 
 
 def to_raw(rgb: Pixels, pixel_format: str) -> Pixels:
@@ -44,56 +47,58 @@ class Painter:
         repeats = (view.height_px // 64 + 1, view.width_px // 64 + 1, 1)[: patch.ndim]
         self._belt: Pixels = np.tile(patch, repeats)[: view.height_px, : view.width_px].copy()
         self._format = instrument.spec.frame.pixel_format
-        self.blank = from_eight_bit(self._belt, self._format)
+        self._group = max(group_px(self._format), 2)  # keeps Bayer cells and packed bytes whole
         self.brightness = 1.0  # by how the device was set, against the station file
-        self._plain = self._belt.copy()
+        self._lit_belt = lru_cache(maxsize=2)(lambda brightness: self._lit(self._belt, brightness))
+        self.blank: Pixels = self._lit_belt(1.0)
         self._card = lru_cache(maxsize=8 * len(view.lanes))(self._make_card)
-        self._painted: dict[int, list[Box]] = {}
+        self._painted: dict[int, tuple[float, list[Area]]] = {}
 
     def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
         """`frame` is a copy of `blank`, and may have been drawn on before."""
-        if self.brightness == 1 and self._format == self._view.pixel_format:
-            self._paint(frame, turn, only)
-            return
-        self._paint(self._plain, turn, only)
-        lit = self._plain
-        if self.brightness != 1:
-            lit = cv2.convertScaleAbs(lit, alpha=self.brightness)
-        frame[:] = from_eight_bit(lit, self._format)
-        self._painted[frame.ctypes.data] = [(0, 0, self._view.width_px, self._view.height_px)]
-
-    def _paint(self, frame: Pixels, turn: int, only: Body | None) -> None:
-        view, instrument = self._view, self._instrument
-        boxes = self._painted.setdefault(frame.ctypes.data, [])
-        for left, top, right, bottom in boxes:
-            frame[top:bottom, left:right] = self._belt[top:bottom, left:right]
-        boxes.clear()
+        view, instrument, belt = self._view, self._instrument, self._lit_belt(self.brightness)
+        brightness, areas = self._painted.get(frame.ctypes.data, (1.0, []))
+        for area in areas if brightness == self.brightness else [np.s_[:, :]]:
+            frame[area] = belt[area]
+        areas = []
+        self._painted[frame.ctypes.data] = self.brightness, areas
         middle = instrument.middle(turn)
         span = middle - instrument.extent_mm / 2, middle + instrument.extent_mm / 2
         bodies = [only] if only else [b for n in view.lanes for b in self._world.between(n, *span)]
         for body in bodies:
             for lead, trail in body.pieces:
-                card, half_width = self._card(self._stock.row("photo", body.number), trail - lead)
+                row = self._stock.row("photo", body.number)
+                card, width_px, half_width = self._card(row, trail - lead, self.brightness)
                 centre = body.across * min(view.lane_width_mm * 0.48 - half_width, 10.0)
                 across = centre - half_width, centre + half_width
                 left, top, _, _ = view.box(body.lane, (middle - trail, middle - lead), across)
-                left, top = left & ~1, top & ~1  # keeps the card's Bayer cells on the sensor's
-                box = view.clip((left, top, left + card.shape[1], top + card.shape[0]))
+                left, top = left - left % self._group, top & ~1
+                box = view.clip((left, top, left + width_px, top + len(card)))
                 if box[0] < box[2] and box[1] < box[3]:
-                    shown = card[box[1] - top : box[3] - top, box[0] - left : box[2] - left]
-                    frame[box[1] : box[3], box[0] : box[2]] = shown
-                    boxes.append(box)
+                    areas.append(self._area(box, 0, 0))
+                    frame[areas[-1]] = card[self._area(box, left, top)]
 
-    def _make_card(self, row: int, length_mm: float) -> tuple[Pixels, float]:
+    def _area(self, box: Box, left: int, top: int) -> Area:
+        return slice(box[1] - top, box[3] - top), columns(
+            self._format, box[0] - left, box[2] - left
+        )
+
+    def _lit(self, plain: Pixels, brightness: float) -> Pixels:
+        lit = plain if brightness == 1 else cv2.convertScaleAbs(plain, alpha=brightness)
+        return from_eight_bit(lit, self._format)
+
+    def _make_card(
+        self, row: int, length_mm: float, brightness: float
+    ) -> tuple[Pixels, int, float]:
         view, photo = self._view, self._stock.photo(row)
         aspect = (photo.shape[0] / photo.shape[1]) ** (1 if view.sideways else -1)
         width_mm = min(length_mm * min(max(aspect, 0.5), 1.5), view.lane_width_mm * WIDEST_SHARE)
         along, across = (max(round(mm / view.mm_per_px), 2) for mm in (length_mm, width_mm))
         size = (along, across) if view.sideways else (across, along)
+        size = size[0] + -size[0] % group_px(self._format), size[1]
         method = cv2.INTER_AREA if size[0] < photo.shape[1] else cv2.INTER_CUBIC
-        return to_raw(
-            cv2.resize(photo, size, interpolation=method), view.pixel_format
-        ), width_mm / 2
+        plain = to_raw(cv2.resize(photo, size, interpolation=method), view.pixel_format)
+        return self._lit(plain, brightness), size[0], width_mm / 2
 
 
 class Spectra:

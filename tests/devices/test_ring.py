@@ -8,6 +8,7 @@ from sorter.core.reasons import Reason
 from sorter.core.units import MS
 from sorter.devices.reduction import reduce
 from sorter.devices.ring import Ring, Timed
+from sorter.devices.spectra import Spectral
 from tests.lines import preset
 
 CAMERA, NIR = preset("ten-lane").devices[0], preset("ten-lane").devices[-1]
@@ -73,7 +74,8 @@ def test_window_is_answered_when_no_frame_ever_comes():
 )
 def test_malformed_reading_is_refused(spec, data):
     readings = [Timed(1, 0, 0, 0, data)]
-    assert reduce(spec, np.array([1.0, 2.0]), window(0, 1), readings, len) is Reason.BAD_READING
+    spectral = None if spec.view else Spectral(spec, np.array([1.0, 2.0]))
+    assert reduce(spec, spectral, window(0, 1), readings, len) is Reason.BAD_READING
 
 
 @pytest.mark.parametrize(("arrivals", "used"), [([100], [0]), ([100, 103], []), ([80], [])])

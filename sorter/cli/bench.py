@@ -1,0 +1,32 @@
+"""The benchmarks."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from sorter.cli.models import AsJson
+
+app = typer.Typer(
+    help="Measure this PC against the targets.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def push_broom(
+    seconds: Annotated[int, typer.Option(min=1, max=3600, help="For each pixel format.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """CPU for 1024 pixels x 224 bands at 330 lines/s. Exit status 1 if a target is missed."""
+    from sorter.bench.push_broom import TARGETS, measure
+
+    rows = [measure(name, seconds) for name in TARGETS]
+    lines = [
+        f"{row['pixel_format']:13}{row['share_of_a_core']:.0%} of a core "
+        f"(target {row['target']:.0%}); "
+        f"{row['spectra']} spectra of {row['items']} items from {row['lines_used_per_s']} lines/s, "
+        f"within {row['largest_error']:g} of the truth; memory grew {row['memory_growth_mb']:g} MB"
+        for row in rows
+    ]
+    print(json.dumps(rows, indent=2) if as_json else "\n".join(lines))
+    raise typer.Exit(not all(row["met"] for row in rows))

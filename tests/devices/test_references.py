@@ -1,0 +1,162 @@
+"""References, from the counts of a made-up detector to an item's reflectance."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from sorter.core.reasons import Reason
+from sorter.devices.calibration import Calibration
+from sorter.devices.device import Device, DeviceSpec
+from sorter.devices.reference_file import path_of
+from sorter.devices.spectra import Spectral
+from sorter.sensing.references import Policy, RefusedError, Response
+
+NM = np.linspace(400, 1000, 300)
+LAMP = 50_000 * np.exp(-(((NM - 750) / 400) ** 2)) * (np.arange(300) >= 10)
+FRUIT = 0.2 + 0.5 / (1 + np.exp((600 - NM) / 30))
+NOW = 1.8e9
+
+
+class Detector(Device):
+    kinds = ("spectrometer",)
+    wavelengths_nm = NM
+    response = Response(65535, tuple(range(10)), (1.0, -2e-6))
+    settings = {"serial": "A1"}
+
+    def read(self, timeout_s):
+        return None
+
+
+def seen(share, offset=1500, count=8, seed=0):
+    """Light x reads as x / (1 + 2e-6 x), which the stated polynomial undoes."""
+    light = LAMP * share
+    noise = np.random.default_rng(seed).normal(0, 8, (count, len(NM)))
+    return list(np.minimum(offset + light / (1 + 2e-6 * light) + noise, 65535))
+
+
+@pytest.fixture
+def spec(tmp_path):
+    return DeviceSpec(
+        name="nir",
+        station="nir",
+        driver="x",
+        exposure_ns=10**6,
+        period_ns=10**6,
+        state=str(tmp_path),
+    )
+
+
+def referenced(spec):
+    calibration = Calibration(spec, Detector(spec))
+    calibration.take("dark", seen(0), NOW)
+    calibration.take("white", seen(1, seed=1), NOW)
+    calibration.save()
+    return calibration
+
+
+def spectrum(spec, readings):
+    return Spectral(spec, NM, referenced(spec).correction).of(0, readings)
+
+
+def test_counts_become_reflectance_despite_a_drifting_offset_and_nonlinearity(spec):
+    (wavelengths, values), used = spectrum(spec, seen(FRUIT, offset=2100, seed=2))
+    assert np.allclose(wavelengths, NM) and len(used) == 8
+    assert np.abs(values - FRUIT).max() < 0.003
+
+
+def test_tile_and_absorbance_are_applied(spec):
+    spec = replace(spec, policy=Policy(white_reflectance=0.5, absorbance=True))
+    assert np.allclose(spectrum(spec, seen(FRUIT))[0][1], -np.log10(FRUIT / 2), atol=0.005)
+
+
+def test_saturated_readings_are_left_out(spec):
+    (_, values), used = spectrum(spec, [*seen(3, count=1), *seen(FRUIT, count=2)])
+    assert used == [1, 2] and np.abs(values - FRUIT).max() < 0.005
+    assert spectrum(spec, seen(3)) is Reason.SATURATED
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_stuck_shutter_or_tile_is_no_item(spec, share):
+    assert spectrum(spec, seen(share, seed=3)) is Reason.BAD_READING
+
+
+def test_references_outlive_a_restart_until_they_are_stale(spec):
+    assert "no dark" in Calibration(spec, Detector(spec)).problem(NOW)
+    referenced(spec)
+    again, hour = Calibration(spec, Detector(spec)), 3600
+    assert (again.problem(NOW + hour), again.due(NOW + hour)) == (None, ())
+    assert (again.problem(NOW + 7 * hour), again.due(NOW + 7 * hour)) == (None, ("white",))
+    assert "white reference is stale" in again.problem(NOW + 9 * hour)
+    assert "dark reference is stale" in again.problem(NOW + 25 * hour)
+    assert "future" in again.problem(NOW - hour)
+
+
+def test_references_at_other_settings_are_refused(spec):
+    referenced(spec)
+    longer = replace(spec, exposure_ns=2 * 10**6)
+    assert "integration_ms = 1.0, not 2.0" in Calibration(longer, Detector(spec)).problem(NOW)
+    other = Detector(spec)
+    other.settings = {"serial": "B2"}
+    swapped = Calibration(spec, other)
+    assert "serial = A1, not B2" in swapped.problem(NOW) and swapped.correction is None
+
+
+@pytest.mark.parametrize(
+    ("shade", "readings", "why"),
+    [
+        ("white", seen(FRUIT), "on product"),
+        ("white", seen(0.5), "on product"),
+        ("white", seen(0.8 + 0.2 * FRUIT / FRUIT.max() ** 3 * (NM > 700)), "on product"),
+        ("white", [*seen(1), *seen(FRUIT, count=1)], "product passed"),
+        ("white", seen(0.04), "under 10%"),
+        ("white", seen(2), "saturated"),
+        ("white", seen(1, count=2), "only 2 readings"),
+        ("dark", seen(0.04), "not dark"),
+    ],
+)
+def test_bad_reference_is_refused_and_the_old_one_stays(spec, shade, readings, why):
+    calibration = referenced(spec)
+    with pytest.raises(RefusedError, match=why):
+        calibration.take(shade, readings, NOW + 60)
+    assert (calibration.white_s, calibration.unsaved) == (NOW, False)
+
+
+def test_first_dark_on_a_lit_belt_is_found_out_by_the_white(spec):
+    calibration = Calibration(spec, Detector(spec))
+    calibration.take("dark", seen(0.04), NOW)
+    with pytest.raises(RefusedError, match="not dark"):
+        calibration.take("white", seen(1), NOW)
+
+
+def test_new_lamp_is_accepted_afresh(spec):
+    calibration = referenced(spec)
+    calibration.take("white", seen(0.5), NOW + 60, afresh=True)
+    assert calibration.white_s == NOW + 60
+
+
+def test_fading_lamp_voids_the_white_even_across_a_restart(spec):
+    calibration, states = referenced(spec), []
+    for level in [0.1] * 9 + list(np.linspace(0.1, 0.085, 60)):
+        assert calibration.note_belt(level)
+        states.append((bool(calibration.due(NOW)), bool(calibration.problem(NOW))))
+    assert list(dict.fromkeys(states)) == [(False, False), (True, False), (True, True)]
+    calibration.save()
+    again = Calibration(spec, Detector(spec))
+    assert "drifted" in again.problem(NOW)
+    again.take("white", seen(0.85), NOW)
+    assert again.problem(NOW) is None
+
+
+def test_stain_costs_one_item_but_not_the_reference(spec):
+    calibration = referenced(spec)
+    believed = [calibration.note_belt(level) for level in [0.1] * 9 + [0.05, 0.1]]
+    assert believed[-3:] == [True, False, True] and calibration.problem(NOW) is None
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b"", lambda b: b[:500], lambda b: b"\x93NUMPY" + b])
+def test_damaged_file_is_named_and_can_be_replaced(spec, spoil):
+    referenced(spec)
+    path = path_of(spec.state, "nir")
+    path.write_bytes(spoil(path.read_bytes()))
+    assert "nir.npz cannot be read" in Calibration(spec, Detector(spec)).problem(NOW)
+    assert referenced(spec).problem(NOW) is None

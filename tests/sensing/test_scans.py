@@ -1,0 +1,73 @@
+import csv
+
+import numpy as np
+import pytest
+
+from sorter.core.reasons import Reason
+from sorter.sensing.envi import read_cube
+from sorter.sensing.pixels import packed
+from sorter.sensing.references import Correction, Response
+from sorter.sensing.scans import Scan, Strip
+from tests.lines import ROOT
+
+CORN = ROOT.parent / "shared/data/envi-corn-kernel"
+BANDS, WIDTH = 40, 120
+DRAW = np.random.default_rng(0)
+DARK = DRAW.uniform(90, 110, (BANDS, WIDTH)).round()
+LIGHT = np.outer(np.linspace(1500, 2400, BANDS), DRAW.uniform(0.7, 1, WIDTH)).round()
+RED, GREEN = np.linspace(0.2, 0.7, BANDS), np.linspace(0.6, 0.3, BANDS)
+SCAN = Scan(wavelengths_nm=tuple(range(BANDS)), lanes=(0, 1), min_length_mm=30)
+
+
+def line(*patches):
+    shares = np.full((BANDS, WIDTH), 0.03)
+    for left, right, spectrum in patches:
+        shares[:, left:right] = np.reshape(spectrum, (-1, 1))
+    return np.minimum(DARK + LIGHT * shares, 4095).round().astype(np.uint16)
+
+
+def spectrum(lines, lane=0, name="Mono12", dark=DARK):
+    strip = Strip(SCAN, name, Correction(Response(4095), dark, dark + LIGHT), lane)
+    return strip.spectrum(packed(each, name) for each in lines)
+
+
+@pytest.mark.parametrize("name", ["Mono12", "Mono12Packed", "Mono12p"])
+def test_items_side_by_side_each_get_their_own_spectrum(name):
+    lines = [line((10 + n, 50 - n, RED), (64, 110, GREEN)) for n in range(5)]
+    assert np.allclose(spectrum(lines, 0, name), RED, atol=1e-3)
+    assert np.allclose(spectrum(lines, 1, name), GREEN, atol=1e-3)
+
+
+def test_glare_mixed_edges_and_dirt_are_left_out():
+    glare = (20, 23, 1.6), (30, 32, np.where(np.arange(BANDS) == 7, 9, RED))
+    lines = [line((9, 51, RED / 2), (10, 50, RED), (2, 6, GREEN), *glare)] * 3
+    assert np.allclose(spectrum(lines), RED, atol=1e-3)
+
+
+def test_hot_pixel_costs_only_itself():
+    dark, lines = DARK.copy(), [line((10, 50, RED))]
+    dark[5, 10:45] = lines[0][5, 10:45] = 4095
+    assert np.allclose(spectrum(lines, dark=dark), RED, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("patches", "reason"),
+    [
+        ((), Reason.DOUBTFUL_MATCH),
+        (((5, 25, RED), (30, 55, GREEN)), Reason.TWO_OBJECTS),
+        (((10, 50, RED), (12, 40, 3.0)), Reason.SATURATED),
+    ],
+)
+def test_no_spectrum_is_made_of_nothing_of_two_or_of_glare(patches, reason):
+    assert spectrum([line(*patches)] * 3) is reason
+
+
+@pytest.mark.skipif(not CORN.exists(), reason="needs ../shared/data/envi-corn-kernel")
+def test_corn_kernel_has_the_published_reflectances():
+    kernel, white, dark = (read_cube(CORN / f"{n}.hdr")[0] for n in ("kernel", "white", "dark"))
+    correction = Correction(Response(4095), dark.mean(0), white.mean(0))
+    with (CORN / "expected.csv").open() as file:
+        for row in csv.DictReader(file):
+            shares = correction.spectra(kernel[int(row["line"])])
+            wanted = pytest.approx(float(row["reflectance"]), abs=2e-6)
+            assert shares[int(row["band"]), int(row["sample"])] == wanted
