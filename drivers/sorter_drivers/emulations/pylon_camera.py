@@ -1,0 +1,51 @@
+"""Makes pylon's own camera emulator deliver frames of our choosing."""
+
+import os
+from typing import Any
+
+import cv2
+
+from sorter.core.formats import FORMATS
+from sorter.devices.device import library
+from sorter.sensing.arrays import Pixels
+from sorter_drivers.emulations.cache import cache
+from sorter_drivers.genicam.features import Features
+
+UNCOMPRESSED = cv2.IMWRITE_TIFF_COMPRESSION, 1
+
+
+def emulator(cameras: int) -> Any:
+    """pylon's transport layer for emulated cameras. Unlike the others, it opens no socket."""
+    os.environ["PYLON_CAMEMU"] = "1"  # with none, there is no such layer
+    layer = library("pypylon.pylon", "basler").TlFactory.GetInstance().CreateTl("BaslerCamEmu")
+    os.environ["PYLON_CAMEMU"] = str(cameras)
+    return layer
+
+
+class Slide:
+    """The picture file that an emulated camera reads for each frame. It lives in memory alone."""
+
+    def __init__(self, features: Features, pixel_format: str, blank: Pixels) -> None:
+        """Build it before grabbing starts."""
+        self._format, self._file = pixel_format, os.memfd_create("pylon-slide")
+        self.show(blank)
+        with cache() as root:
+            # A lone file would be read only once. The links serve any process, and hold nothing.
+            folder = root / f"pylon-{self._file}"
+            folder.mkdir(exist_ok=True)
+            for link in folder / "a.tiff", folder / "b.tiff":
+                if not link.is_symlink():
+                    link.symlink_to(f"/proc/self/fd/{self._file}")
+        features.set("TestImageSelector", "Off")
+        features.set("ImageFileMode", "On")
+        features.set("ImageFilename", str(folder))
+
+    def show(self, frame: Pixels) -> None:
+        if self._format == "RGB8":
+            frame = cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
+        elif (bits := FORMATS[self._format].bits) > 8:
+            frame = frame << 16 - bits
+        os.pwrite(self._file, cv2.imencode(".tiff", frame, UNCOMPRESSED)[1].data, 0)
+
+    def close(self) -> None:
+        os.close(self._file)

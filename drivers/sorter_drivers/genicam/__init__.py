@@ -1,0 +1,1 @@
+"""What the pylon and GenTL drivers share: GenICam features, and a camera set up through them."""
