@@ -96,7 +96,7 @@ class _Suite:
             self._try("layout", lambda: contract.layout(device, self._run))
             self._try("sequences", lambda: contract.sequences(self._run))
             self._try("keep", self._keeps)
-            self._try("clock", lambda: contract.clock(device, self._run))
+            self._try("clock", self._keeps_time)
             self._try("timeout", self._times_out)
             self._try("threads", self._lets_threads_run)
             if self._free:
@@ -178,6 +178,12 @@ class _Suite:
         cause = f"a shot's data is overwritten before {KEEP} more have been read"
         require(not self._spoiled, cause, "copy it, or keep more than spec.keep buffers")
         return f"data stays valid for {KEEP} reads"
+
+    def _keeps_time(self) -> str:
+        for _ in range(TRIES):
+            if self._free and contract.stale(self._device, self._run):
+                self._run = list(self._series())  # those may have queued while it was opening
+        return contract.clock(self._device, self._run)
 
     def _times_out(self) -> str:
         for timeout_s in (0.0005, 0.05):

@@ -101,11 +101,19 @@ def clock(device: Device, run: list[Taken]) -> str:
     )
     remedy = "started_ns is the start of the exposure, on the clock that clock_ns reads"
     require(all(a < b for a, b in pairwise(stamps)), "started_ns does not rise", remedy)
-    age_ns = min(now - then for now, then in zip(latches, stamps, strict=True)) - spec.exposure_ns
+    age_ns = _least_age_ns(run) - spec.exposure_ns
     require(age_ns >= -spec.tolerance_ns, "a shot came before its exposure had ended", remedy)
     cause = f"even its freshest shot is {age_ns / MS:.0f} ms old"
-    require(age_ns <= spec.delay_ns + MAX_AGE_NS, cause, remedy)
+    require(not stale(device, run), cause, remedy)
     return f"steady; the freshest shot came {age_ns / MS:.2f} ms after its exposure"
+
+
+def stale(device: Device, run: list[Taken]) -> bool:
+    return _least_age_ns(run) > device.spec.exposure_ns + device.spec.delay_ns + MAX_AGE_NS
+
+
+def _least_age_ns(run: list[Taken]) -> int:
+    return min((t.latch.device_ns or 0) - (t.shot.started_ns or 0) for t in run)
 
 
 def beat(device: Device, run: list[Taken]) -> tuple[float, float]:
