@@ -13,7 +13,7 @@ from sorter.cli.models import AsJson
 app = typer.Typer()
 
 AnyConfig = Annotated[
-    str | None, typer.Argument(metavar="[CONFIG]", help="A station file, or the name of a preset.")
+    str | None, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")
 ]
 
 
@@ -29,9 +29,8 @@ def devices(config: AnyConfig = None, state: StateFolder = None, as_json: AsJson
     if as_json:
         print(json.dumps(report, indent=2))
         return
-    for name, found in (
-        report["drivers"] | {"serial": {"devices": report["serial_ports"]}}
-    ).items():
+    ports = {"serial": {"devices": report["serial_ports"]}}
+    for name, found in (report["drivers"] | ports).items():
         lines = [
             ", ".join(f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in d.items())
             for d in found["devices"]
@@ -68,7 +67,7 @@ def find_plc(
     result = find(site, plc, not quick, trying)
     print("\033[K" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
     if isinstance(result, Finding):
-        return report_findings([result], as_json)
+        return report_findings([result._replace(state="failed")], as_json)
     found, changes = result.found, dict[Key, object]()
     if site and found:
         changes |= found.changes(plc)

@@ -28,10 +28,8 @@ def report_findings(findings: Iterable[Finding], as_json: bool, **figures: objec
             print(f"{'':8}remedy: {each.remedy}\n" * bool(each.remedy), end="")
     failed, warned = (sum(each.state == state for each in told) for state in ("failed", "warning"))
     if as_json:
-        rows = [each._asdict() for each in told]
-        print(
-            json.dumps(figures | {"failed": failed, "warnings": warned, "findings": rows}, indent=2)
-        )
+        figures |= {"failed": failed, "warnings": warned, "findings": [f._asdict() for f in told]}
+        print(json.dumps(figures, indent=2))
     else:
         print(f"{failed} failed, {warned} with a warning, {len(told) - failed - warned} ok")
     raise typer.Exit(failed > 0)

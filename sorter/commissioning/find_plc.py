@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
-from sorter.commissioning import serial_port
 from sorter.commissioning.findings import Finding
-from sorter.commissioning.link_check import lost, probe_of
+from sorter.commissioning.link_check import hindered, lost, probe_of
 from sorter.commissioning.link_reads import STATUS, reads
 from sorter.commissioning.plc_search import Search, Setting, search
 from sorter.commissioning.site import Site
@@ -30,8 +29,8 @@ def find(
 ) -> Search | Finding:
     """Or why it cannot be done."""
     request = next(iter(reads(site.station, site.line).values())) if site else STATUS
-    if plc.serial and (holder := serial_port.held(plc.port or "")):
-        return holder
+    if hindrance := hindered(site, plc):
+        return hindrance
 
     async def searching() -> Search | Finding:
         with contextlib.closing(probe := probe_of(plc)):

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from sorter.commissioning import serial_port
 from sorter.commissioning.findings import Finding
 from sorter.commissioning.link_measure import LINK, PATIENT_MS, Trips, judged, measure
-from sorter.commissioning.link_reads import BUILT, reads
-from sorter.commissioning.plc_search import Setting, search
-from sorter.commissioning.plc_status import RELOAD, program_findings, status_findings
+from sorter.commissioning.link_reads import BUILT, STAGED, reads
+from sorter.commissioning.plc_search import STRAY_BYTES, Setting, search
+from sorter.commissioning.plc_status import RELOAD, program_finding, status_findings
 from sorter.commissioning.probe import Heard, Probe, cause_of
 from sorter.commissioning.site import Site
 from sorter.config import plugins
 from sorter.config.station import FRAME_LINK, Plc
 from sorter.core.errors import BadInputError
 from sorter.plc.requests import Request
+from sorter.plc.session import Status
 
 TRIES = 2
 
@@ -32,10 +33,18 @@ class Examined:
 
 
 def probe_of(plc: Plc) -> Probe:
-    if plc.link not in plugins.installed("probes"):
-        raise BadInputError(f"the link {plc.link!r} has no probe under `sorter.probes`")
     probe: Probe = plugins.load("probes", plc.link)()
     return probe
+
+
+def hindered(site: Site | None, plc: Plc) -> Finding | None:
+    """Why the link must not or cannot be tried."""
+    if site and site.station.bench:
+        raise BadInputError(f"{site.path}: a station with [bench] has no PLC")
+    if plc.link not in plugins.installed("probes"):
+        text = f"the link {plc.link!r} cannot be tried"
+        return Finding(LINK, "warning", text, "register a probe for it under `sorter.probes`")
+    return serial_port.held(plc.port or "") if plc.serial else None
 
 
 def lost(plc: Plc, error: OSError, probe: Probe) -> Finding:
@@ -52,8 +61,8 @@ def lost(plc: Plc, error: OSError, probe: Probe) -> Finding:
 def examine_link(site: Site, seconds: float) -> Examined:
     """`seconds` is for timing it."""
     plc, found = site.station.plc, Examined()
-    if plc.serial and (holder := serial_port.held(plc.port or "")):
-        return Examined([holder])
+    if hindrance := hindered(site, plc):
+        return Examined([hindrance])
 
     async def examining() -> None:
         with contextlib.closing(probe := probe_of(plc)):
@@ -79,10 +88,14 @@ async def _examine(site: Site, probe: Probe, seconds: float, found: Examined) ->
         return await _why_silent(plc, probe, first, heard, found)
     found.findings.append(Finding(LINK, "ok", f"a reply at {Setting.of(plc).in_words(plc)}"))
     if plc.program == "sorter":
-        built = await _ask(plc, probe, BUILT)
-        if heard.refused or built.refused:
+        built, staged = await _ask(plc, probe, BUILT), await _ask(plc, probe, STAGED)
+        if heard.words is None or built.refused:
             return found.add("the PLC does not run the sorter's program: it lacks its map", RELOAD)
-        found.findings += program_findings(site.line, heard.words or [], built.words)
+        if built.words:
+            status = Status._make(heard.words)
+            found.findings.append(
+                program_finding(site.line, status, built.words, staged.words or [])
+            )
     else:
         for key, request in list(requests.items()):
             if (heard := await _ask(plc, probe, request)).refused:
@@ -117,7 +130,7 @@ async def _why_silent(
     if setting:
         return found.findings.extend(_misset(plc, setting))
     further = "`sorter commission find-plc` tries every address"
-    if heard.stray > 2:
+    if heard.stray > STRAY_BYTES:
         return found.add(f"only damaged replies come ({cause})", remedy)
     text = "the PLC is silent at its own and at all usual settings: in STOP, off or not connected"
     text += "; only the adapter's echo comes back" * heard.echoed

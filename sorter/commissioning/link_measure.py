@@ -21,6 +21,7 @@ PATIENT_MS = 500  # so that a slow PLC is timed, and not taken for a silent one
 SLACK_MS, SLACK = 2.0, 1.15  # for the PC's own lateness
 LEAST_ROUNDS = 8
 FAILURES_TO_GIVE_UP = 5
+MOST_SCAN_MS = 200  # that a station file can state
 MOST_FAILED = 0.02
 
 
@@ -82,7 +83,7 @@ def judged(station: StationFile, trips: list[Trips]) -> Iterator[Finding]:
     if any(each.exceeds(station, 50) for each in trips):
         # A busy PC makes some trips late; a slow PLC makes nearly all.
         sure = any(each.exceeds(station, 10) for each in trips)
-        remedy = f"set {_slower(station, trips)}, and run `sorter check` again"
+        remedy = _slower(station, trips)
         yield Finding(LINK, "failed" if sure else "warning", f"slower than assumed: {text}", remedy)
     else:
         yield Finding(LINK, "ok", f"{text} assumed")
@@ -131,7 +132,10 @@ def _slower(station: StationFile, trips: list[Trips]) -> str:
             station = station.model_copy(update={"plc": plc.model_copy(update=changes)})
     if (rest_ms := max(late_ms(each, 90) for each in trips)) > 0:
         changes["scan_ms"] = math.ceil(plc.scan_ms + rest_ms)
-    return " and ".join(f"plc.{key} = {value:g}" for key, value in changes.items())
+    if changes.get("scan_ms", 0) > MOST_SCAN_MS:
+        return f"shorten the PLC's scan to under {MOST_SCAN_MS} ms, and remove any gateway"
+    keys = " and ".join(f"plc.{key} = {value:g}" for key, value in changes.items())
+    return f"set {keys}, and run `sorter check` again"
 
 
 def _tail(station: StationFile, trips: list[Trips]) -> Iterator[Finding]:

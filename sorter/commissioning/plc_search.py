@@ -59,7 +59,7 @@ def settings(plc: Plc, thorough: bool) -> list[Setting]:
     if thorough:
         rounds += [(wires[:1], addresses), (wires, addresses[: USUAL_ADDRESSES + 1])]
         rounds += [(wires, addresses)]
-    each = (Setting(*w, a) for on, at in rounds for w, a in product(on, at))
+    each = (Setting(b, p, a) for on, at in rounds for (b, p), a in product(on, at))
     return list(dict.fromkeys(each))
 
 
@@ -96,9 +96,8 @@ async def search(
             left = deque(sorted(left, key=lambda each: each[:2] != setting[:2]))
         # A late or damaged reply earns one more try, with all patience.
         suspects = [setting._replace(address=unit) for unit in heard.others]
-        for suspect in suspects + [setting] * (
-            heard.stray > STRAY_BYTES and plc.link != FRAME_LINK
-        ):
+        suspects += [setting] * (heard.stray > STRAY_BYTES and plc.link != FRAME_LINK)
+        for suspect in suspects:
             if suspect not in again and suspect not in strangers:
                 again.add(suspect)
                 left.appendleft(suspect)

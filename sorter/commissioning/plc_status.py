@@ -20,27 +20,29 @@ FLAGS = {
 }
 
 
-def program_findings(line: Line, status: list[int], built: list[int] | None) -> Iterator[Finding]:
-    if (version := Status._make(status).version >> 8) != reg.VERSION:
-        text = f"the PLC speaks protocol {version}; this needs {reg.VERSION}"
-        yield Finding(PLC, "failed", text, RELOAD)
-        return
-    if not built or not built[0]:
-        text = f"protocol {version}; it has no geometry yet, so its wiring shows at the first run"
-        yield Finding(PLC, "ok", text)
-        return
-    pairs = zip(reg.BUILT_FIELDS, built, Geometry.of(line).words(), strict=False)
-    if differ := [f"{f.name} is {has}, not {needs}" for f, has, needs in pairs if has != needs]:
-        text = f"its program was built for other wiring: {'; '.join(differ)}"
-        yield Finding(PLC, "failed", text, RELOAD)
-    else:
-        yield Finding(PLC, "ok", f"protocol {version}, built for this wiring")
+def program_finding(line: Line, status: Status, built: list[int], staged: list[int]) -> Finding:
+    """`built` begins the geometry in use, and `staged` the one that a PC last wrote."""
+    if why := status.why_foreign:
+        return Finding(PLC, "failed", why, RELOAD)
+    wanted, other = (
+        Geometry.of(line).words()[: len(built)],
+        "its program was built for other wiring",
+    )
+    if status.version & PlcFlag.CONFIGURED:
+        pairs = zip(reg.BUILT_FIELDS, built, wanted, strict=True)
+        if differ := [f"{f.name} is {has}, not {needs}" for f, has, needs in pairs if has != needs]:
+            return Finding(PLC, "failed", f"{other}: {'; '.join(differ)}", RELOAD)
+        return Finding(PLC, "ok", f"protocol {reg.VERSION}, built for this wiring")
+    if status.echo and staged == wanted:  # a PC has commanded it since it started
+        return Finding(PLC, "failed", f"{other}: it has refused this line's geometry", RELOAD)
+    text = "it has no geometry yet, so its wiring shows at the first run"
+    return Finding(PLC, "ok", f"protocol {reg.VERSION}; {text}")
 
 
 def status_findings(replies: list[list[int]]) -> Iterator[Finding]:
     """From statuses that were read over some tenths of a second."""
     seen = [Status._make(words) for words in replies]
-    if len(seen) < 2 or seen[-1].version >> 8 != reg.VERSION:
+    if len(seen) < 2 or seen[-1].why_foreign:
         return
     if len({status.clock for status in seen}) == 1:
         text = "it replies, but its clock stands still: it is in STOP"

@@ -12,7 +12,7 @@ from sorter.commissioning.findings import Finding
 from sorter.commissioning.link_measure import LINK
 from sorter.commissioning.probe import Probe, UnfitPortError, cause_of
 
-SYSFS_VARIABLE = "SORTER_SYSFS"
+SYSFS = Path("/sys")
 LATENCY_RULE = 'ACTION=="add", SUBSYSTEM=="usb-serial", DRIVER=="ftdi_sio", ATTR{latency_timer}="1"'
 FREE_IT = "end that program; keep ModemManager off the port with a udev rule, or remove it"
 
@@ -53,7 +53,7 @@ def unopened(port: str, error: OSError, probe: Probe) -> Finding:
 def adapter(port: str, probe: Probe) -> Iterator[Finding]:
     """Once the port has been opened, which asks its driver for low latency."""
     name = Path(port).resolve().name
-    timer = Path(os.environ.get(SYSFS_VARIABLE, "/sys"), "class/tty", name, "device/latency_timer")
+    timer = SYSFS / "class/tty" / name / "device/latency_timer"
     with contextlib.suppress(OSError, ValueError):  # only FTDI's have one
         if (ms := int(timer.read_text())) > 1:
             yield Finding(

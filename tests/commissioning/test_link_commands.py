@@ -14,8 +14,12 @@ from sorter.commissioning.link_check import examine_link
 from sorter.commissioning.plc_search import settings
 from sorter.commissioning.site import Site
 from sorter.core.units import MS
+from sorter.core.wire import STATUS_WORDS
 from sorter.daemon.state import lock
+from sorter.plc import registers as reg
+from sorter.plc.geometry import Geometry
 from sorter.plc.mailbox_talk import TRIGGER_START, frame
+from sorter.plc.session import Status
 from sorter_drivers.frame_link import FramePort
 from tests.commissioning.far_end import FarEnd, change, serving
 from tests.lines import edited, example, preset, report, sorter
@@ -116,6 +120,35 @@ def test_keys_that_link_names_make_the_budget_fit_a_slow_plc(tmp_path):
         times = read["round_trip_ms"]
         assert read["assumed_ms"] < times["p50"] <= times["p99"] <= times["max"]
         assert read["failures"] == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        (lambda turn: {"clock": 5}, "clock stands still"),
+        (lambda turn: {"boot": turn}, "The PLC restarted"),
+        (lambda turn: {"version": 0x140}, "pressure switch"),
+        (lambda turn: {"echo": turn}, "another master"),
+        (lambda turn: {"echo": 9}, "refused this line's geometry"),
+    ],
+)
+def test_status_shows_what_is_wrong_with_a_plc_that_replies(tmp_path, fields, says):
+    config, far = edited(tmp_path), FarEnd()
+    change(config, plc={"scan_ms": 100.0})
+    staged, own = Geometry.of(Site(config).line).words(), far.words
+
+    def words(request):
+        if request.address == reg.GEOMETRY.address:
+            return staged[: request.size] if "geometry" in says else None
+        if request.address != reg.STATUS.address:
+            return own(request)
+        status = Status._make((found := own(request))[:STATUS_WORDS])
+        return [*status._replace(**fields(len(far.served))), *found[STATUS_WORDS:]]
+
+    far.words = words
+    with far.named_in(config):
+        (cause,) = troubles(config)
+    assert says in cause.text
 
 
 def test_damaged_replies_are_counted(tmp_path):
