@@ -1,16 +1,50 @@
 """The commands that measure where the stations and jets are, and the line to practise them on."""
 
+import signal
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sorter.cli.line import Config
+from sorter.cli.line import Config, StateFolder
+from sorter.cli.terminal import Terminal
 
 app = typer.Typer()
-say = partial(print, flush=True)
+
+
+@app.command()
+def geometry(
+    config: Config,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A station, a jet, `stations` or `jets`. Repeatable."),
+    ] = None,
+    lane: Annotated[int, typer.Option(metavar="N", help="Where the test pieces go.")] = 1,
+    one_speed: Annotated[
+        bool, typer.Option("--one-speed", help="For a belt that only ever has its usual speed.")
+    ] = False,
+    ask: Annotated[
+        bool, typer.Option("--ask", help="Ask for hits and misses even at a confirming eye.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Write each change without asking.")] = False,
+    state: StateFolder = None,
+) -> None:
+    """Find each station's offset and delay, and each jet's offset and lag, with test pieces."""
+    from sorter.commissioning.conversation import PlcError
+    from sorter.commissioning.geometry.course import Course
+    from sorter.commissioning.site import Site
+
+    course = Course(Site(config, state), Terminal(), only or (), lane, one_speed, ask, yes)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        raise typer.Exit(0 if course.run() else 1)
+    except PlcError as error:
+        print(f"error: {error}; run `sorter doctor`", file=sys.stderr)
+    except (KeyboardInterrupt, EOFError):
+        print("Stopped. What was written stays; --only does the rest.", file=sys.stderr)
+    raise typer.Exit(1)
 
 
 @app.command()
@@ -29,6 +63,6 @@ def practice(
     from sorter.simulator.practice import practise
     from sorter.simulator.scenario import prepare
 
-    options = {"emulate": True} if emulate else {}
-    scenario = prepare(config, items=sys.maxsize, seed=seed, say=say, **options)
-    practise(scenario, out, misplace, say)
+    terminal = Terminal()
+    scenario = prepare(config, items=sys.maxsize, seed=seed, say=terminal.say, emulate=emulate)
+    practise(scenario, out, misplace, terminal.say, terminal.answer)

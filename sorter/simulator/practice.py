@@ -1,12 +1,10 @@
 """A simulated line that stands in real time, for the commands of another terminal to work on."""
 
 import contextlib
-import os
-import select
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -19,10 +17,12 @@ from sorter.simulator.scenario import Scenario
 from sorter.simulator.stand import SHORT_PATHS, Stand
 
 LOOK_EVERY_S = 0.05
-LONGEST_LINE = 4096
+
+Say = Callable[[str], None]
+Typed = Callable[[float], str | None]  # the next line, if one comes in so many seconds
 
 
-def practise(scenario: Scenario, out: Path, misplace: bool, say: Callable[[str], None]) -> None:
+def practise(scenario: Scenario, out: Path, misplace: bool, say: Say, typed: Typed) -> None:
     """Until `quit`, the end of standard input, or a signal."""
     setup = scenario.setup
     require_free(out, setup)
@@ -36,21 +36,19 @@ def practise(scenario: Scenario, out: Path, misplace: bool, say: Callable[[str],
         stand.running(Path(folder)) as wired,
     ):
         path = write_files(out, setup, misplaced(wired, scenario.seed) if misplace else wired)
-        with contextlib.suppress(KeyboardInterrupt):
+        with contextlib.suppress(KeyboardInterrupt, EOFError):
             say(f"wrote {path}")
             say(
                 f"The line stands, with its belt at {setup.station.belt.speed_m_s:g} m/s. "
                 "Use that file in another terminal. Here, type `help`."
             )
-            _attend(stand, hands, say)
+            _attend(stand, hands, say, typed)
     if misplace:
         say("\n".join(compared(setup.station, read_station(path))))
 
 
-def _attend(stand: Stand, hands: Hands, say: Callable[[str], None]) -> None:
-    for text in _typed():
-        if text.strip().lower() == "quit":
-            return
+def _attend(stand: Stand, hands: Hands, say: Say, typed: Typed) -> None:
+    while (text := typed(LOOK_EVERY_S) or "").strip().lower() != "quit":
         stand.keep_up()
         with stand.lock:
             try:
@@ -60,15 +58,3 @@ def _attend(stand: Stand, hands: Hands, say: Callable[[str], None]) -> None:
             sights = hands.look()
         for line in filter(None, (*sights, reply)):
             say(line)
-
-
-def _typed() -> Iterator[str]:
-    """Each line of standard input, and an empty one whenever none has come for a moment."""
-    begun = b""
-    while True:
-        if select.select([0], [], [], LOOK_EVERY_S)[0]:
-            if not (data := os.read(0, LONGEST_LINE)):
-                return
-            *lines, begun = (begun[:LONGEST_LINE] + data).split(b"\n")
-            yield from (line.decode(errors="replace") for line in lines)
-        yield ""

@@ -103,7 +103,7 @@ def _model_files(setup: Setup) -> dict[Path, str]:
 
 def _rewrite(original: Path, table: Table, path: Path) -> None:
     document = tomlkit.parse(original.read_text(encoding="utf-8-sig"))
-    _merge(document, table.model_dump(), table.model_dump(exclude_defaults=True))
+    _merge(document, table.model_dump(), table.model_dump(exclude_defaults=True, exclude_none=True))
     path.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
@@ -112,7 +112,7 @@ def _merge(table: Any, every: dict[str, Any], stated: dict[str, Any]) -> None:
     for key in [*table, *(key for key in stated if key not in table)]:
         old, new = table.get(key), every.get(key)
         if new is None:
-            del table[key]
+            table.pop(key, None)
         elif isinstance(old, dict) and isinstance(new, dict):
             _merge(old, new, stated.get(key, {}))
         elif isinstance(old, tomlkit.items.AoT) and len(old) == len(new):

@@ -154,8 +154,10 @@ class World:
             while untagged and untagged[0].trail < past_mm:
                 untagged.popleft()
         del self.air.errors_mm[:]
-        for history in (*self.troubles.spans.values(), *self.covers.values()):
-            del history[:-KEPT_HISTORY]
+        for spans in self.troubles.spans.values():
+            del spans[:-KEPT_HISTORY]
+        for kind, moves in self.covers.items():
+            self.covers[kind] = moves[-KEPT_HISTORY:] if len(moves) > 2 * KEPT_HISTORY else moves
         for instrument in self.instruments.values():
             instrument.dropped.clear()
         return gone

@@ -1,0 +1,1 @@
+"""Measures where the stations and jets are, from test pieces sent down the belt."""
