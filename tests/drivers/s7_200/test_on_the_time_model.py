@@ -91,7 +91,7 @@ def test_each_fault_of_a_bad_line_is_survived(fault, plc):
         assert bool(report["gap_records"]) == (fault in ("plc-stop", "power-cycle"))
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", sorted({*preset_names()} - {"small-rig"}))  # which has no PLC
 def test_rough_line_is_clean(name):
     plc = "s7-200" if name == "plums" else "s7-200-smart"
     assert clean(virtual(name, "rough", plc=plc, items=1200))["failsafe"]
