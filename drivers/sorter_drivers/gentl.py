@@ -87,7 +87,7 @@ class GenTlCamera(GenICamCamera):
             return None
         buffer, memory = filled
         try:
-            # The rest of a short frame is an older one's, and not every producer calls it incomplete.
+            # The rest of a short frame is an older one's, whatever the producer calls it.
             if (
                 not buffer.is_complete()
                 or 0 < optional(buffer, "size_filled", 0) < self.frame_bytes

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.devices.device import DeviceError, library
-from sorter_drivers.genicam.features import said
+from sorter_drivers.genicam.features import Errors, said
 
 PATH_VARIABLE = "GENICAM_GENTL64_PATH"
 DISCOVERY_MS = 500  # on each interface
@@ -25,7 +25,7 @@ _users: Counter[Path] = Counter()
 _lock = threading.Lock()
 
 
-def errors() -> tuple[type[Exception], ...]:
+def errors() -> Errors:
     """What genicam raises. The last stands in for any whose text, the producer's, is not UTF-8."""
     modules = library("genicam.gentl", "genicam"), library("genicam.genapi", "genicam")
     return *(module.GenericException for module in modules), UnicodeDecodeError
@@ -46,12 +46,13 @@ def producers(named: str | None, folder: str) -> list[Path]:
 def cameras(paths: list[Path], closing: contextlib.ExitStack) -> dict[str, tuple[str, Any]]:
     """By serial number, each one's model, and its producer and `DeviceInfo`."""
     found: dict[str, tuple[str, Any]] = {}
+    unloadable: Errors = (OSError, *errors())
     failures = []
     for path in paths:
         try:
             for info in closing.enter_context(_listing(path)):
                 found.setdefault(info.serial_number, (info.model, (path, info)))
-        except (OSError, *errors()) as error:
+        except unloadable as error:
             failures.append(f"the GenTL producer {path} cannot be loaded ({said(error)})")
     # An SDK brings producers for frame grabbers too, which need not work.
     if failures and not found:

@@ -74,7 +74,7 @@ def _library() -> tuple[Path, ctypes.CDLL]:
 
 @functools.cache
 def _template() -> jinja2.Template:
-    return jinja2.Template((SOURCE / "camera.xml.j2").read_text())
+    return jinja2.Environment().from_string((SOURCE / "camera.xml.j2").read_text())
 
 
 class FakeCamera:

@@ -79,7 +79,7 @@ class EmulatedPylon(PylonCamera):
         features.set("TriggerMode", "On")
         features.set("TriggerSource", "Software")
         # The simulator has spent the exposure already, and drawn the region with the gain.
-        for name, value in ("OffsetX", 0), ("OffsetY", 0), ("Gain", 0), ("ExposureTime", 1):
+        for name, value in ("OffsetX", 0), ("OffsetY", 0), ("Gain", 0), ("ExposureTimeAbs", 100):
             features.write(name, value)
         features.set("AcquisitionFrameRateEnable", True)
         features.set("AcquisitionFrameRate", 5000)

@@ -12,6 +12,7 @@ from sorter_drivers.emulations.cache import cache
 from sorter_drivers.genicam.features import Features
 
 UNCOMPRESSED = cv2.IMWRITE_TIFF_COMPRESSION, 1
+PIXELS_AT = 8  # such a file's rows follow its header
 
 
 def emulator(cameras: int) -> Any:
@@ -28,7 +29,9 @@ class Slide:
     def __init__(self, features: Features, pixel_format: str, blank: Pixels) -> None:
         """Build it before grabbing starts."""
         self._format, self._file = pixel_format, os.memfd_create("pylon-slide")
-        self.show(blank)
+        os.write(self._file, cv2.imencode(".tiff", blank, UNCOMPRESSED)[1].data)
+        if pixel_format.startswith("Bayer"):  # or it would spend longer on a mosaic of the mosaic
+            features.set("PixelFormat", f"Mono{FORMATS[pixel_format].bits}")
         with cache() as root:
             # A lone file would be read only once. The links serve any process, and hold nothing.
             folder = root / f"pylon-{self._file}"
@@ -41,11 +44,11 @@ class Slide:
         features.set("ImageFilename", str(folder))
 
     def show(self, frame: Pixels) -> None:
-        if self._format == "RGB8":
-            frame = cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
+        if self._format == "BGR8":
+            frame = cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
         elif (bits := FORMATS[self._format].bits) > 8:
             frame = frame << 16 - bits
-        os.pwrite(self._file, cv2.imencode(".tiff", frame, UNCOMPRESSED)[1].data, 0)
+        os.pwrite(self._file, frame.data, PIXELS_AT)
 
     def close(self) -> None:
         os.close(self._file)

@@ -9,6 +9,7 @@ from typing import Any
 from sorter.devices.device import DeviceError
 
 Value = bool | int | float | str
+Errors = tuple[type[Exception], ...]
 INTEGER, BOOLEAN, COMMAND, FLOAT, STRING, ENUMERATION = 2, 3, 4, 5, 6, 9  # GenApi's interfaces
 WRITE_ONLY, READ_ONLY, READ_WRITE = 2, 3, 4  # and its access modes
 ROUNDING = 0.01  # the share by which a camera may move a float onto its own steps
@@ -21,10 +22,9 @@ class Features:
     Where a method takes `names`, they are vendors' names for one feature, with spaces between.
     """
 
-    def __init__(
-        self, nodes: Any, spell: Callable[[str], str], errors: tuple[type[Exception], ...]
-    ) -> None:
+    def __init__(self, nodes: Any, spell: Callable[[str], str], errors: Errors) -> None:
         self._spell, self._errors = spell, errors
+        self._refusals: Errors = (*errors, OverflowError, TypeError, ValueError)
         self._nodes = {
             self._call(self._call(node, "GetNode"), "GetName"): node
             for node in self._call(nodes, "GetNodes")
@@ -72,7 +72,7 @@ class Features:
             with self._using(name) as node:
                 try:
                     setattr(node, self._spell("Value"), value)
-                except (*self._errors, OverflowError, TypeError, ValueError):
+                except self._refusals:
                     raise self._refusal(name, wanted) from None
         elif self.get(name) != value:
             raise self._refusal(name, wanted)

@@ -54,14 +54,14 @@ def set_up(features: Features, spec: DeviceSpec, options: CameraOptions) -> dict
         if wish[0] == RATE:
             _limit_rate(features, True)
         features.set(*wish)
-    # A later feature can undo an earlier one, as mirroring changes a Bayer format.
+    # A later feature can undo an earlier one, as mirroring changes a Bayer format. Those behind
+    # a selector have several values, and were each read back in their turn.
     if not any(name.endswith("Selector") for name in own):
         wishes += {n: (n, value, 0.0) for table in steps for n, value in table.items()}.values()
     for wish in wishes + late:
         if features.find(wish[0]):
             features.check(*wish)
-    found = [name for names in RECORDED if (name := features.find(names))]
-    read = {name: _text(features.get(name)) for name in found}
+    read = {name: _text(features.get(name)) for name in filter(None, map(features.find, RECORDED))}
     return read | {name: ", ".join(values) for name, values in own.items()}
 
 

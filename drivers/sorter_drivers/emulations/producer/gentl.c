@@ -77,7 +77,7 @@ int TLGetInfo(void *handle, int what, ANSWER) { return GCGetInfo(what, type, out
 int TLUpdateInterfaceList(void *handle, uint8_t *changed, uint64_t timeout_ms) { return OK; }
 int TLGetNumInterfaces(void *handle, uint32_t *count) { return *count = 1, OK; }
 int TLGetInterfaceInfo(void *handle, const char *id, int what, ANSWER) { return TEXT("bus"); }
-int TLOpenInterface(void *handle, const char *id, void **out) { return *out = &interface_handle, OK; }
+int TLOpenInterface(void *tl, const char *id, void **out) { return *out = &interface_handle, OK; }
 int IFClose(void *handle) { return OK; }
 int IFGetInfo(void *handle, int what, ANSWER) { return TEXT("bus"); }
 int IFGetNumDevices(void *handle, uint32_t *count) { return *count = listed, OK; }
@@ -200,8 +200,14 @@ int DSRevokeBuffer(void *stream, Buffer *buffer, void **memory, void **user) {
     return free(buffer), OK;
 }
 
-int DSQueueBuffer(void *stream, Buffer *buffer) { return LOCKED(put(&owner(stream)->empty, buffer)); }
-int DSStartAcquisition(void *stream, int flags, uint64_t n) { return LOCKED(owner(stream)->streaming = 1); }
+int DSQueueBuffer(void *stream, Buffer *buffer) {
+    return LOCKED(put(&owner(stream)->empty, buffer));
+}
+
+int DSStartAcquisition(void *stream, int flags, uint64_t count) {
+    return LOCKED(owner(stream)->streaming = 1);
+}
+
 int DSStopAcquisition(void *stream, int flags) { return LOCKED(owner(stream)->streaming = 0); }
 int DSClose(void *stream) { return DSStopAcquisition(stream, 0); }
 
