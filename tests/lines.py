@@ -60,6 +60,13 @@ def clean(run):
     return report
 
 
+def sound(result):
+    """Not `clean`, which a busy test machine could spoil with one honest fail-safe."""
+    assert (result["unaccounted"], result["missorted"]) == (0, 0), result["examples"]
+    assert not result["phantom_records"]
+    return result
+
+
 def sorter(*arguments):
     command = [sys.executable, "-m", "sorter", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300)

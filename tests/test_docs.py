@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from sorter.config import recipe, station
+from sorter.config import camera, recipe, spectrometer, station
 from sorter.config.toml_file import Table
 from tests.lines import ROOT
 
@@ -17,7 +17,13 @@ def test_generated_tables_are_current():
 
 
 @pytest.mark.parametrize(
-    ("module", "pages"), [(station, "station-file mailbox soft-plc"), (recipe, "recipes")]
+    ("module", "pages"),
+    [
+        (station, "station-file mailbox soft-plc bench spectra"),
+        (camera, "station-file finding-items"),
+        (spectrometer, "station-file spectra"),
+        (recipe, "recipes"),
+    ],
 )
 def test_every_key_is_documented(module, pages):
     tables = [t for t in vars(module).values() if isinstance(t, type) and issubclass(t, Table)]
@@ -26,3 +32,16 @@ def test_every_key_is_documented(module, pages):
     assert {key for table in tables for key in table.model_fields} <= set(
         re.findall(r"\w+", quoted)
     )
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *DOCS.glob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                slugs = {
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                }
+                assert anchor in slugs, (page.name, file, anchor)

@@ -27,12 +27,14 @@ from sorter.daemon.bench import BenchLink
 from sorter.daemon.control_socket import ControlSocket, Handler
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
 from sorter.daemon.pc_eye import watch_eye
+from sorter.daemon.pc_inputs import sampling
 from sorter.daemon.setup import Setup
 from sorter.daemon.state import State
 from sorter.daemon.stream import Stream
 from sorter.daemon.tally import Tally
 from sorter.daemon.workers import make_workers
 from sorter.devices.link import Link
+from sorter.plc.soft import SoftPlc
 
 TICK_S = 0.1
 FINISH_WITHIN_S = 10.0
@@ -84,10 +86,12 @@ class Daemon:
         tasks = [asyncio.create_task(j) for j in (*jobs, self._link.run(self._tell), self._tick())]
         for task in tasks:
             task.add_done_callback(self._ended)
+        pc = self._talk.pc if isinstance(self._talk, SoftPlc) else None
         try:
-            async with ControlSocket(handlers, self._stream).serving(self._state.socket):
-                await self._stop.wait()
-                await self._finish()
+            with sampling(self._setup.station, pc):
+                async with ControlSocket(handlers, self._stream).serving(self._state.socket):
+                    await self._stop.wait()
+                    await self._finish()
         finally:
             for task in tasks:
                 task.cancel()

@@ -16,8 +16,7 @@ def counts(raw: Pixels, name: str) -> Pixels:
         b = raw.reshape(len(raw), -1, 5).astype(np.uint16)
         pixels = [(b[..., n] >> 2 * n | b[..., n + 1] << 8 - 2 * n) & 1023 for n in range(4)]
         return np.stack(pixels, -1).reshape(len(raw), -1)
-    planes: list[Pixels] = [*cv2.split(raw.reshape(len(raw), -1, 3))]
-    first, middle, last = planes
+    first, middle, last = _planes(raw)
     if packing == "p":  # as the low and the high byte of each pixel; the odd ones 4 bits too high
         halves = first, middle & 15, middle, last
         both: Pixels = cv2.merge(halves).reshape(len(raw), -1).view(np.uint16)
@@ -52,9 +51,14 @@ def eight_bit(raw: Pixels, name: str) -> Pixels:
     """A frame in its format's `plain` form. An 8-bit one is not copied."""
     if name == "BGR8":
         return cv2.cvtColor(raw, cv2.COLOR_BGR2RGB)
-    if (bits := FORMATS[name].bits) == 8:
+    _, bits, packing = FORMATS[name]
+    if bits == 8:
         return raw
-    return (counts(raw, name) >> bits - 8).astype(np.uint8)
+    if group_px(name) != 2:
+        return cv2.convertScaleAbs(counts(raw, name), alpha=2.0 ** (8 - bits))
+    first, middle, last = _planes(raw)  # the last is the odd pixel's high byte as it is
+    even = first >> 4 | middle * 16 if packing == "p" else first
+    return cv2.merge((even, last)).reshape(len(raw), -1)
 
 
 def from_eight_bit(plain: Pixels, name: str) -> Pixels:
@@ -64,3 +68,7 @@ def from_eight_bit(plain: Pixels, name: str) -> Pixels:
     if (bits := FORMATS[name].bits) == 8:
         return plain
     return packed(plain.astype(np.uint16) << bits - 8, name)
+
+
+def _planes(raw: Pixels) -> list[Pixels]:
+    return [*cv2.split(raw.reshape(len(raw), -1, 3))]

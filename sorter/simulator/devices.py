@@ -9,6 +9,7 @@ from sorter.config import plugins
 from sorter.config.camera import Camera
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import STATION_TABLES, StationFile
+from sorter.config.wiring import without_pc_inputs
 from sorter.devices.opening import SIMULATED
 from sorter.simulator.rendered import BELT_RGB
 from sorter.simulator.stock import Stock
@@ -44,7 +45,7 @@ def simulated(station: StationFile, emulate: bool, say: Callable[[str], None]) -
         driver = sensor.driver if sensor.driver in emulations else SIMULATED
         return ours | {"driver": driver, "devices": devices}
 
-    return each_station(station, update)
+    return each_station(without_pc_inputs(station), update)
 
 
 def with_range(station: StationFile, *range_nm: float) -> StationFile:

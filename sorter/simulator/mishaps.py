@@ -23,7 +23,7 @@ class Mishaps:
     def __init__(self, world: World, outlets: Mapping[str, Outlet]) -> None:
         self._world, self._outlets = world, outlets
         kinds = [name for name in MISHAPS if name in world.faults]
-        self._turns = cycle(product(kinds, outlets))
+        self._turns = cycle(product(kinds, world.instruments))
         self._struck: list[tuple[str, str, int, int]] = []  # fault, device, when, and its return
         self._alarms: list[AlarmRecord] = []
         self._well_ns = 0

@@ -38,6 +38,7 @@ class RealtimeRun:
         self._scenario, self._stock = scenario, scenario.stock
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
+        self.mishaps = Mishaps(self.world, self._stand.outlets)
         self.folder = Path()
         self._daemon: DaemonProcess | None = None
 
@@ -53,11 +54,10 @@ class RealtimeRun:
                 self._stand.running(self.folder) as station,
                 daemon.running(station, self._scenario.setup.recipe),
             ):
-                mishaps = Mishaps(self.world, self._stand.outlets)
-                costs = self._sort(daemon, mishaps, watch)
-            return self._judge(costs, mishaps)
+                costs = self._sort(daemon, watch)
+            return self._judge(costs)
 
-    def _sort(self, daemon: DaemonProcess, mishaps: Mishaps, watch: Watcher | None) -> Report:
+    def _sort(self, daemon: DaemonProcess, watch: Watcher | None) -> Report:
         world, ours = self.world, psutil.Process()
         before: tuple[float, float] | None = None
         while True:
@@ -89,7 +89,7 @@ class RealtimeRun:
                 self._crash()
             if world.faults & MISHAPS.keys() and world.feeder.fed < self._scenario.items:
                 with contextlib.suppress(OSError):
-                    mishaps.look(now, self.status()["mode"] == Mode.SORTING)
+                    self.mishaps.look(now, self.status()["mode"] == Mode.SORTING)
         fed = world.feeder.fed
         return {
             "time": "real",
@@ -131,7 +131,7 @@ class RealtimeRun:
             crashes.append((time.monotonic_ns(),) * 2)
             os.kill(pids[(len(crashes) + self._scenario.seed) % len(pids)], signal.SIGKILL)
 
-    def _judge(self, costs: Report, mishaps: Mishaps) -> Report:
+    def _judge(self, costs: Report) -> Report:
         setup, figures = self._scenario.setup, Figures(self._scenario)
         bare_ms = {name: round(model.bare_ms(300), 3) for name, model in setup.models.items()}
         capacity = 1000 / sum(bare_ms.values()) if bare_ms else None
@@ -141,11 +141,11 @@ class RealtimeRun:
         for record in read_records(self.folder / FILE_NAME):
             referee.receive(record)
             figures.note(record)
-            mishaps.note(record)
+            self.mishaps.note(record)
         referee.review(final=True)
         costs |= {
             "emulated": {s.station: s.driver for s in setup.devices if s.driver != SIMULATED},
-            "device_faults": mishaps.report(),
+            "device_faults": self.mishaps.report(),
             "bare_model_ms": bare_ms,
             "inference_capacity_per_s": capacity and round(capacity, 1),
         }

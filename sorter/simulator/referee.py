@@ -40,6 +40,12 @@ class Referee:
         self._plan, self._line, self._world, self._senses = plan, world.line, world, senses
         self._realtime, self._score = realtime, score
         self._circumstances = Circumstances(world, overloaded)
+        # A device with no clock, or a software trigger, loses a reading to any pause of the PC.
+        self._hurried = {
+            each.spec.station
+            for each in world.instruments.values()
+            if realtime and (each.clock_offset_ns is None or each.spec.trigger == "software")
+        }
         self._names = world.line.exit_names
         self._records: dict[Hashable, deque[ItemRecord]] = {}
         self._gaps: list[GapRecord] = []
@@ -139,6 +145,8 @@ class Referee:
         # A real PC can be held up at any time. That is no excuse, but it is no lie either.
         held_up = self._realtime and record.reason in EXPLAINS["overload"]
         held_up = held_up and len(record.outputs) < len(self._plan.models)
+        unread = [s for s in self._hurried if s not in record.readings]
+        held_up = held_up or (bool(unread) and record.reason is Reason.NO_READING)
         held_up = held_up or (record.result is Result.SENT and "answer held up" in circumstances)
         return "failsafe" if safe and (borne_out(record.reason) or held_up) else "missorted"
 

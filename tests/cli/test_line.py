@@ -44,7 +44,7 @@ def test_run_refuses_a_model_whose_outputs_the_recipe_does_not_name(tmp_path):
     ("arguments", "words"),
     [
         (("check", "pears"), "nor one of the presets"),
-        (("run", "plums"), "cameras[1].driver = 'simulated'"),
+        (("simulate", "plums", "--emulate"), "--emulate needs --realtime"),
         (("simulate", "plums", "--fault", "fire"), "--fault = 'fire'"),
         (("simulate", "plums", "--rate", "nan"), "--rate = nan"),
         (("simulate", "plums", "--rate", "50"), "--rate = 50.0: the belt cannot carry it"),
@@ -117,3 +117,9 @@ def test_check_names_the_rate_that_would_work(tmp_path):
 def test_check_warns_of_a_program_that_would_not_fit(tmp_path):
     (warning,) = report("check", edited(tmp_path, "ten-lane", [('"ST60"', '"ST40"')]))["warnings"]
     assert "it fits ST60" in warning
+
+
+def test_daemon_refuses_a_simulated_device_outside_the_simulator(tmp_path):
+    edits = [('"pylon"', '"simulated"'), ('"socket"', '"simulated"')]
+    done = sorter("run", edited(tmp_path, station=edits), "--state", tmp_path)
+    assert (done.returncode, "cameras[1].driver = 'simulated'" in done.stderr) == (2, True)

@@ -29,7 +29,7 @@ def mistakes(config):
         ("commit_mm = 2000.0", "", "plc.commit_mm is missing"),
         ("baud = 115200", "baud = 1", "plc.baud = 1: must be 9600, 19200"),
         ('"modbus-rtu"', '"can"', "plc.link = 'can': must be one of 'modbus-rtu', 'modbus-tcp'"),
-        ('"simulated"', '"acme"', "cameras[1].driver = 'acme': must be one of"),
+        ('"pylon"', '"acme"', "cameras[1].driver = 'acme': must be one of"),
         ('"bin-2"', '"bin-1"', "exits[2].name = 'bin-1': must differ"),
         ("[eye]", '[failsafe]\nexit = "bin-4"\n[eye]', "needs accept = 'a dead PLC or lost air"),
         ("[400.0, 1000.0]", "[400.0, 700.0]", "covers 400 to 700 nm, but sugar.onnx needs 400 to"),

@@ -143,7 +143,8 @@ mm_per_px = 0.5
 belt_rgb = [20, 120, 90]
 """
     size = '[[rules]]\nname = "size"\nmeasure = "camera.width_mm"\n'
-    bands = 'bands = [{ below = 47.0, grade = "bad" }, { below = 53.0, grade = "good" }, { grade = "bad" }]'
+    bands = 'bands = [{ below = 47.0, grade = "bad" }, { below = 53.0, grade = "good" }, '
+    bands += '{ grade = "bad" }]'
     write(line, HEAD.replace('"file"', '"timer"\nevery_s = 0.3') + camera, size + bands)
     with running(line):
         wait(lambda: [each.grade for each in items(line)].count("good") >= 3)

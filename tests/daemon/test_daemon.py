@@ -16,14 +16,7 @@ from sorter.daemon.state import SOCKET_NAME, State
 from sorter.simulator.daemon_process import DaemonFailedError
 from sorter.simulator.realtime import RealtimeRun
 from sorter.simulator.scenario import prepare
-from tests.lines import report, sorter
-
-
-def sound(result):
-    """Not `clean`, which a busy test machine could spoil with one honest fail-safe."""
-    assert (result["unaccounted"], result["missorted"]) == (0, 0), result["examples"]
-    assert not result["phantom_records"]
-    return result
+from tests.lines import report, sorter, sound
 
 
 def scripted(script, name="plums", items=100):
