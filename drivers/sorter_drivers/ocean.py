@@ -20,6 +20,7 @@ from sorter.devices.device import (
     Device,
     DeviceError,
     DeviceSpec,
+    DeviceWarning,
     Options,
     Shot,
     library,
@@ -147,7 +148,9 @@ class OceanSpectrometer(Device):
         if np.all((gains > 0.5) & (gains < 2)):
             return terms
         cause = "it gives no usable nonlinearity coefficients, so its counts are not corrected"
-        self._doubts.append(DeviceError(cause, "keep the white reference under 80% of full scale"))
+        self._doubts.append(
+            DeviceWarning(cause, "keep the white reference under 80% of full scale")
+        )
         return ()
 
     def _synchronised(self) -> Pixels:

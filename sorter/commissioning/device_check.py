@@ -14,7 +14,7 @@ from sorter.commissioning.site import Site
 from sorter.config import plugins
 from sorter.core.errors import BadInputError
 from sorter.devices.calibration import Calibration
-from sorter.devices.device import Device, DeviceError, DeviceSpec
+from sorter.devices.device import Device, DeviceError, DeviceSpec, DeviceWarning
 from sorter.devices.opening import driver_of, open_device
 from sorter.sensing.scaling import covers
 
@@ -59,7 +59,16 @@ def examine_input(name: str, group: str, driver: str, *arguments: object) -> Exa
             reads = ("off", "on")[wired.blocked()] if group == "eyes" else wired.count()
             return Examined([Finding(name, "ok", f"it reads {reads}")])
     except DeviceError as error:
-        return Examined([Finding(name, "failed", error.cause, error.remedy)])
+        return Examined(
+            [
+                Finding(
+                    name,
+                    "warning" if isinstance(error, DeviceWarning) else "failed",
+                    error.cause,
+                    error.remedy,
+                )
+            ]
+        )
     except (OSError, ValueError) as error:
         remedy = "check its options and its wire, and that this user may open it"
         return Examined([Finding(name, "failed", str(error), remedy)])

@@ -27,6 +27,10 @@ class DeviceError(Exception):
         self.cause, self.remedy = cause, remedy
 
 
+class DeviceWarning(DeviceError):
+    """A doubt that the line can live with."""
+
+
 class Frame(Struct, frozen=True, kw_only=True):
     """What a camera is to be set to. None leaves a setting as the camera has it."""
 

@@ -50,9 +50,15 @@ class Stand:
         """Start the PLC and the devices. Gives the station file that leads to them."""
         station, stop = self._scenario.setup.station, threading.Event()
         with contextlib.ExitStack() as stack:
-            ends = (station.plc.address, self._answer, self._trouble)
-            emulation = plugins.load("emulations", station.plc.link)
-            slave = emulation(self._swap) if station.plc.link == FRAME_LINK else emulation(*ends)
+            plc = station.plc
+            ends = (
+                [self._swap]
+                if plc.link == FRAME_LINK
+                else [plc.address, self._answer, self._trouble]
+            )
+            slave = plugins.load("emulations", plc.link)(
+                *ends, *[(plc.baud, plc.parity)] * plc.serial
+            )
             stack.callback(slave.close)
             if station.plc.program == "mailbox" and station.mailbox.trigger == "eye":
                 edges = stack.enter_context((folder / "edges").open("wb", buffering=0))

@@ -9,7 +9,6 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from sorter.devices.opening import open_device
 from sorter.simulator.practice_files import write_files
 from sorter.simulator.scenario import prepare
 from sorter.simulator.stand import SHORT_PATHS, Stand
-from sorter_drivers import modbus_slave
 from tests.commissioning.far_end import change
 from tests.lines import edited, example
 
@@ -30,7 +28,6 @@ CAMERA |= {"frames_per_s": 25.0, "delay_ms": 35.0}
 # With room for a busy machine.
 NIR = {"readings_per_s": 25.0, "integration_ms": 40.0, "timing_tolerance_ms": 18.0}
 STREAMED = {"driver": "socket", "delay_ms": 10.0}
-_SLAVE = functools.partial(modbus_slave.RtuSlave, uart=(115200, "none"))
 _SETTING_UP = threading.Lock()
 
 
@@ -134,7 +131,7 @@ class Patient(Stand):
 def patient(kind):
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=SHORT_PATHS)))
-        with _SETTING_UP, mock.patch.object(modbus_slave, "RtuSlave", _SLAVE):
+        with _SETTING_UP:
             line = Patient(kind, folder)
             line.station = stack.enter_context(line.running(folder))
         write_files(folder, line.setup, line.station)

@@ -95,7 +95,7 @@ def test_station_mistake_is_named(tmp_path, old, new, words):
         ('"defects.onnx"', '"recipe.toml"', "not a usable ONNX model"),
         ('["camera"]', '["nir"]', "must give defects.onnx one photo"),
         ('"ssc_percent"', '"brix"', "sugar.onnx predicts 'ssc_percent'"),
-        ('model = "sugar"', 'measure = "girth"', "must be one of 'length_mm', 'camera.width_mm'"),
+        ('model = "sugar"', 'measure = "girth"', "must be one of 'length_mm', 'camera.length_mm'"),
         ("stations =", "station =", "unknown key; allowed here: file, stations, target"),
     ],
 )
