@@ -1,14 +1,20 @@
-"""Plays the integrator at a simulated line. Run it for the worst errors over many seeds:
+"""Plays the integrator at a simulated line.
 
-python -m tests.commissioning.integrator [SEEDS]
+python -m tests.commissioning.integrator SEEDS               the worst errors, in virtual time
+python -m tests.commissioning.integrator CONFIG [--emulate]  the whole command, in real time
 """
 
 import random
 import re
+import select
+import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
 from pathlib import Path
+
+import tomlkit
 
 from sorter.commissioning.geometry.jets import measure_jet
 from sorter.commissioning.geometry.lookout import Lookout
@@ -199,13 +205,86 @@ def values(result):
 
 def varied(folder, name, eyes=False, lead_ms=None):
     """A preset, perhaps with confirming eyes, or with valves of another true lag."""
-    plant = '[plant]\nconfirming_eyes = ["bin-1", "bin-2"]\nconfirm_ms = [60, 70]\n'
-    edits = [("[plc]", plant + "[plc]"), ("rate_per_s = 20.0", "rate_per_s = 8.0")]
-    path = Path(edited(folder, name, edits * eyes))
-    if lead_ms is not None:  # `check` allows slow valves only with gentle ramps
-        text = re.sub(r"lead_ms = .*\n", "", path.read_text()).replace("s2 = 2.0", "s2 = 0.4")
-        path.write_text(text.replace("[[exits]]", f"[[exits]]\nlead_ms = {lead_ms}"))
+    path = Path(edited(folder, name))
+    file = tomlkit.parse(path.read_text())
+    if eyes:
+        plant = file.setdefault("plant", {})
+        plant.update(confirming_eyes=["bin-1", "bin-2"], confirm_ms=[60, 70])
+        file["items"]["rate_per_s"] = 8.0
+    if lead_ms is not None:
+        file["belt"]["max_acceleration_m_s2"] = 0.4  # or `check` would refuse slow valves
+        for jet in file["exits"]:
+            jet["lead_ms"] = lead_ms
+    path.write_text(tomlkit.dumps(file))
     return str(path)
+
+
+class Command:
+    """`sorter commission ...`, with a person at its terminal."""
+
+    def __init__(self, *arguments):
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "sorter", "commission", *map(str, arguments)],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0,
+        )  # fmt: skip
+        self.said, self.ended, self._begun = [], False, b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.__exit__(None, None, None)
+
+    def type(self, text):
+        self.process.stdin.write(f"{text}\n".encode())
+
+    def read(self, wait_s=0.01):
+        if not select.select([self.process.stdout], [], [], wait_s)[0]:
+            return []
+        data = self.process.stdout.read(1 << 16)
+        *lines, self._begun = (self._begun + data).split(b"\n")
+        self.ended, lines = not data, [line.decode() for line in lines]
+        self.said += lines
+        return lines
+
+    def until(self, text=None):
+        """Until it has said that, or else ended."""
+        deadline = time.monotonic() + 120
+        while not (any(text in line for line in self.said) if text else self.ended):
+            assert time.monotonic() < deadline and not self.ended, self.said
+            self.read()
+        return "\n".join(self.said)
+
+
+def attend(line, geometry, until=None, show=lambda text: None):
+    """Do at the practice line what `commission geometry` asks, until it ends or says that."""
+    person, heard_s = Integrator(line.type), time.monotonic()
+    while not geometry.ended:
+        for sight in line.read():
+            person.see(sight)
+        for text in geometry.read():
+            show(text)
+            heard_s = time.monotonic()
+            if until and until in text:
+                return
+            (person.ask if re.search(r"Enter\.$|\[y/n", text) else person.say)(text)
+        if (answer := person.answer()) is not None:
+            geometry.type(answer)
+        assert time.monotonic() < heard_s + 180 and not line.ended, (geometry.said, line.said)
+
+
+def in_real_time(config, *options):
+    with (
+        tempfile.TemporaryDirectory() as out,
+        Command("practice", config, "--out", out, "--misplace", *options) as line,
+    ):
+        line.until("The line stands")
+        with Command("geometry", out, "--state", out) as geometry:
+            attend(line, geometry, show=lambda text: print(text, flush=True))
+        line.said.clear()
+        line.type("quit")
+        print(line.until())
 
 
 def sweep(name, seeds):
@@ -237,5 +316,8 @@ def sweep(name, seeds):
 
 
 if __name__ == "__main__":
-    for preset in ("plums", "coal"):
-        sweep(preset, range(int(sys.argv[1]) if sys.argv[1:] else 20))
+    if sys.argv[1].isdigit():
+        for preset in ("plums", "coal"):
+            sweep(preset, range(int(sys.argv[1])))
+    else:
+        in_real_time(*sys.argv[1:])

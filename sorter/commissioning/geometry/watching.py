@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 import cv2
+from msgspec.structs import replace
 
 from sorter.commissioning.geometry.lookout import Lookout
 from sorter.core.units import SECOND
@@ -45,7 +46,8 @@ def watching(lookouts: Sequence[Lookout]) -> Iterator[None]:
 
 def _watch(lookout: Lookout, opened: threading.Event, stop: threading.Event) -> None:
     try:
-        with contextlib.closing(open_device(lookout.spec)) as device:
+        # A driver may sift its readings by the delay, and the file's is what is in doubt.
+        with contextlib.closing(open_device(replace(lookout.spec, delay_ns=0))) as device:
             opened.set()
             _read(device, lookout, stop)
     except Exception as error:
