@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sorter.devices.device import DeviceError, library
+from sorter.devices.device import DeviceError, DeviceWarning, library
 from sorter_drivers.genicam.camera import GenICamCamera, Grab, unopened, unstarted
 from sorter_drivers.genicam.features import Features, gone
 from sorter_drivers.genicam.options import CameraOptions
@@ -39,7 +39,7 @@ class GenTlCamera(GenICamCamera):
             "balluff|matrix", self._vendor, re.IGNORECASE
         ):
             cause = "Balluff's producer spoils the frames of others' cameras once its trial ends"
-            found.append(DeviceError(cause, "license it, or use the camera maker's own producer"))
+            found.append(DeviceWarning(cause, "license it, or use the camera maker's own producer"))
         return found
 
     def _connect(self, closing: contextlib.ExitStack) -> dict[str, str]:

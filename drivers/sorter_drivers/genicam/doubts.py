@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from sorter.core.units import SECOND
-from sorter.devices.device import DeviceError, DeviceSpec
+from sorter.devices.device import DeviceError, DeviceSpec, DeviceWarning
 from sorter_drivers.genicam.features import ROUNDING, Features
 from sorter_drivers.genicam.setting import EXPOSURE
 
@@ -22,7 +22,7 @@ HEADER_BYTES, FRAMING_BYTES = 36, 38  # IP, UDP and GVSP within a packet; Ethern
 
 def timing_doubts(features: Features, spec: DeviceSpec) -> Iterator[DeviceError]:
     if not features.declares(EXPOSURE):
-        yield DeviceError(
+        yield DeviceWarning(
             "the camera has no ExposureTime, so `exposure_ms` was not set",
             "set its exposure under `features`, and give the same time as `exposure_ms`",
         )

@@ -229,14 +229,14 @@ def test_memory_does_not_grow_with_frames_or_with_opening(fake, opened):
             camera.read(0)
             if n % 20 == 0:
                 camera.clock_ns()
-        camera.close()
         gc.collect()
-        return np.array([process.memory_info().rss, process.num_fds()])
+        used = np.array([process.memory_info().rss, process.num_fds()])
+        camera.close()
+        return used
 
     soak(1000)
     before = soak(1000)
-    soak(40_000)
-    grown, descriptors = [soak(300) for _ in range(4)][-1] - before
+    grown, descriptors = np.max([soak(n) for n in (40_000, 300, 300, 300, 300)], 0) - before
     assert grown < 4 << 20 and descriptors <= 0
 
 
