@@ -13,7 +13,8 @@ from tests.lines import edited, example, sorter
 
 
 def test_geometry_corrects_a_practice_lines_stations_and_keeps_them_when_interrupted(tmp_path):
-    with Command("practice", "coal", "--out", tmp_path, "--misplace") as line:
+    config = edited(tmp_path / "true", "coal", [('trigger = "eye"', 'trigger = "software"')])
+    with Command("practice", config, "--out", tmp_path, "--misplace") as line:
         line.until("The line stands")
         path = tmp_path / "station.toml"
         before = path.read_text()
