@@ -13,6 +13,7 @@ from sorter.core.units import Mm
 MOST_PIECES = 40
 FIRST_SPEED_PIECES = 21, 28  # as planned, and if a mistake has to be undone
 MOST_MISTAKES = 2
+MOST_FAILED_TESTS = 1
 LAGS_MS = -8, 100  # beyond the file's own
 USUAL_LAG_MS = 25
 CLOSE_MM = 1.5
@@ -65,7 +66,7 @@ class Aiming:
         within_mm, trusted_mm = window.within_mm(SURENESS), self._trusted_mm(window)
         located = within_mm <= trusted_mm
         enough = within_mm <= CLOSE_MM or (located and used >= planned)
-        if self._failed > MOST_MISTAKES or used >= most or (enough and not self._tests):
+        if self._failed > MOST_FAILED_TESTS or used >= most or (enough and not self._tests):
             self._require_trust(window, located)
             return None
         # An outvoted answer lingers in the far tails, and the tests are what clears those.
