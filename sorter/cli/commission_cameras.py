@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sorter.cli.changes import Yes, offer
 from sorter.cli.line import Config, StateFolder
 from sorter.cli.models import AsJson
 from sorter.core.errors import BadInputError, mistake
@@ -39,7 +40,6 @@ Out = Annotated[
     Path, typer.Option(metavar="FILE.png", callback=_png, help="Where to write the picture.")
 ]
 Seconds = Annotated[float, typer.Option(callback=_seconds, help="How long to watch, at most.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Write the change without asking.")]
 
 
 @app.command()
@@ -170,7 +170,6 @@ def _run(
     as_json: bool,
     yes: bool = False,
 ) -> None:
-    """With --json nothing is asked, so only --yes writes."""
     from sorter.commissioning.camera_site import CameraSite
     from sorter.commissioning.site import Site
     from sorter.devices.device import DeviceError
@@ -187,10 +186,9 @@ def _run(
     changes, backup = site.described(outcome.changes), None
     if not as_json:
         print(*outcome.lines, *[f"wrote {out}"] * bool(out), *changes, sep="\n")
-    if changes and (yes or (not as_json and typer.confirm(f"Write to {site.path}?"))):
-        backup = str(eye.write(outcome))
+    if changes:
+        backup = offer(site.path, lambda: eye.write(outcome), yes, as_json)
     if as_json:
         print(json.dumps({**outcome.report, "changes": changes, "backup": backup}, indent=2))
-    elif backup:
-        print(f"wrote {site.path}; it was kept as {backup}")
-        print(f"next: {outcome.then}\n" * bool(outcome.then), end="")
+    elif backup and outcome.then:
+        print(f"next: {outcome.then}")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli.changes import Yes, offer
 from sorter.cli.doctor import report_findings
 from sorter.cli.line import Config, StateFolder
 from sorter.cli.models import AsJson
@@ -46,7 +47,7 @@ def find_plc(
         str | None, typer.Option(metavar="PATH", help="Search here, in place of plc.port.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Try only the usual addresses.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Write the change without asking.")] = False,
+    yes: Yes = False,
     state: StateFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -79,14 +80,14 @@ def find_plc(
         silent = "no PLC found: check that it is in RUN, its supply, the cable, and wires A and B"
         print("\n".join([f"the PLC is at {found.in_words(plc)}" if found else silent, *shown]))
     backup = None
-    if site and changes and (yes or (not as_json and typer.confirm(f"Write to {site.path}?"))):
-        backup = str(site.write(changes))
+    if site and changes:
+        backup = offer(site.path, lambda: site.write(changes), yes, as_json)
     if as_json:
         others = [each._asdict() for each in result.strangers]
         report = {"found": found and found._asdict(), "others": others, "changes": shown}
         print(json.dumps(report | {"backup": backup}, indent=2))
     elif backup:
-        print(f"written; the old file is {backup}. Next: sorter check {config}")
+        print(f"next: sorter check {config}")
     raise typer.Exit(found is None)
 
 

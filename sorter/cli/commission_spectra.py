@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sorter.cli.commission_cameras import Out, Seconds, Yes
+from sorter.cli.changes import Yes, offer
+from sorter.cli.commission_cameras import Out, Seconds
 from sorter.cli.line import Config, StateFolder
 from sorter.core.errors import BadInputError, mistake
 
@@ -69,8 +70,7 @@ def integration(
     with _failing(spec.name):
         told, changes = integration_changes(site, spec, ms)
     print(f"{spec.name}: {told}", *site.described(changes), sep="\n")
-    if changes and (yes or typer.confirm(f"Write to {site.path}?")):
-        print(f"wrote {site.path}; it was kept as {site.write(changes)}")
+    if changes and offer(site.path, lambda: site.write(changes), yes):
         print("next: take both references again")
 
 

@@ -1,6 +1,7 @@
 """A line that is being commissioned: its station file, and the devices that it names."""
 
 import time
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Site:
     def claim(self) -> None:
         """Refuses while a daemon runs the line, and keeps one from starting."""
         self._lock = lock(self.state)
+        weakref.finalize(self, self._lock.close)
 
     @property
     def devices(self) -> dict[str, DeviceSpec]:

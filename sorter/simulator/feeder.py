@@ -28,6 +28,7 @@ class Body:
     blown_ns: int = 0  # how long the valve was on
     no_air: bool = False
     unseen: bool = False  # a camera was still busy when this item triggered it
+    grey: bool = False  # a card for the white balance
 
     @property
     def lead(self) -> float:
@@ -50,6 +51,7 @@ class Feeder:
     def __init__(self, station: StationFile, faults: frozenset[str], seed: int) -> None:
         self.fed = 0
         self.switched_on = True
+        self.cards = False  # the pieces laid by hand are grey cards
         # For each lane, the lengths of the pieces still to be laid on it; None for any.
         self.by_hand: list[deque[float | None]] = [deque() for _ in range(station.lanes)]
         self._items, self._faults, self._random = station.items, faults, random.Random(seed)
@@ -74,13 +76,14 @@ class Feeder:
 
     def place(self, lane: int, lead: float, nearest_mm: float) -> Body:
         draw, sizes = self._random, (self._items.min_length_mm, self._items.max_length_mm)
+        grey = self.cards and bool(self.by_hand[lane])
         length = self.by_hand[lane].popleft() if self.by_hand[lane] else None
         pieces = [(lead, lead + (length or draw.uniform(*sizes)))]
         if "touching" in self._faults and draw.random() < 0.01:
             second = pieces[0][1] + draw.choice((0.0, draw.uniform(0, self._merged_mm)))
             pieces.append((second, second + draw.uniform(*sizes)))
         self.fed += 1
-        return Body(self.fed - 1, lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm)
+        return Body(self.fed - 1, lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm, grey=grey)
 
     def shadows(self, body: Body, gap_after: float) -> list[tuple[float, float]]:
         """Where an eye reads as blocked."""

@@ -14,6 +14,7 @@ OVERSPEED = 1.5
 HELP = """\
 speed M_S            set the belt's drive
 feed [COUNT [MM]]    lay test pieces on the belt, with irregular gaps; MM is their length
+card [COUNT [MM]]    the same, with grey cards
 lane NUMBER          choose the lane for those
 feeder on|off        while on, it feeds whenever the PLC permits
 white                hold the white tile under the spectrometers and line cameras
@@ -42,7 +43,8 @@ class Hands:
                 self._awaited = 1000 * _number("speed", value, float, *bounds)
                 self._world.motion.hold(self._awaited)
                 return ""
-            case ["feed", *values] if len(values) <= 2:
+            case ["feed" | "card" as kind, *values] if len(values) <= 2:
+                self._world.feeder.cards = kind == "card"
                 return self._feed(*values)
             case ["lane", value]:
                 self._lane = int(_number("lane", value, int, 1, self._world.station.lanes)) - 1

@@ -19,6 +19,7 @@ from sorter.simulator.world import World
 BELT_NOISE = 4
 WIDEST_SHARE = 0.85  # of a lane
 NOISE_ROWS = 61
+GREY_CARD = np.full((2, 2, 3), (172, 170, 166), np.uint8)  # in a slightly warm light
 
 Area = tuple[slice, slice]
 
@@ -67,7 +68,7 @@ class Painter:
         bodies = [only] if only else [b for n in view.lanes for b in self._world.between(n, *span)]
         for body in bodies:
             for lead, trail in body.pieces:
-                row = self._stock.row("photo", body.number)
+                row = None if body.grey else self._stock.row("photo", body.number)
                 card, width_px, half_width = self._card(row, trail - lead, self.brightness)
                 centre = body.across * min(view.lane_width_mm * 0.48 - half_width, 10.0)
                 across = centre - half_width, centre + half_width
@@ -88,9 +89,9 @@ class Painter:
         return from_eight_bit(lit, self._format)
 
     def _make_card(
-        self, row: int, length_mm: float, brightness: float
+        self, row: int | None, length_mm: float, brightness: float
     ) -> tuple[Pixels, int, float]:
-        view, photo = self._view, self._stock.photo(row)
+        view, photo = self._view, GREY_CARD if row is None else self._stock.photo(row)
         aspect = (photo.shape[0] / photo.shape[1]) ** (1 if view.sideways else -1)
         width_mm = min(length_mm * min(max(aspect, 0.5), 1.5), view.lane_width_mm * WIDEST_SHARE)
         along, across = (max(round(mm / view.mm_per_px), 2) for mm in (length_mm, width_mm))
