@@ -7,8 +7,10 @@ PIP = -m pip install --quiet --disable-pip-version-check
 demo: .venv-demo/installed
 	.venv-demo/bin/sorter demo $(PRESET)
 
+# Tests that run against the clock come last, one at a time.
 test: .venv/installed
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest -m computing -n auto --maxprocesses 4 --dist worksteal
+	.venv/bin/pytest -m "not computing"
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -32,16 +32,18 @@ def misplaced(station: StationFile, seed: int) -> StationFile:
     def lag(true_ms: float, most_ms: int) -> int:
         near = round(true_ms)
         choices = range(max(near - WRONG_MS, 0), min(near + WRONG_MS, most_ms) + 1)
-        return draw.choice([ms for ms in choices if abs(ms - true_ms) >= 2])
+        return draw.choice([ms for ms in choices if abs(ms - true_ms) >= 2] or [near])
 
     by_plc_mm = round(draw.uniform(-WRONG_MM, WRONG_MM))  # such cameras share one trigger
     update: dict[str, Any] = {table: [] for table in (*STATION_TABLES, "exits")}
     for table in STATION_TABLES:
         for sensor in getattr(station, table):
             trigger = getattr(sensor, "trigger", None)
+            # The seabreeze driver refuses a delay that is most of its cycle.
+            most_ms = int(sensor.period_ms / 2) if sensor.driver == "seabreeze" else 1000
             wrong = {
                 "offset_mm": place(sensor.offset_mm, by_plc_mm if trigger == "plc" else None),
-                "delay_ms": float(lag(sensor.delay_ms, 1000)),
+                "delay_ms": float(lag(sensor.delay_ms, most_ms)),
             }
             if trigger == "eye":
                 error_mm = draw.uniform(-WRONG_TRIGGER_MM, WRONG_TRIGGER_MM)

@@ -5,7 +5,7 @@ import pytest
 
 from sorter.core import events
 from sorter.core.alarms import ALARMS, Alarm
-from sorter.core.commands import Command, Infer, SendVerdicts, SetOutputs
+from sorter.core.commands import Command, Infer, SendVerdicts, SetOutputs, Shutter, TakeReference
 from sorter.core.controller import Controller
 from sorter.core.modes import MODES, Mode, Wish
 from sorter.core.outputs import Output
@@ -262,7 +262,7 @@ def test_serialised_events_replay_to_the_same_commands():
         given = again.handle(msgspec.msgpack.decode(event, type=events.Event))
         assert msgspec.msgpack.encode(given) == commands
         kinds |= {type(command) for command in given}
-    assert kinds == set(get_args(Command))
+    assert kinds == set(get_args(Command)) - {TakeReference, Shutter}  # its spectra need none
 
 
 def test_item_from_before_a_restart_is_recorded_without_an_invented_order():

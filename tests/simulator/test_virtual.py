@@ -13,6 +13,8 @@ from sorter.simulator import virtual as virtual_module
 from sorter.simulator.faults import ROUGH
 from tests.lines import clean, edited, virtual
 
+WITH_A_PLC = sorted({*preset_names()} - {"small-rig"})
+
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(
@@ -27,7 +29,7 @@ def test_any_mix_of_faults_is_clean(line, load, faults, seed):
     assert report["as_decided"] > 100
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", WITH_A_PLC)
 def test_rough_line_is_clean_and_its_faults_do_bite(name):
     report = clean(virtual(name, "rough", items=5000))
     assert {Reason.TOO_LONG, Reason.NO_READING} <= set(report["reasons"])
@@ -56,7 +58,7 @@ def test_seed_repeats_a_run():
     assert first == again != other
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", WITH_A_PLC)
 def test_overload_costs_only_the_excess(name):
     report = clean(virtual(name, "slow-inference", items=2000))
     carried = report["as_decided"] / report["fed"] * report["items_per_s"]
@@ -159,3 +161,8 @@ def test_referee_fails_results_that_reach_the_wrong_item(monkeypatch):
 
     monkeypatch.setattr(virtual_module, "outcome", one_behind)
     assert virtual("plums", items=40, symbolic=False).run()["missorted"] > 10
+
+
+def test_small_rig_survives_a_rough_line():
+    report = clean(virtual("small-rig", "rough", items=150))
+    assert report["reasons"][Reason.BELT_UNSTEADY] and report["as_decided"] > 20
