@@ -17,7 +17,7 @@ from sorter.core.commands import Shade
 from sorter.core.units import MS, SECOND
 from sorter.devices.calibration import Calibration, response_of, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec
-from sorter.devices.opening import open_device
+from sorter.devices.opening import driver_of, open_device
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import counts
 from sorter.sensing.references import RefusedError
@@ -134,7 +134,7 @@ def plot(spec: DeviceSpec, out: Path, wait_s: float) -> str:
 
 def _opened(spec: DeviceSpec) -> closing[Device]:
     """A watched folder must not count a file as measured."""
-    return closing(open_device(replace(spec, state="")))
+    return closing(open_device(replace(spec, state="") if driver_of(spec).by_file else spec))
 
 
 @contextmanager

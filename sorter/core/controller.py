@@ -161,6 +161,8 @@ class Controller:
                 health.flash(now, Alarm.PLC_RESTARTED)
             case events.PartChanged():
                 health.part_changed(now, event.part, event.up, event.detail)
+                if not event.up:
+                    self.renewal.forget(now, event.part)
             case events.JournalBehind():
                 health.set(now, Alarm.JOURNAL_BEHIND, event.far)
                 if event.dropped > self._dropped:

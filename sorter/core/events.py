@@ -141,6 +141,7 @@ class ReferenceState(Timed, frozen=True):
     has_shutter: bool
     takes_ns: int  # to read a reference
     wait_ns: int  # until the last of those readings has arrived
+    warning: str = ""
 
 
 class ReferenceTaken(Timed, frozen=True):

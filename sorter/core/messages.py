@@ -21,7 +21,9 @@ class Failed(Struct, frozen=True, tag=True):
 
 
 class Journalled(Struct, frozen=True, tag=True):
-    """Tells a watched folder that its last file has its record."""
+    """Tells a watched folder that a file has its record."""
+
+    seen_ns: int
 
 
 class Stored(Struct, frozen=True, tag=True):

@@ -7,6 +7,7 @@ from sorter.core.commands import Command, Shade, Shutter, TakeReference
 from sorter.core.events import ReferenceState, ReferenceTaken
 from sorter.core.health import Health
 from sorter.core.line import Line
+from sorter.core.modes import Wish
 from sorter.core.units import MS, SECOND, HostNs, Mm
 
 GAP_PATIENCE_NS = 30 * SECOND
@@ -45,6 +46,7 @@ class Renewal:
         self._first_mm = min((at - reach for at, reach in reaches), default=0.0)
         self._last_mm = max((at + reach for at, reach in reaches), default=0.0)
         self._script: Script | None = None
+        self._asked = False
         self._awaited: list[str] = []
         self._retry_ns = self._failures = 0
 
@@ -54,8 +56,14 @@ class Renewal:
 
     def changed(self, event: ReferenceState) -> None:
         self.states[event.device] = event
-        self._health.referenced = list(self.states)
+        self._health.referenced[event.device] = None
         self._warn(event.now)
+
+    def forget(self, now: HostNs, device: str) -> None:
+        """One that is down must not keep the feeder from the others. It reports as it returns."""
+        if self.states.pop(device, None):
+            for alarm in (Alarm.NO_REFERENCE, Alarm.REFERENCE_DUE):
+                self._health.set(now, alarm, False, device)
 
     def taken(self, event: ReferenceTaken) -> None:
         if event.device in self._awaited:
@@ -63,17 +71,21 @@ class Renewal:
         if event.why:
             self.refused.setdefault(event.device, event.why)
 
-    def begin(self, now: HostNs, shades: tuple[Shade, ...], pause: bool = True) -> None:
+    def begin(self, now: HostNs, shades: tuple[Shade, ...], asked: bool = True) -> None:
         """Where there is no shutter or tile to move, the operator has put one in place."""
         if not self.busy:
-            self.refused = {}
-            self._script = self._renew(now, shades, pause)
+            self.refused, self._asked = {}, asked
+            self._script = self._renew(now, shades)
             next(self._script)
 
     def advance(self, now: HostNs) -> None:
         health = self._health
         linked = health.situation.linked and (Alarm.LINK_LOST, "") not in health.alarms
-        if self._script and (health.situation.shutting_down or not (linked or self._by_hand)):
+        # On a stopped line hands may be inside, so nothing moves unless it is asked to.
+        wish = health.situation.wish
+        stopped = health.situation.shutting_down or wish in (Wish.STOP, Wish.CLEAN)
+        allowed = not stopped or (self._asked and (wish is Wish.STOP or self._by_hand))
+        if self._script and not (allowed and (linked or self._by_hand)):
             # A PLC that hears nothing holds its outputs until the heartbeat runs out.
             self.refused = dict.fromkeys(self.states, "the link was lost, or the line stopped")
             self._finish(now, self._line.heartbeat_ms * MS)
@@ -82,12 +94,12 @@ class Renewal:
                 self._script.send(now)
             except StopIteration:
                 self._finish(now)
-        elif linked and now >= self._retry_ns and not health.situation.shutting_down:
+        elif linked and now >= self._retry_ns and not stopped:
             due = {shade for state in self._up() for shade in state.due if self._can(state, shade)}
             if due and health.situation.warm:
                 # A dark costs little while the line waits for a white anyway.
                 due |= {"dark"} if all(self._can(state, "dark") for state in self._up()) else set()
-                self.begin(now, tuple(sorted(due)), pause=False)
+                self.begin(now, tuple(sorted(due)), asked=False)
 
     @property
     def _by_hand(self) -> bool:
@@ -100,8 +112,8 @@ class Renewal:
         plant = self._line.plant
         return plant.tile if shade == "white" else plant.shutter or state.has_shutter
 
-    def _renew(self, now: HostNs, shades: tuple[Shade, ...], pause: bool) -> Script:
-        line, health, asked = self._line, self._health, pause
+    def _renew(self, now: HostNs, shades: tuple[Shade, ...]) -> Script:
+        line, health, asked = self._line, self._health, self._asked
         now = yield
         move_ns = line.verdict_ns + line.plant.move_ms * MS
         take_ns = max((state.takes_ns for state in self._up()), default=0)
@@ -109,7 +121,7 @@ class Renewal:
         # An item that is not yet known is at most this far past the eye.
         unknown_mm = line.longest_mm() + line.merge_gap_mm + line.travel_mm(line.verdict_ns)
         lasts_ns = len(shades) * (move_ns + take_ns + wait_ns + 3 * line.cycle_ns) + move_ns
-        pause = pause or unknown_mm + line.travel_mm(lasts_ns) > self._first_mm
+        pause = asked or unknown_mm + line.travel_mm(lasts_ns) > self._first_mm
         began = occupied = now
         while True:
             pause = pause or now - began > GAP_PATIENCE_NS
@@ -126,9 +138,8 @@ class Renewal:
             now = yield
         for shade in shades:
             takers = [state.device for state in self._up() if asked or self._can(state, shade)]
-            self.refused |= {
-                n: "the device is down" for n in health.down if n in self.states and asked
-            }
+            down = [name for name in health.referenced if asked and name in health.down]
+            self.refused |= dict.fromkeys(down, "the device is down")
             self._cover(now, shade)
             start = now + move_ns
             while now < start + take_ns + wait_ns:
@@ -175,4 +186,4 @@ class Renewal:
             self._health.restate(now, Alarm.NO_REFERENCE, name, state.problem and why)
             by_hand = " and ".join(shade for shade in state.due if not self._can(state, shade))
             due = "" if state.problem or not state.due else refused or by_hand
-            self._health.restate(now, Alarm.REFERENCE_DUE, name, due)
+            self._health.restate(now, Alarm.REFERENCE_DUE, name, due or state.warning)

@@ -28,6 +28,7 @@ LONG_WINDOW_NS = 200 * MS
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
 MISSES_UNTIL_ALARM = 10
+UNUSABLE = {Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED, Reason.NO_REFERENCE}
 
 
 class Watch:
@@ -150,7 +151,7 @@ class Watch:
         self._progressed(now, item)
 
     def _miss(self, now: HostNs, item: Item, station: Station, reason: Reason) -> None:
-        if reason in (Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED):
+        if reason in UNUSABLE:
             self._count(now, station.devices[item.lane], missed=True)
         if item.attempts[station.name] == PREDICTED:
             self._missed.add(passage(self._line, station, item)[1], (item, station))

@@ -119,7 +119,7 @@ class Daemon:
             self._tally.add(record)
             if record.source and record.reason is not Reason.SHUT_DOWN:
                 self._stream.flush()
-                self._workers[self._setup.devices[0].name].send(Journalled())
+                self._workers[self._setup.devices[0].name].send(Journalled(record.seen_ns))
         elif isinstance(record, ModeRecord):
             log.info("mode: %s", record.mode)
         elif isinstance(record, GapRecord):
@@ -139,11 +139,12 @@ class Daemon:
         if isinstance(message, Stored):
             self._stream.journal_at(message.number)
         elif isinstance(message, Ready):
-            if message.range_nm:
-                self._require_range(part, *message.range_nm)
+            why = self._uncovered(part, *message.range_nm) if message.range_nm else ""
+            if why and not self._core.health.situation.warm:
+                raise BadInputError(f"{self._setup.path}: device {part!r} {why}")
             if part == JOURNAL:
                 self._stream.journal_started()
-            self._tell(events.PartChanged(now, part, True))
+            self._tell(events.PartChanged(now, part, not why, why))
         elif isinstance(message, events.Triggered) and isinstance(self._link, BenchLink):
             self._link.offer(message)
         else:
@@ -154,14 +155,11 @@ class Daemon:
             self._link.forget()
         self._tell(events.PartChanged(time.monotonic_ns(), part, False, why))
 
-    def _require_range(self, device: str, low_nm: float, high_nm: float) -> None:
-        station = next(spec.station for spec in self._setup.devices if spec.name == device)
-        for use in self._setup.plan.models:
-            why = station in use.stations and self._setup.models[use.name].uncovered(
-                low_nm, high_nm
-            )
-            if why:
-                raise BadInputError(f"{self._setup.path}: device {device!r} {why}")
+    def _uncovered(self, device: str, low_nm: float, high_nm: float) -> str:
+        setup = self._setup
+        station = next(spec.station for spec in setup.devices if spec.name == device)
+        models = [setup.models[use.name] for use in setup.plan.models if station in use.stations]
+        return next(filter(None, (model.uncovered(low_nm, high_nm) for model in models)), "")
 
     async def _tick(self) -> None:
         while True:

@@ -100,7 +100,9 @@ def _keep(line: Line, sensor: Camera | Spectrometer, lanes: int, frame: Frame | 
     reach_mm = sensor.extent_mm + untagged_mm + line.travel_mm(wait_ms * MS)
     if isinstance(sensor, Spectrometer):
         passing_ms = 1000 * line.max_length_mm / line.min_speed
-        readings = (wait_ms + max(passing_ms, 500)) / sensor.period_ms
+        readings = (
+            wait_ms + max(passing_ms, 500 + 2 * sensor.timing_tolerance_ms)
+        ) / sensor.period_ms
     elif sensor.triggered:
         readings = lanes * reach_mm / (line.min_length_mm + line.merge_gap_mm)
     else:

@@ -1,7 +1,7 @@
 """A spectral device's references: whether they still hold, and taking new ones."""
 
 import statistics
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
@@ -20,6 +20,7 @@ DUE = 0.8  # of the longest age, and of the most drift
 CLOCK_SLACK_S = 60
 BELT_SAMPLES = 9
 DARKEST_BELT = 0.02  # below this reflectance it says nothing of the lamp
+LIKE_TILE = 0.03  # it is no belt, but a tile that is still in the way
 SUDDEN = 3  # times the most drift, which one sample of the belt is enough to show
 
 
@@ -32,7 +33,7 @@ def response_of(spec: DeviceSpec, device: Device) -> Response | None:
 
 def taking_ns(spec: DeviceSpec) -> int:
     """How long to read for a reference."""
-    return max(100 * MS, (references.FEWEST_READINGS + 2) * spec.period_ns)
+    return max(100 * MS, (references.FEWEST_READINGS + 2) * spec.period_ns) + 2 * spec.tolerance_ns
 
 
 class Calibration:
@@ -46,8 +47,8 @@ class Calibration:
         if device.wavelengths_nm is not None:
             own["bands"] = len(device.wavelengths_nm)
         self._settings = {key: str(value) for key, value in own.items()} | device.settings
-        self._belt: deque[float] = deque(maxlen=BELT_SAMPLES)
-        self._drift = 0.0  # as a share of the most allowed
+        self._belt: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=BELT_SAMPLES))
+        self._drift: dict[int, float] = {}  # by lane, as a share of the most allowed
         self._stored, self._unreadable = Stored(), ""
         try:
             self._stored = load(self._path)
@@ -88,32 +89,38 @@ class Calibration:
             stored.notes, taken=stored.notes.taken | {shade: Taken(now_s, self._settings)}
         )
         if shade == "white":
-            notes.belt, notes.drifted, self._drift = None, False, 0.0
+            notes.belt, notes.drifted, self._drift = {}, False, {}
             self._belt.clear()
         self._stored, self.unsaved = Stored(notes, stored.counts | {shade: mean}), True
         self._correct()
 
-    def note_belt(self, reflectance: float) -> bool:
+    def note_belt(self, lane: int, reflectance: float) -> bool:
         """The bare belt is the one thing that can show the lamp between two whites.
 
         Returns whether the item that followed this stretch can be believed.
         """
-        notes = self._stored.notes
-        self._belt.append(reflectance)
-        level, full = statistics.median(self._belt), len(self._belt) == BELT_SAMPLES
-        if notes.belt is None and full:
-            notes.belt, self.unsaved = level, True
-        if notes.belt is None or notes.belt < DARKEST_BELT:
+        if abs(reflectance - 1) < LIKE_TILE:
+            return False
+        notes, samples = self._stored.notes, self._belt[lane]
+        samples.append(reflectance)
+        level, full = statistics.median(samples), len(samples) == BELT_SAMPLES
+        if lane not in notes.belt and full:
+            notes.belt, self.unsaved = notes.belt | {lane: level}, True
+        if (usual := notes.belt.get(lane, 0.0)) < DARKEST_BELT:
             return True
-        most = notes.belt * self._spec.policy.max_drift_percent / 100
-        self._drift = abs(level - notes.belt) / most * full
-        if self._drift > 1 and not notes.drifted:
+        most = usual * self._spec.policy.max_drift_percent / 100
+        self._drift[lane] = abs(level - usual) / most * full
+        if self._drift[lane] > 1 and not notes.drifted:
             notes.drifted = self.unsaved = True
-        return abs(reflectance - notes.belt) <= SUDDEN * most
+        return abs(reflectance - usual) <= SUDDEN * most
 
     def save(self) -> None:
-        self.unsaved = False
-        save(self._path, self._stored)
+        self.unsaved = False  # first, as another thread may change it meanwhile
+        try:
+            save(self._path, self._stored)
+        except OSError:
+            self.unsaved = True
+            raise
 
     def _current(self, shade: Shade) -> Floats | None:
         taken = self._stored.notes.taken.get(shade)
@@ -136,7 +143,7 @@ class Calibration:
             return f"its {shade} reference is dated in the future; check the PC's clock"
         if now_s - taken.time_s > share * 60 * limit_min:
             return f"its {shade} reference is stale: older than {limit_min:g} minutes"
-        if shade == "white" and (notes.drifted or self._drift > share):
+        if shade == "white" and (notes.drifted or max(self._drift.values(), default=0) > share):
             most = policy.max_drift_percent
             return f"the bare belt's light has drifted by over {most:g}% since its white reference"
         return None

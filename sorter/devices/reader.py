@@ -30,6 +30,7 @@ FILE_HUNG_AFTER_NS = 30 * SECOND  # a large file on a slow share
 SILENT_PERIODS = 5
 UNSEEN_ITEMS = 3
 BELT_READINGS = 3
+SAVE_AGAIN_S = 2.0
 REPLUG = "check its cable and supply"
 
 
@@ -56,7 +57,7 @@ class Reader:
         self._told: ReferenceState | None = None
         self._unseen: dict[int, int] = {}  # when each item found no frame, since the last one came
         self._journalled = threading.Event()
-        self._saving = threading.Thread()
+        self._saving, self._unsaved = threading.Thread(), ""
         self._turned_ns = self._shot_ns = time.monotonic_ns()
         self._triggered_ns = 0
         for _ in range(3):
@@ -90,7 +91,7 @@ class Reader:
             self._take(order)
         elif isinstance(order, Shutter):
             self._device.shutter(order.closed)
-        else:
+        elif order.seen_ns == self._shot_ns:  # not for the file of a process before this one
             self._journalled.set()
         return 0
 
@@ -103,7 +104,7 @@ class Reader:
                 self._triggered_ns = now
         with self._lock:
             self._require_alive(now)
-            self._report(now)
+            self._report()
             self._answer(self._ring.answers(now))
             waits = [window.give_up_ns for window in self._ring.waiting]
         return int(min(NEVER_NS, self._triggers.next_at, *waits))
@@ -121,21 +122,37 @@ class Reader:
             cause = f"it took no frame of {len(self._unseen)} items in a row"
             raise DeviceError(cause, "check its trigger and its link")
 
-    def _report(self, now: int) -> None:
+    def _report(self) -> None:
         calibration, spec = self._calibration, self._spec
         if not calibration.response:
             return
         problem, due = calibration.problem(time.time()) or "", calibration.due(time.time())
         wait_ns = spec.delay_ns + spec.period_ns
         state = ReferenceState(
-            0, spec.name, problem, due, self._device.has_shutter, taking_ns(spec), wait_ns
+            0,
+            spec.name,
+            problem,
+            due,
+            self._device.has_shutter,
+            taking_ns(spec),
+            wait_ns,
+            self._unsaved,
         )
         if state != self._told:
             self._told = state
             self._send(state)
         if calibration.unsaved and not self._saving.is_alive():
-            self._saving = threading.Thread(target=self._guarded, args=[calibration.save])
+            self._saving = threading.Thread(target=self._save, daemon=True)
             self._saving.start()
+
+    def _save(self) -> None:
+        """A restart would forget what could not be saved, so a full disk must not cause one."""
+        try:
+            self._calibration.save()
+            self._unsaved = ""
+        except OSError as error:
+            self._unsaved = f"its references cannot be saved: {error.strerror}"
+            time.sleep(SAVE_AGAIN_S)
 
     def _take(self, order: TakeReference) -> None:
         why = ""
@@ -149,7 +166,7 @@ class Reader:
                 self._spectral = self._corrected()
             except RefusedError as error:
                 why = str(error)
-            self._report(0)
+            self._report()
         self._send(ReferenceTaken(0, self._spec.name, why))
 
     def _corrected(self) -> Spectral | None:
@@ -209,5 +226,5 @@ class Reader:
         assert self._spectral
         bare = self._ring.between(*window.belt_ns)[-BELT_READINGS:] if window.belt_ns else []
         level = self._spectral.belt(window.lane, [each.data for each in bare])
-        steady = level is None or self._calibration.note_belt(level)
+        steady = level is None or self._calibration.note_belt(window.lane, level)
         return steady and not self._calibration.problem(time.time())

@@ -24,7 +24,7 @@ class Taken(msgspec.Struct, frozen=True):
 class Notes(msgspec.Struct):
     format: int = FORMAT
     taken: dict[Shade, Taken] = {}
-    belt: float | None = None  # the bare belt's reflectance just after the white was taken
+    belt: dict[int, float] = {}  # by lane: the bare belt's reflectance just after the white
     drifted: bool = False
 
 

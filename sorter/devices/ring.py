@@ -103,6 +103,10 @@ class Ring(Generic[T]):
 
     def _inside(self, window: Window, now: HostNs) -> list[Timed[T]]:
         found = self.between(window.start_ns, window.end_ns)
+        if self._spec.scan and len(self._readings) == self._spec.keep:
+            oldest = next(filter(None, self._readings), None)
+            if oldest and oldest.start_ns > window.start_ns + self._spec.period_ns:
+                return []  # the item's first lines are gone, and its last must not pass for all
         if self._timed_by_trigger:
             return [frame for frame in found if self._is_own_frame(window, frame, now)]
         return found

@@ -48,6 +48,8 @@ class Spectral:
             shares = self._strips[lane].spectrum(readings)
         else:
             counts = np.array(readings)
+            if not _is_finite(counts):
+                return Reason.BAD_READING
             used = np.flatnonzero(~correction.saturated(counts)).tolist()
             if not used:
                 return Reason.SATURATED
@@ -68,7 +70,8 @@ class Spectral:
 
     def belt(self, lane: int, readings: Sequence[Pixels]) -> float | None:
         """The mean reflectance of readings of the bare belt."""
-        if not (self.correction and readings and all(map(self.fits, readings))):
+        readings = [each for each in readings if self.fits(each) and _is_finite(each)]
+        if not (self.correction and readings):
             return None
         if self._strips:
             return self._strips[lane].belt(readings)
@@ -90,6 +93,10 @@ class Spectral:
         return _finite(have, both[1], (0,))
 
 
+def _is_finite(data: Pixels) -> bool:
+    return data.dtype.kind != "f" or bool(np.isfinite(data).all())
+
+
 def _finite(wavelengths_nm: Floats, values: Floats, used: Sequence[int]) -> Reduced | Reason:
     both = np.array([wavelengths_nm, values], np.float32)
-    return (both, used) if np.isfinite(both).all() else Reason.BAD_READING
+    return (both, used) if _is_finite(both) else Reason.BAD_READING

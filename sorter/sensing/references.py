@@ -81,6 +81,7 @@ class Correction:
 
 
 def averaged(readings: Sequence[Pixels], response: Response) -> Floats:
+    readings = [each for each in readings if np.isfinite(each).all()]
     if len(readings) < FEWEST_READINGS:
         raise RefusedError(f"only {len(readings)} readings came, and it takes {FEWEST_READINGS}")
     total, levels = np.zeros(readings[0].shape), []
@@ -96,11 +97,12 @@ def averaged(readings: Sequence[Pixels], response: Response) -> Floats:
 
 def require_dark(dark: Floats, white: Floats | None, response: Response) -> None:
     low, high = np.percentile(dark, (1, 99))
-    leak = 0.0
-    if white is not None and (lamp := (white - dark).ravel()).std() > 0.01 * response.full_scale:
+    leak, full = 0.0, response.full_scale
+    if white is not None and (lamp := (white - dark).ravel()).std() > 0.01 * full:
         # Stray light has the lamp's shape, which a detector's own offsets have not.
         leak = np.cov(lamp, dark.ravel())[0, 1] / lamp.var()
-    if high - low > BRIGHTEST_DARK * response.full_scale or leak > LEAK:
+    like_white = white is not None and np.percentile(white - dark, 99) < DIMMEST_WHITE * full
+    if high - low > BRIGHTEST_DARK * full or leak > LEAK or like_white:
         raise RefusedError("the dark reference is not dark: close the shutter, or cap the optics")
 
 

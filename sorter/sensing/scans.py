@@ -14,6 +14,7 @@ from sorter.sensing.references import Correction
 
 PROBES = 12  # evenly spaced lit bands, whose mean reflectance tells item from belt and glare
 NARROWEST = 0.2  # of the smallest item's length; less is dirt
+MOST_DEAD = 4  # columns in a row
 MOST_GLARE = 0.5  # of an item's pixels
 
 
@@ -48,6 +49,14 @@ class Strip:
             self._gain[self._probes] / np.maximum(probed, 1),
             probed > 0,
         )
+        # A few dead columns must not cut an item in two, so they follow their neighbours.
+        live, places = np.flatnonzero(self._usable), np.arange(len(probed))
+        after = np.searchsorted(live, places)
+        self._like = places
+        if live.size:
+            right, left = live[np.minimum(after, live.size - 1)], live[np.maximum(after - 1, 0)]
+            bridged = (left < places) & (places < right) & (right - left <= MOST_DEAD + 1)
+            self._like = np.where(bridged, left, places)
         self._full = correction.response.full_scale
         hot = correction.hot[:, own]
         self._sound = np.where(hot, 0, 0xFFFF).astype(np.uint16) if hot.any() else None
@@ -64,7 +73,7 @@ class Strip:
         for raw in lines:
             line = counts(raw[:, self._raw], self._format)
             level = self._level(line[self._probes])
-            item = ((level < low) | (level > high)) & self._usable
+            item = (((level < low) | (level > high)) & self._usable)[self._like]
             inner = np.zeros_like(item)
             inner[1:-1] = item[:-2] & item[1:-1] & item[2:]
             if not (inside := np.flatnonzero(inner)).size:

@@ -4,7 +4,7 @@ from sorter.core import events
 from sorter.core.alarms import Alarm
 from sorter.core.commands import SetOutputs, Shutter, TakeReference
 from sorter.core.line import Plant
-from sorter.core.modes import Mode
+from sorter.core.modes import Mode, Wish
 from sorter.core.readings import Window
 from sorter.core.reasons import Reason
 from sorter.core.record import ModeRecord
@@ -133,3 +133,24 @@ def test_bare_belt_is_read_between_two_items_only():
     first, second, third = [w.belt_ns for w in line.of(Window) if w.station == "nir"]
     assert first is None and third is None
     assert line.items[1][1] + 802 < second[0] / MS < second[1] / MS < line.items[2][0] + 798
+
+
+def test_nothing_moves_by_itself_on_a_stopped_line():
+    line = Line(**SLOW)
+    line.state("white")
+    while "dark" not in line.shown:
+        line.go(10)
+    for wish in (Wish.CLEAN, Wish.STOP):
+        line.tell(events.OperatorAsked(line.now, wish))
+        line.go(8000)
+    assert line.shown[-1] == "" and not line.of(TakeReference)
+    line.tell(events.ReferenceAsked(line.now, ("white",)))
+    line.go(3000)
+    assert [order.shade for order in line.of(TakeReference)] == ["white"]
+
+
+def test_device_that_is_down_does_not_keep_the_feeder_stopped():
+    line = Line()
+    line.state("white", problem="stale")
+    line.tell(events.PartChanged(line.now, "nir", False, "unplugged"))
+    assert line.core.health.mode is Mode.DEGRADED

@@ -1,12 +1,17 @@
 """References, from the counts of a made-up detector to an item's reflectance."""
 
+import time
+from contextlib import closing
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from sorter.core.commands import TakeReference
 from sorter.core.reasons import Reason
-from sorter.devices.calibration import Calibration
-from sorter.devices.device import Device, DeviceSpec
+from sorter.devices.calibration import Calibration, taking_ns
+from sorter.devices.device import Device, DeviceSpec, Shot
+from sorter.devices.reader import Reader
 from sorter.devices.reference_file import path_of
 from sorter.devices.spectra import Spectral
 from sorter.sensing.references import Policy, RefusedError, Response
@@ -137,7 +142,7 @@ def test_new_lamp_is_accepted_afresh(spec):
 def test_fading_lamp_voids_the_white_even_across_a_restart(spec):
     calibration, states = referenced(spec), []
     for level in [0.1] * 9 + list(np.linspace(0.1, 0.085, 60)):
-        assert calibration.note_belt(level)
+        assert calibration.note_belt(0, level)
         states.append((bool(calibration.due(NOW)), bool(calibration.problem(NOW))))
     assert list(dict.fromkeys(states)) == [(False, False), (True, False), (True, True)]
     calibration.save()
@@ -149,7 +154,7 @@ def test_fading_lamp_voids_the_white_even_across_a_restart(spec):
 
 def test_stain_costs_one_item_but_not_the_reference(spec):
     calibration = referenced(spec)
-    believed = [calibration.note_belt(level) for level in [0.1] * 9 + [0.05, 0.1]]
+    believed = [calibration.note_belt(0, level) for level in [0.1] * 9 + [0.05, 0.1]]
     assert believed[-3:] == [True, False, True] and calibration.problem(NOW) is None
 
 
@@ -160,3 +165,47 @@ def test_damaged_file_is_named_and_can_be_replaced(spec, spoil):
     path.write_bytes(spoil(path.read_bytes()))
     assert "nir.npz cannot be read" in Calibration(spec, Detector(spec)).problem(NOW)
     assert referenced(spec).problem(NOW) is None
+
+
+def test_spoilt_readings_cannot_smuggle_a_white_in_or_blind_the_belt(spec):
+    calibration, readings = referenced(spec), seen(FRUIT)
+    readings[3][100] = np.nan
+    with pytest.raises(RefusedError, match="on product"):
+        calibration.take("white", readings, NOW)
+    spectral = Spectral(spec, NM, calibration.correction)
+    assert 0.2 < spectral.belt(0, readings) < 0.7
+    assert spectral.of(0, readings) is Reason.BAD_READING
+
+
+def test_dark_on_a_dim_tile_is_refused(spec):
+    calibration = Calibration(spec, Detector(spec))
+    calibration.take("dark", seen(0), NOW)
+    calibration.take("white", seen(0.25), NOW)
+    with pytest.raises(RefusedError, match="not dark"):
+        calibration.take("dark", seen(0.25), NOW)
+
+
+def test_each_lane_has_its_own_belt_and_a_tile_left_in_is_none(spec):
+    calibration = referenced(spec)
+    assert not any(calibration.note_belt(0, 1.0) for _ in range(12))
+    for lane, level in [(0, 0.05)] * 20 + [(1, 0.08)] * 20:
+        assert calibration.note_belt(lane, level)
+    assert calibration.problem(NOW) is None
+
+
+def test_full_disk_is_a_warning_and_loses_no_reference(spec):
+    class Capped(Detector):
+        def read(self, timeout_s):
+            time.sleep(0.002)
+            return Shot(time.monotonic_ns(), seen(0, count=1)[0])
+
+    spec, told = replace(spec, keep=500, tolerance_ns=50 * 10**6), []
+    with closing(Reader(spec, Capped(spec), len, told.append, told.append)) as reader:
+        path_of(spec.state, "nir").with_suffix(".new").mkdir(parents=True)
+        start_ns = time.monotonic_ns()
+        time.sleep(0.5)
+        reader.obey(TakeReference("nir", "dark", start_ns, start_ns + taking_ns(spec)))
+        time.sleep(0.3)
+        reader.review(time.monotonic_ns())
+    assert not [each for each in told if isinstance(each, Exception)]
+    assert "cannot be saved" in told[-1].warning and "no white" in told[-1].problem

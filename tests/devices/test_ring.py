@@ -9,6 +9,7 @@ from sorter.core.units import MS
 from sorter.devices.reduction import reduce
 from sorter.devices.ring import Ring, Timed
 from sorter.devices.spectra import Spectral
+from sorter.sensing.scans import Scan
 from tests.lines import preset
 
 CAMERA, NIR = preset("ten-lane").devices[0], preset("ten-lane").devices[-1]
@@ -85,3 +86,11 @@ def test_triggered_frame_with_no_clock_must_come_alone_and_on_time(arrivals, use
     ring.ask(Window(1, "s", "d", 0, 1, 61 * MS, 121 * MS, 200 * MS, track, 30.0), 0)
     assert not play(ring, [(n, 0, at) for n, at in enumerate(arrivals)])
     assert [frame.data for frame in ring.answers(200 * MS)[0][1]] == used
+
+
+def test_line_camera_does_not_pass_an_items_tail_for_all_of_it():
+    for keep, lines in ((4, 0), (20, 9)):
+        ring = ring_of(NIR, scan=Scan(wavelengths_nm=(1.0, 2.0)), keep=keep)
+        for turn in range(12):
+            ring.add(turn, turn * 10 * MS, (turn * 10 + 6) * MS, turn)
+        assert len(ring.ask(window(5, 100), 200 * MS)[0][1]) == lines

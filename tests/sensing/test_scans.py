@@ -71,3 +71,10 @@ def test_corn_kernel_has_the_published_reflectances():
             shares = correction.spectra(kernel[int(row["line"])])
             wanted = pytest.approx(float(row["reflectance"]), abs=2e-6)
             assert shares[int(row["band"]), int(row["sample"])] == wanted
+
+
+def test_dead_columns_do_not_cut_an_item_in_two():
+    light = LIGHT.copy()
+    light[:, 28:30] = 0
+    strip = Strip(SCAN, "Mono12", Correction(Response(4095), DARK, DARK + light), 0)
+    assert np.allclose(strip.spectrum([line((10, 50, RED), (28, 30, 0.0))]), RED, atol=1e-3)
