@@ -219,7 +219,7 @@ class OceanSpectrometer(Device):
         if cycle_ns < spec.delay_ns + spec.tolerance_ns:
             return DeviceError(
                 f"{cause}, too soon to tell a fresh one from one that it has held",
-                f"set integration_ms well above delay_ms, which is {spec.delay_ns / MS:g}",
+                f"lower delay_ms, which is {spec.delay_ns / MS:g}, or raise integration_ms",
             )
         nearest_ns = max(round(spec.period_ns / cycle_ns), 1) * cycle_ns
         if abs(nearest_ns - spec.period_ns) <= spec.tolerance_ns:

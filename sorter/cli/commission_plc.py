@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli.changes import Yes, require_clear
 from sorter.cli.line import Config, StateFolder
 from sorter.cli.models import AsJson
 
@@ -24,7 +25,7 @@ def pulse(
     ms: Annotated[
         int | None, typer.Option(metavar="N", help="How long. Default: a jet's pulse_ms, or 2 s.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     state: StateFolder = None,
 ) -> None:
     """Pulse one jet, or switch the lamp, shutter or tile. Refused while the line sorts."""
@@ -35,9 +36,7 @@ def pulse(
     site = Site(config, state)
     order = order_of(site, output, lane, ms)
     site.claim()
-    if not yes:
-        what = f"the {named(site.line, order.signal)} for {order.ms} ms"
-        typer.confirm(f"This works {what}. Is everyone clear of it?", abort=True)
+    require_clear(f"the {named(site.line, order.signal)} for {order.ms} ms", yes)
     with _failing():
         print(work(site, order))
 

@@ -1,5 +1,6 @@
 """Lists what each installed driver can find, and the serial ports."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,9 @@ def attached(site: Site | None, limit_s: float = LIMIT_S) -> dict[str, Any]:
     """A driver searches with the options of the station file's first device that names it."""
     specs = list(site.devices.values()) if site else []
     options = {spec.driver: spec.options for spec in reversed(specs)}
+    folder = specs[0].folder if specs else "."
     jobs = {
-        name: Job(partial(_found, name, options.get(name, {})), limit_s)
+        name: Job(partial(_found, name, options.get(name, {}), folder), limit_s)
         for name in plugins.installed("devices")
         if name != SIMULATED
     }
@@ -30,7 +32,8 @@ def attached(site: Site | None, limit_s: float = LIMIT_S) -> dict[str, Any]:
     return {"drivers": drivers, "serial_ports": plugins.load("probes", "modbus-rtu")().ports()}
 
 
-def _found(driver: str, options: dict[str, Any]) -> dict[str, Any]:
+def _found(driver: str, options: dict[str, Any], folder: str) -> dict[str, Any]:
+    os.chdir(folder)  # where the options' paths start; this is a process of its own
     try:
         return {"devices": plugins.load("devices", driver).attached(options)}
     except DeviceError as error:

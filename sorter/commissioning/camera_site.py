@@ -30,7 +30,7 @@ class CameraSite:
         if name is None and len(cameras) == 1:
             (name,) = cameras
         if name not in cameras:
-            raise BadInputError(mistake(site.path, "DEVICE", name or "", one_of(cameras)))
+            raise BadInputError(mistake(site.path, "DEVICE", name or "not given", one_of(cameras)))
         self.site, self.spec = site, cameras[name]
         camera = site.station.stations[self.spec.station]
         assert isinstance(camera, Camera) and self.spec.view

@@ -19,6 +19,8 @@ def write_program(config: str, folder: Path) -> list[Path]:
     """Needs no models, which come later than the PLC. Replaces no file that differs."""
     path = locate(config)
     station = read_station(path)
+    if station.bench:
+        raise BadInputError(f"{path}: a bench has no PLC")
     if problems := impossibilities(path, station, {}):
         raise BadInputError(*problems)
     files = (

@@ -1,5 +1,9 @@
 """Works one output for a moment, so that its wiring can be checked."""
 
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sorter.commissioning.console import Console, require_free_module, require_own_plc, watched
@@ -24,6 +28,7 @@ from sorter.plc.soft_inputs import Module, PcInputs
 
 SWITCHES = {LAMP: reg.LAMP, SHUTTER: reg.SHUTTER, TILE: reg.TILE}
 SWITCHED_MS, MOST_SWITCHED_MS = 2000, 60_000
+SETTLE_MS = 100
 DARK_MS = 1000  # before and after the lamp's turn, as it is on while there is no PC
 START_WITHIN_NS = 5 * SECOND
 LIGHTING = ~(PlcFlag.CONFIGURED | PlcFlag.PERMIT | PlcFlag.BELT_EMPTY)
@@ -37,6 +42,7 @@ REFUSALS = {
 class Order(NamedTuple):
     signal: Signal
     ms: int
+    keep: Callable[[], bool] = bool  # asked once a switch has been on for `ms`, again and again
 
 
 def order_of(site: Site, output: str, lane: int, ms: int | None) -> Order:
@@ -68,6 +74,27 @@ def work(site: Site, order: Order) -> str:
         return converse(plc, by_module(site.line, module_of(soft), pc, order))
 
 
+@contextmanager
+def holding(site: Site, cover: Signal) -> Iterator[None]:
+    """With the shutter or the tile in place throughout. Raises `PlcError`."""
+    moved, done = threading.Event(), threading.Event()
+
+    def keep() -> bool:
+        moved.set()
+        return not done.is_set()
+
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work, site, Order(cover, site.line.plant.move_ms + SETTLE_MS, keep))
+        try:
+            while not moved.wait(0.05):
+                if job.done():
+                    job.result()
+            yield
+        finally:
+            done.set()
+        job.result()
+
+
 def by_plc(line: Line, order: Order) -> Script[str]:
     console = Console(line)
     yield from console.listen()
@@ -77,7 +104,7 @@ def by_plc(line: Line, order: Order) -> Script[str]:
     dark = [(False, DARK_MS)] * (order.signal == LAMP)
     for on, ms in [*dark, (True, order.ms), *dark]:
         status, end_ns = (yield from console.status()), console.now + ms * MS
-        while console.now < end_ns:
+        while console.now < end_ns or (on and order.keep()):
             if not (yield from console.command(SWITCHES[order.signal] * on)):
                 raise PlcError("the PLC restarted")
             status = yield from console.status(starts_cycle=True)
@@ -98,7 +125,7 @@ def by_module(line: Line, module: Module, pc: PcInputs | None, order: Order) -> 
     levels = [int(signal == order.signal) for signal in signals.outputs(line)]
     on = Request(module.first_coil, len(levels), levels, True, Area.COILS)
     end_ns = (yield from ask(on)).now + order.ms * MS
-    while (yield from ask(on)).now < end_ns:  # or the watchdog would drop it
+    while (yield from ask(on)).now < end_ns or order.keep():  # or the watchdog would drop it
         pass
     yield from ask(on._replace(values=[0] * len(levels)))
     return f"The I/O module switched it on for {order.ms} ms, and off again."

@@ -20,7 +20,7 @@ from sorter.devices.device import Device, DeviceError, DeviceSpec
 from sorter.devices.opening import driver_of, open_device
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import counts
-from sorter.sensing.references import RefusedError
+from sorter.sensing.references import DIMMEST_WHITE, RefusedError
 
 AIM, NEAR = 0.8, 0.05  # of full scale
 TRIES = 8
@@ -41,7 +41,8 @@ def readings(device: Device, wait_s: float = 3.0) -> list[Pixels]:
         if (shot := device.read(0.25)) and time.monotonic() > fresh_s:
             found.append(shot.data.copy())
     if not found:
-        raise DeviceError("it gave no reading", "run `sorter doctor`")
+        remedy = "save a file while this waits" if device.by_file else "run `sorter doctor`"
+        raise DeviceError("it gave no reading", remedy)
     return found
 
 
@@ -95,6 +96,8 @@ def _best_ms(spec: DeviceSpec, longest_ms: float) -> tuple[float, float]:
         share = _level(timed(spec, ms))
         wanted = ms * (AIM / max(share, 0.05) if share < 0.99 else 0.5)
         wanted = min(float(f"{wanted:.2g}"), longest_ms)
+        if wanted == ms and share < 2 * DIMMEST_WHITE:
+            raise RefusedError(f"even {ms:g} ms fills only {share:.0%}; is the tile in view?")
         if abs(share - AIM) <= NEAR or wanted == ms:
             return ms, share
         ms = wanted

@@ -81,7 +81,7 @@ class Daemon:
         if not isinstance(self._talk, BenchLink) and (mailbox := mailbox_with_eye(self._talk)):
             setup = self._setup
             jobs.append(watch_eye(setup.station.mailbox, setup.line, mailbox, self._tell))
-        if earlier := self._state.earlier_run:
+        if (earlier := self._state.earlier_run) and not self._setup.station.bench:
             self._tell(earlier)
         tasks = [asyncio.create_task(j) for j in (*jobs, self._link.run(self._tell), self._tick())]
         for task in tasks:

@@ -20,6 +20,8 @@ from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
 from sorter.sensing.background import limits_of
 
+NO_OUTLINE = "its camera needs belt_rgb or background, to find the outline that is measured"
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -79,6 +81,12 @@ class Setup:
                 for number, rule in enumerate(self.plan.rules, 1)
                 if rule.measure == "length_mm"
             ]
+        whole = {c.name for c in self.station.cameras if any(c.belt_slips(""))}
+        problems += [
+            mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, NO_OUTLINE)
+            for number, rule in enumerate(self.plan.rules, 1)
+            if (rule.measure or "").partition(".")[0] in whole
+        ]
         if problems:
             raise BadInputError(*problems)
         for spec in self.devices:  # reads the files that they name

@@ -26,7 +26,8 @@ def survey(setup: Setup) -> dict[str, Any]:
         rates = {"its highest safe rate is": _down(machine_rate, 10)}
         rates["the link and the PLC alone carry"] = link_rate or 0
         hints = [f"{setup.path}: {words} {rate} items/s" for words, rate in rates.items() if rate]
-        raise BadInputError(*error.mistakes, *hints) from None
+        too_fast = machine_rate < station.items.rate_per_s
+        raise BadInputError(*error.mistakes, *hints * too_fast) from None
     stations = {}
     for name, ms in model_ms.items():
         own = budget.station_budget(line, station.stations[name], ms)

@@ -17,6 +17,7 @@ from sorter.core.reasons import Reason
 from sorter.core.units import SECOND
 from sorter.devices.calibration import Calibration, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
+from sorter.devices.promptness import waits_for_a_core
 from sorter.devices.reduction import Store, reading_done, reduce
 from sorter.devices.ring import Answer, Ring, trigger_time
 from sorter.devices.spectra import Spectral
@@ -180,15 +181,19 @@ class Reader:
             self._fail(error)
 
     def _read(self) -> None:
+        waits = waits_for_a_core()
         while self._open:
             held_s = (self._ring.held_until_ns - self._turned_ns) / SECOND
             shot = self._device.read(min(held_s, READ_TIMEOUT_S) if held_s > 0 else READ_TIMEOUT_S)
             now = self._turned_ns = time.monotonic_ns()
             if shot is not None:
                 self._shot_ns = now
+                waited_ns = next(waits) if shot.started_ns is None else 0
                 with self._lock:
                     self._unseen.clear()
-                    self._answer(self._ring.add(shot.sequence, shot.started_ns, now, shot.data))
+                    self._answer(
+                        self._ring.add(shot.sequence, shot.started_ns, now, shot.data, waited_ns)
+                    )
                 if self._device.by_file:
                     self._announce(shot, now)
             elif held_s > 0:

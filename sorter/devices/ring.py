@@ -38,9 +38,15 @@ class Ring(Generic[T]):
         self._reached_ns = 0  # the end of the latest reading that could be timed
 
     def add(
-        self, sequence: int, started_ns: DeviceNs | None, arrived_ns: HostNs, data: T
+        self,
+        sequence: int,
+        started_ns: DeviceNs | None,
+        arrived_ns: HostNs,
+        data: T,
+        waited_ns: int = 0,
     ) -> list[Answer[T]]:
-        span = None if sequence == self._sequence else self._span(started_ns, arrived_ns)
+        """`waited_ns`: for how long the reader was kept from a core since the last reading."""
+        span = None if sequence == self._sequence else self._span(started_ns, arrived_ns, waited_ns)
         if span and self._timed_by_trigger:
             span = self._hold(span, arrived_ns)
         self._sequence, self._arrived_ns = sequence, arrived_ns
@@ -111,7 +117,9 @@ class Ring(Generic[T]):
             return [frame for frame in found if self._is_own_frame(window, frame, now)]
         return found
 
-    def _span(self, started_ns: DeviceNs | None, arrived: HostNs) -> tuple[HostNs, HostNs] | None:
+    def _span(
+        self, started_ns: DeviceNs | None, arrived: HostNs, waited_ns: int
+    ) -> tuple[HostNs, HostNs] | None:
         spec = self._spec
         if self._by_file:
             return arrived, arrived
@@ -122,8 +130,9 @@ class Ring(Generic[T]):
         else:
             start = arrived - spec.delay_ns - spec.exposure_ns
             # Out of step with the reading before, so one of the two was held up on the way.
+            # Two that were held up alike are in step, so the reader's own wait counts too.
             beat = abs(arrived - self._arrived_ns - spec.period_ns)
-            if not spec.triggered and beat > spec.tolerance_ns:
+            if not spec.triggered and max(beat, waited_ns) > spec.tolerance_ns:
                 return None
         return start - spec.tolerance_ns, start + spec.exposure_ns + spec.tolerance_ns
 

@@ -40,18 +40,21 @@ class Counts(Spectra):
         self._given = np.linspace(0, 1.1 * full, 64)
         self._linear = self._given / polyval(self._given, response.nonlinearity or 1.0)
         self._values = self.blank.copy()
-        self._white = instrument.spec.policy.white_reflectance
-        self.blank = self._counts(self._values / self._white)
+        self.blank = self._counts(self._shares(self._values))
 
     def draw(self, spectrum: Pixels, turn: int, only: Body | None = None) -> None:
         super().draw(self._values, turn, only)
-        spectrum[:] = self._counts(self._covered(self._values / self._white, turn))
+        spectrum[:] = self._counts(self._covered(self._shares(self._values), turn))
 
     def correction(self) -> Correction:
         """What any sound pair of references gives."""
         assert self.response
         dark, white = (self._reference(shade).astype(np.float64) for shade in ("dark", "white"))
         return Correction(self.response, dark, white)
+
+    def _shares(self, values: Floats) -> Floats:
+        policy = self._instrument.spec.policy
+        return (10**-values if policy.absorbance else values) / policy.white_reflectance
 
     def _reference(self, shade: Shade) -> Pixels:
         return self._counts(float(shade == "white"))
@@ -109,7 +112,7 @@ class Lines(Counts):
         room = strip.stop - strip.start
         width = int(min((body.trail - body.lead) / scan.mm_per_px, WIDEST_SHARE * room)) & ~3
         left = strip.start + (int((room - width) * (0.5 + 0.4 * body.across)) & ~3)
-        own = (self._own(body) + self._noise[body.number % len(self._noise)]) / self._white
+        own = self._shares(self._own(body) + self._noise[body.number % len(self._noise)])
         share = brightness * (BELT + covered * (own - BELT))
         counts = self._patch(share[:, None], slice(left, left + width))
         counts[:, width // 3 : width // 3 + width // 20] = self._full

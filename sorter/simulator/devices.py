@@ -10,11 +10,14 @@ from sorter.config.camera import Camera
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import STATION_TABLES, StationFile
 from sorter.config.wiring import without_pc_inputs
+from sorter.core.errors import BadInputError
+from sorter.devices.device import DeviceError
 from sorter.devices.opening import SIMULATED
 from sorter.simulator.rendered import BELT_RGB
 from sorter.simulator.stock import Stock
 
 UNWIRED = "-"  # in place of the simulator's socket, until there is one
+WIDEST_ABSORBANCE = 2.0
 HEADROOM = 1.25  # of the white tile over the data's highest value
 
 
@@ -35,6 +38,11 @@ def simulated(station: StationFile, emulate: bool, say: Callable[[str], None]) -
     def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
         if emulate and sensor.driver not in emulations:
             say(f"Driver {sensor.driver} has no emulation, so station {sensor.name} is simulated.")
+        elif emulate:
+            try:
+                plugins.load("emulations", sensor.driver)
+            except DeviceError as error:
+                raise BadInputError(f"station {sensor.name}: {error}") from None
         ours: dict[str, Any] = {"options": {}}
         if isinstance(sensor, Camera):
             ours |= dict.fromkeys(("background", "white_balance", "contrast"))
@@ -61,12 +69,15 @@ def for_data(station: StationFile, stock: Stock) -> StationFile:
     data = stock.supplies["spectrum"].data
     assert data.wavelengths_nm is not None and data.spectra is not None
     first, last = data.wavelengths_nm[[0, -1]].tolist()
-    white = float(f"{HEADROOM * max(float(np.max(data.spectra)), 1e-6):.2g}")
+    least, most = float(np.min(data.spectra)), float(np.max(data.spectra))
+    # No light gives values around zero, so those can only be absorbances.
+    absorbance = bool(least <= 0 and most - least < WIDEST_ABSORBANCE)
+    white = float(f"{HEADROOM * (10**-least if absorbance else max(most, 1e-6)):.2g}")
 
     def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
         if isinstance(sensor, Camera):
             return {}
-        own = {"white_reflectance": white, "absorbance": False}
+        own = {"white_reflectance": white, "absorbance": absorbance}
         found: dict[str, Any] = {"references": sensor.references.model_copy(update=own)}
         found["range_nm"] = [first, last]
         if isinstance(sensor, LineCamera):

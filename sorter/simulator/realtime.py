@@ -12,13 +12,14 @@ from typing import Any
 import cv2
 import psutil
 
+from sorter.core.alarms import Alarm
 from sorter.core.modes import MODES, Mode
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import ask
 from sorter.daemon.state import SOCKET_NAME
 from sorter.devices.opening import SIMULATED
 from sorter.records.journal import FILE_NAME, read_records
-from sorter.simulator.daemon_process import DaemonProcess, cpu_s, memory_mb
+from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, cpu_s, memory_mb
 from sorter.simulator.mishaps import MISHAPS, Mishaps
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
@@ -27,6 +28,7 @@ from sorter.simulator.senses import Pictured
 from sorter.simulator.stand import SHORT_PATHS, Stand
 
 LOOK_EVERY_S = 0.1
+OPEN_WITHIN_S = 5.0  # of a device's first failure to open
 CRASH_EVERY_NS = 4 * SECOND
 
 Watcher = Callable[["RealtimeRun"], None]
@@ -39,7 +41,7 @@ class RealtimeRun:
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
         self.mishaps = Mishaps(self.world, self._stand.outlets)
-        self.folder = Path()
+        self.folder, self._unopened = Path(), 0
         self._daemon: DaemonProcess | None = None
 
     def status(self) -> dict[str, Any]:
@@ -76,7 +78,7 @@ class RealtimeRun:
                 with contextlib.suppress(OSError):
                     world.invited = MODES[Mode(self.status()["mode"])].permit
             if not world.permit:
-                self._take_references()
+                self._attend()
             if before is None and world.permit:
                 before = daemon.cpu_s(), cpu_s(ours, waited_for=False)
             if before is None:
@@ -103,13 +105,17 @@ class RealtimeRun:
             },
         }
 
-    def _take_references(self) -> None:
-        """As an operator would, where the line has no shutter or tile of its own."""
+    def _attend(self) -> None:
+        """As an operator would: see why it does not start, and take references by hand."""
         plant = self.world.line.plant
         try:
             status = self.status()
         except OSError:
             return
+        down = [each for each in status["alarms"] if each["alarm"] == Alarm.DEVICE_DOWN]
+        self._unopened = (self._unopened + 1) * bool(down and status["mode"] == Mode.WARMING_UP)
+        if self._unopened > OPEN_WITHIN_S / LOOK_EVERY_S:
+            raise DaemonFailedError(f"{down[0]['subject']}: {down[0]['detail']}")
         if status["mode"] != Mode.FAULT or status["in_flight"]:
             return
         for shade, cover, fitted in (

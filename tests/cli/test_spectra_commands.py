@@ -14,7 +14,8 @@ def test_time_references_and_plot(tmp_path_factory, device):
     folder, line = tmp_path_factory.mktemp("l"), tmp_path_factory.mktemp("p")
     config = "small-rig" if device == "spectrometer" else example(folder, "push-broom")
 
-    def do(*arguments, status=0):
+    def do(*arguments, status=0, by_hand=True):
+        arguments += ("--by-hand",) * (by_hand and arguments[0] != "spectrum")
         done = sorter("commission", arguments[0], line, *arguments[1:], "--state", line)
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
@@ -40,3 +41,8 @@ def test_time_references_and_plot(tmp_path_factory, device):
         assert "-> 1.5" in do("integration", "--ms", "1.5", "--yes")
         assert "reference was taken with" in do(*plot)
         assert "integration_ms: 1.5 ->" in do("integration", "--yes")
+        if device == "line camera":  # its PLC has a shutter and a tile
+            show("clear")
+            assert "is the tile in view" in do("integration", "--yes", status=1)
+            assert "at 2% of" in do("reference", "dark", "--yes", by_hand=False)
+            assert "white reference taken" in do("reference", "white", "--yes", by_hand=False)

@@ -114,6 +114,9 @@ def test_each_export_is_measured_once_through_a_stop_and_a_restart(line):
 
 def test_whole_photo_is_the_item_under_a_microscope(line):
     camera = '[[cameras]]\nname = "camera"\ndriver = "folder"\noptions = { path = "exports" }'
+    area = '[[rules]]\nname = "a"\nmeasure = "camera.area_mm2"\nbands = [{ grade = "good" }]'
+    write(line, HEAD + camera, area)
+    assert "needs belt_rgb or background" in sorter("check", line).stderr
     write(line, HEAD + camera, ROT)
     with running(line):
         for row in range(10):

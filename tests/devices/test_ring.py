@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
@@ -6,6 +11,7 @@ from sorter.core.clock import ClockFit
 from sorter.core.readings import Window
 from sorter.core.reasons import Reason
 from sorter.core.units import MS
+from sorter.devices.promptness import waits_for_a_core
 from sorter.devices.reduction import reduce
 from sorter.devices.ring import Ring, Timed
 from sorter.devices.spectra import Spectral
@@ -94,3 +100,23 @@ def test_line_camera_does_not_pass_an_items_tail_for_all_of_it():
         for turn in range(12):
             ring.add(turn, turn * 10 * MS, (turn * 10 + 6) * MS, turn)
         assert len(ring.ask(window(5, 100), 200 * MS)[0][1]) == lines
+
+
+def test_reading_that_waited_for_a_core_is_not_timed_by_its_arrival():
+    ring = ring_of(NIR, clock=False)
+    for turn in range(1, 6):
+        ring.add(turn, None, turn * 10 * MS, turn, waited_ns=3 * MS * (turn == 3))
+    assert [each.data for each in ring.between(0, 100 * MS)] == [2, 4, 5]
+
+
+def test_wait_for_a_core_is_seen():
+    cores, waits = os.sched_getaffinity(0), waits_for_a_core()
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with subprocess.Popen([sys.executable, "-c", "sum(range(10**7))"]) as rival:
+            next(waits)
+            while rival.poll() is None:
+                pass
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert next(waits) > 0 or not Path("/proc/thread-self/schedstat").exists()

@@ -196,7 +196,7 @@ def test_a_longer_period_takes_every_third_spectrum():
     ("changes", "remedy"),
     [
         ({"period_ns": 28 * MS}, r"set readings_per_s = (4[5-9]|5[0-5])"),
-        ({"period_ns": 20 * MS, "delay_ns": 25 * MS}, "well above delay_ms"),
+        ({"period_ns": 20 * MS, "delay_ns": 25 * MS}, "lower delay_ms"),
     ],
 )
 def test_a_rate_that_it_cannot_follow_is_a_doubt_and_then_an_error(changes, remedy, monkeypatch):

@@ -7,15 +7,18 @@ import threading
 import time
 from array import array
 from collections.abc import Callable
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-from usb.backend import IBackend
-from usb.core import USBError, USBTimeoutError
 
 from sorter.core.units import SECOND
+from sorter.devices.device import library
 from sorter.sensing.arrays import Pixels
+
+IBackend: Any = library("usb.backend", "ocean").IBackend
+USBError, USBTimeoutError = attrgetter("USBError", "USBTimeoutError")(library("usb.core", "ocean"))
 
 ENDPOINTS = COMMANDS, REPLIES, SPECTRA = 0x01, 0x81, 0x82
 HELD_CYCLES = 2  # that a finished spectrum waits to be asked for; then the detector idles
