@@ -1,6 +1,6 @@
 """Reduces a push-broom camera's lines to one item's spectrum, a line at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -61,30 +61,27 @@ class Strip:
         hot = correction.hot[:, own]
         self._sound = np.where(hot, 0, 0xFFFF).astype(np.uint16) if hot.any() else None
 
-    def belt(self, lines: Iterable[Pixels]) -> float:
-        levels = [self._level(counts(raw[self._probes, self._raw], self._format)) for raw in lines]
-        return float(np.mean(levels, 0)[self._usable].mean()) if self._usable.any() else 0.0
+    def belt(self, lines: Sequence[Pixels]) -> float:
+        return float(self._levels(lines)[:, self._usable].mean()) if self._usable.any() else 0.0
 
-    def spectrum(self, lines: Iterable[Pixels]) -> Floats | Reason:
+    def spectrum(self, lines: Sequence[Pixels]) -> Floats | Reason:
         """The mean over the item's pixels, but for glare and those next to the belt."""
-        scan, total = self._scan, np.zeros(self._dark.shape, np.float32)
-        seen, used = np.zeros((2, len(self._usable)), np.float32)
+        scan, levels = self._scan, self._levels(lines)
         low, high = scan.belt_reflectance
-        for raw in lines:
-            line = counts(raw[:, self._raw], self._format)
-            level = self._level(line[self._probes])
-            item = (((level < low) | (level > high)) & self._usable)[self._like]
-            inner = np.zeros_like(item)
-            inner[1:-1] = item[:-2] & item[1:-1] & item[2:]
-            if not (inside := np.flatnonzero(inner)).size:
-                continue
-            part = slice(inside[0], inside[-1] + 1)
-            line = line[:, part]
-            peak = (line if self._sound is None else line & self._sound[:, part]).max(0)
-            good = inner[part] & (peak < self._full) & (level[part] <= scan.glare_above)
-            cv2.accumulate(line if good.all() else line * good.astype(line.dtype), total[:, part])
-            seen += inner
-            used[part] += good
+        item = (((levels < low) | (levels > high)) & self._usable)[:, self._like]
+        inner = np.zeros_like(item)
+        inner[:, 1:-1] = item[:, :-2] & item[:, 1:-1] & item[:, 2:]
+        good = (inner & (levels <= scan.glare_above)).astype(np.uint16)
+        total, line = np.zeros(self._dark.shape, np.float32), np.empty(self._dark.shape, np.uint16)
+        for raw, wanted in zip(lines, good, strict=True):
+            # One read of the ring's cold memory; the rest works on the copy, in the cache.
+            np.multiply(counts(raw[:, self._raw], self._format), wanted, out=line)
+            sound = line if self._sound is None else line & self._sound
+            if sound.max() >= self._full:
+                wanted *= sound.max(0) < self._full
+                line *= wanted
+            cv2.accumulate(line, total)
+        seen, used = inner.sum(0), good.sum(0, np.float32)
         edges = np.flatnonzero(np.diff(seen > 0, prepend=False, append=False)).reshape(-1, 2)
         objects = edges[np.diff(edges)[:, 0] * scan.mm_per_px >= NARROWEST * scan.min_length_mm]
         if len(objects) != 1:
@@ -100,6 +97,11 @@ class Strip:
         )
         return mean
 
-    def _level(self, probed: Pixels) -> Floats:
-        level: Floats = ((probed - self._probe_dark) * self._probe_gain).sum(0)
-        return level
+    def _levels(self, lines: Sequence[Pixels]) -> Floats:
+        """A row for each line."""
+        probed = counts(
+            np.concatenate([raw[self._probes, self._raw] for raw in lines]), self._format
+        )
+        light = probed.reshape(len(lines), PROBES, -1) - self._probe_dark
+        levels: Floats = np.einsum("lbp,bp->lp", light, self._probe_gain)
+        return levels

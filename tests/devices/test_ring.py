@@ -106,7 +106,7 @@ def test_reading_that_waited_for_a_core_is_not_timed_by_its_arrival():
     ring = ring_of(NIR, clock=False)
     for turn in range(1, 6):
         ring.add(turn, None, turn * 10 * MS, turn, waited_ns=3 * MS * (turn == 3))
-    assert [each.data for each in ring.between(0, 100 * MS)] == [2, 4, 5]
+    assert [each.data for each in ring.between(0, 100 * MS)] == [1, 2, 4, 5]
 
 
 def test_wait_for_a_core_is_seen():

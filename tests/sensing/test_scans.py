@@ -28,7 +28,7 @@ def line(*patches):
 
 def spectrum(lines, lane=0, name="Mono12", dark=DARK):
     strip = Strip(SCAN, name, Correction(Response(4095), dark, dark + LIGHT), lane)
-    return strip.spectrum(packed(each, name) for each in lines)
+    return strip.spectrum([packed(each, name) for each in lines])
 
 
 @pytest.mark.parametrize("name", ["Mono12", "Mono12Packed", "Mono12p"])
