@@ -5,9 +5,9 @@ from sorter.core.alarms import Alarm
 from sorter.core.commands import SetOutputs, Shutter, TakeReference
 from sorter.core.line import Plant
 from sorter.core.modes import Mode, Wish
-from sorter.core.readings import Window
+from sorter.core.readings import Reading, Window
 from sorter.core.reasons import Reason
-from sorter.core.record import ModeRecord
+from sorter.core.record import ItemRecord, ModeRecord
 from sorter.core.units import MS
 from tests.core.rig import Rig
 
@@ -154,3 +154,15 @@ def test_device_that_is_down_does_not_keep_the_feeder_stopped():
     line.state("white", problem="stale")
     line.tell(events.PartChanged(line.now, "nir", False, "unplugged"))
     assert line.core.health.mode is Mode.DEGRADED
+
+
+def test_item_known_only_by_time_never_gets_the_tiles_spectrum():
+    line = Line()
+    line.state()
+    line.tell(events.ReferenceAsked(line.now, ("white",)))
+    while "white" not in line.shown:
+        line.go(10)
+    line.tell(events.Triggered(line.now, 0, 0, line.now, line.now + MS, line.now + 900 * MS))
+    reading = Reading("nir", 1, (1,), line.now, line.now + MS, line.now + MS)
+    line.tell(events.ReadingDone(line.now, 1, "nir", 1, reading))
+    assert [record.reason for record in line.of(ItemRecord)] == [Reason.NO_REFERENCE]

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sorter.core.commands import TakeReference
+from sorter.core.readings import Window
 from sorter.core.reasons import Reason
 from sorter.devices.calibration import Calibration, taking_ns
 from sorter.devices.device import Device, DeviceSpec, Shot
@@ -209,3 +210,28 @@ def test_full_disk_is_a_warning_and_loses_no_reference(spec):
         reader.review(time.monotonic_ns())
     assert not [each for each in told if isinstance(each, Exception)]
     assert "cannot be saved" in told[-1].warning and "no white" in told[-1].problem
+
+
+def test_file_that_falls_short_of_the_range_is_refused(spec):
+    spectral, whole = Spectral(spec, np.array([400.0, 1000.0])), np.array([NM, FRUIT])
+    assert np.allclose(spectral.of(0, [whole])[0], whole)
+    assert spectral.of(0, [whole[:, :200]]) is Reason.BAD_READING
+
+
+@pytest.mark.parametrize(("age_s", "believed"), [(60, True), (9 * 3600, False)])
+def test_item_gets_no_spectrum_from_a_stale_white(spec, age_s, believed):
+    class Fruit(Detector):
+        def read(self, timeout_s):
+            time.sleep(0.002)
+            return Shot(time.monotonic_ns(), seen(FRUIT, count=1)[0])
+
+    spec, told = replace(spec, keep=500, tolerance_ns=50 * 10**6), []
+    calibration = Calibration(spec, Detector(spec))
+    calibration.take("dark", seen(0), time.time() - age_s)
+    calibration.take("white", seen(1), time.time() - age_s)
+    calibration.save()
+    with closing(Reader(spec, Fruit(spec), len, told.append, told.append)) as reader:
+        time.sleep(0.3)
+        reader.obey(Window(1, "nir", "nir", 0, 1, 0, time.monotonic_ns(), 0))
+    assert bool(told[-1].result) == believed
+    assert told[-1].result.reference_s if believed else told[-1].reason is Reason.NO_REFERENCE
