@@ -40,9 +40,9 @@ def examine_device(site: Site, spec: DeviceSpec) -> Examined:
                     found.findings.append(Finding(spec.name, "ok", "it waits for files"))
                 elif trigger == "free":
                     _try_out(site, spec, device, found)
-                found.findings += [_failed(spec, each) for each in device.doubts()]
+                found.findings += [_finding(spec.name, each) for each in device.doubts()]
     except DeviceError as error:
-        found.findings.append(_failed(spec, error))
+        found.findings.append(_finding(spec.name, error))
     except BadInputError as error:
         cause, _, remedy = str(error).rpartition("; ")
         found.findings.append(Finding(spec.name, "failed", cause or remedy, remedy))
@@ -59,23 +59,15 @@ def examine_input(name: str, group: str, driver: str, *arguments: object) -> Exa
             reads = ("off", "on")[wired.blocked()] if group == "eyes" else wired.count()
             return Examined([Finding(name, "ok", f"it reads {reads}")])
     except DeviceError as error:
-        return Examined(
-            [
-                Finding(
-                    name,
-                    "warning" if isinstance(error, DeviceWarning) else "failed",
-                    error.cause,
-                    error.remedy,
-                )
-            ]
-        )
+        return Examined([_finding(name, error)])
     except (OSError, ValueError) as error:
         remedy = "check its options and its wire, and that this user may open it"
         return Examined([Finding(name, "failed", str(error), remedy)])
 
 
-def _failed(spec: DeviceSpec, error: DeviceError) -> Finding:
-    return Finding(spec.name, "failed", error.cause, error.remedy)
+def _finding(name: str, error: DeviceError) -> Finding:
+    minor = isinstance(error, DeviceWarning)
+    return Finding(name, "warning" if minor else "failed", error.cause, error.remedy)
 
 
 def _try_out(site: Site, spec: DeviceSpec, device: Device, found: Examined) -> None:
