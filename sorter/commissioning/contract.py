@@ -59,7 +59,7 @@ def layout(device: Device, run: list[Taken]) -> str:
         if device.by_file and frame:
             fits, wanted = data.shape[2:] == (3,) and data.dtype == np.uint8, "an RGB picture"
         elif frame:
-            fits = (data.shape, data.dtype.name) == frame.layout
+            fits = frame.fits(data)
             wanted = "{} of {}".format(*frame.layout)
         elif device.by_file:
             fits = data.ndim == 2 and len(data) == 2 and bool((np.diff(data[0]) > 0).all())

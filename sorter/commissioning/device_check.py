@@ -15,7 +15,7 @@ from sorter.config import plugins
 from sorter.core.errors import BadInputError
 from sorter.devices.calibration import Calibration
 from sorter.devices.device import Device, DeviceError, DeviceSpec, DeviceWarning
-from sorter.devices.opening import driver_of, open_device
+from sorter.devices.opening import driver_of, on_trial
 from sorter.sensing.scaling import covers
 
 REPLUG = "check its cable and supply, and that no other program has it open"
@@ -33,9 +33,7 @@ def examine_device(site: Site, spec: DeviceSpec) -> Examined:
         by_file = driver_of(spec).by_file
         # As the daemon opens it, for the trigger's settings; then running free, for readings.
         for trigger in dict.fromkeys([spec.trigger, "free"]):
-            # With no state folder, a watched folder keeps no ledger.
-            device = open_device(replace(spec, trigger=trigger, state=spec.state * (not by_file)))
-            with contextlib.closing(device):
+            with on_trial(replace(spec, trigger=trigger)) as device:
                 if by_file:
                     found.findings.append(Finding(spec.name, "ok", "it waits for files"))
                 elif trigger == "free":

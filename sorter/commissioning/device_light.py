@@ -13,7 +13,7 @@ from sorter.sensing.arrays import Pixels
 from sorter.sensing.background import limits_of
 from sorter.sensing.crops import shapes_in
 from sorter.sensing.grid import grid_step, sampled
-from sorter.sensing.pixels import counts, eight_bit
+from sorter.sensing.pixels import eight_bit
 from sorter.sensing.references import Response
 from sorter.sensing.view import View
 
@@ -66,7 +66,7 @@ def picture_findings(
 def spectrum_findings(
     spec: DeviceSpec, response: Response, raw: Sequence[Pixels]
 ) -> Iterator[Finding]:
-    readings = [counts(each, spec.frame.pixel_format) for each in raw] if spec.frame else raw
+    readings = [spec.counts(each) for each in raw]
     saturated = min(np.mean(each >= response.full_scale) for each in readings)
     peak = max(np.ptp(np.percentile(each, (1, 99))) for each in readings) / response.full_scale
     integrate = "run `sorter commission integration`"

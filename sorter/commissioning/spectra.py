@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -17,9 +17,8 @@ from sorter.core.commands import Shade
 from sorter.core.units import MS, SECOND
 from sorter.devices.calibration import Calibration, response_of, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec
-from sorter.devices.opening import driver_of, open_device
+from sorter.devices.opening import on_trial
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.pixels import counts
 from sorter.sensing.references import DIMMEST_WHITE, RefusedError
 
 AIM, NEAR = 0.8, 0.05  # of full scale
@@ -48,7 +47,7 @@ def readings(device: Device, wait_s: float = 3.0) -> list[Pixels]:
 
 def take_reference(spec: DeviceSpec, shade: Shade, afresh: bool) -> str:
     """Raises `RefusedError`."""
-    with _opened(spec) as device:
+    with on_trial(spec) as device:
         calibration = Calibration(spec, device)
         if not calibration.response:
             return "needs none, as its spectra come calibrated"
@@ -82,7 +81,7 @@ def integration_changes(
 
 def _level(spec: DeviceSpec) -> float:
     """The brightest pixels' share of full scale."""
-    with _opened(spec) as device:
+    with on_trial(spec) as device:
         if not (response := response_of(spec, device)):
             raise RefusedError(
                 "its spectra come calibrated, so set its time in the vendor's program"
@@ -114,11 +113,11 @@ def timed(spec: DeviceSpec, integration_ms: float) -> DeviceSpec:
 
 def plot(spec: DeviceSpec, out: Path, wait_s: float) -> str:
     """Reflectance if its references hold, or else what the device gives. Says which."""
-    with _opened(spec) as device:
+    with on_trial(spec) as device:
         raw, calibration = readings(device, wait_s), Calibration(spec, device)
         at_nm = np.array(spec.scan.wavelengths_nm) if spec.scan else device.wavelengths_nm
     assert at_nm is not None
-    values, what = np.mean([_counts(spec, each) for each in raw], 0), "values"
+    values, what = np.mean([spec.counts(each) for each in raw], 0), "values"
     if values.ndim == 2 and not spec.scan:
         at_nm, values = values
     if response := calibration.response:
@@ -135,11 +134,6 @@ def plot(spec: DeviceSpec, out: Path, wait_s: float) -> str:
     return f"{len(at_nm)} bands from {at_nm.min():.0f} to {at_nm.max():.0f} nm, as {what}"
 
 
-def _opened(spec: DeviceSpec) -> closing[Device]:
-    """A watched folder must not count a file as measured."""
-    return closing(open_device(replace(spec, state="") if driver_of(spec).by_file else spec))
-
-
 @contextmanager
 def _shut(device: Device, wanted: bool) -> Iterator[None]:
     if wanted:
@@ -154,13 +148,9 @@ def _shut(device: Device, wanted: bool) -> Iterator[None]:
             device.shutter(False)
 
 
-def _counts(spec: DeviceSpec, raw: Pixels) -> Pixels:
-    return counts(raw, spec.frame.pixel_format) if spec.frame else raw
-
-
 def _peak(spec: DeviceSpec, raw: list[Pixels]) -> float:
     """But for a few hot pixels."""
-    return float(np.median([np.percentile(_counts(spec, each), 99.5) for each in raw[-5:]]))
+    return float(np.median([np.percentile(spec.counts(each), 99.5) for each in raw[-5:]]))
 
 
 def _drawn(at_nm: Floats, values: Floats) -> Pixels:

@@ -20,7 +20,7 @@ class Health:
         self.mode = Mode.STARTING
         self.alarms: dict[tuple[Alarm, str], str] = {}
         self.down = {INFERENCE, JOURNAL, *devices}
-        self.referenced: dict[str, None] = {}  # the devices that need references
+        self.referenced = set[str]()  # the devices that need references
         self.cover: Shade | None = None  # what the spectral stations are being shown
         self._covered = 0, 0
         self._expiries: dict[tuple[Alarm, str], HostNs] = {}

@@ -56,7 +56,7 @@ class Renewal:
 
     def changed(self, event: ReferenceState) -> None:
         self.states[event.device] = event
-        self._health.referenced[event.device] = None
+        self._health.referenced.add(event.device)
         self._warn(event.now)
 
     def forget(self, now: HostNs, device: str) -> None:
@@ -138,7 +138,7 @@ class Renewal:
             now = yield
         for shade in shades:
             takers = [state.device for state in self._up() if asked or self._can(state, shade)]
-            down = [name for name in health.referenced if asked and name in health.down]
+            down = sorted(health.referenced & health.down) if asked else []
             self.refused |= dict.fromkeys(down, "the device is down")
             self._cover(now, shade)
             start = now + move_ns

@@ -13,7 +13,6 @@ from sorter.devices.device import Device, DeviceSpec
 from sorter.devices.reference_file import Stored, Taken, load, path_of, save
 from sorter.sensing import references
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.pixels import counts
 from sorter.sensing.references import Correction, RefusedError, Response
 
 DUE = 0.8  # of the longest age, and of the most drift
@@ -73,8 +72,7 @@ class Calibration:
     def take(self, shade: Shade, raw: Sequence[Pixels], now_s: float, afresh: bool = False) -> None:
         """Raises `RefusedError`, and then keeps what it had. `afresh` forgets the last white."""
         assert self.response
-        if frame := self._spec.frame:
-            raw = [counts(each, frame.pixel_format) for each in raw]
+        raw = [self._spec.counts(each) for each in raw]
         mean, stored = references.averaged(raw, self.response), self._stored
         dark = self._current("dark")
         if shade == "dark":

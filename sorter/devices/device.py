@@ -11,6 +11,7 @@ from msgspec import Struct
 from sorter.core.formats import layout
 from sorter.core.units import DeviceNs
 from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.pixels import counts
 from sorter.sensing.references import Policy, Response
 from sorter.sensing.scans import Scan
 from sorter.sensing.view import View
@@ -75,6 +76,10 @@ class DeviceSpec(Struct, frozen=True, kw_only=True):
     @property
     def triggered(self) -> bool:
         return self.trigger != "free"
+
+    def counts(self, data: Pixels) -> Pixels:
+        """A shot's data with one number for each pixel."""
+        return counts(data, self.frame.pixel_format) if self.frame else data
 
     @property
     def kind(self) -> Kind:

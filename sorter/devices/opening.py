@@ -1,5 +1,9 @@
 """Opens a device through its driver, or through that driver's emulation."""
 
+from contextlib import closing
+
+from msgspec.structs import replace
+
 from sorter.config import plugins
 from sorter.devices.device import Device, DeviceSpec
 
@@ -14,3 +18,8 @@ def driver_of(spec: DeviceSpec) -> type[Device]:
 
 def open_device(spec: DeviceSpec) -> Device:
     return driver_of(spec)(spec)
+
+
+def on_trial(spec: DeviceSpec) -> closing[Device]:
+    """Outside the daemon. With no state folder, a watched folder counts no file as measured."""
+    return closing(open_device(replace(spec, state="") if driver_of(spec).by_file else spec))

@@ -64,7 +64,7 @@ class Reader:
         for _ in range(3):
             self._latch()
         self._open = True
-        self._reading = threading.Thread(target=self._guarded, args=[self._read], daemon=True)
+        self._reading = threading.Thread(target=self._run, daemon=True)
         self._reading.start()
 
     def close(self) -> None:
@@ -174,9 +174,9 @@ class Reader:
         spec, correction = self._spec, self._calibration.correction
         return None if spec.view else Spectral(spec, self._device.wavelengths_nm, correction)
 
-    def _guarded(self, job: Callable[[], None]) -> None:
+    def _run(self) -> None:
         try:
-            job()
+            self._read()
         except Exception as error:
             self._fail(error)
 
