@@ -1,39 +1,72 @@
 """The names that --arch takes. A new one is a row here and a module with `learner`."""
 
 import importlib
+from typing import NamedTuple
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.datasets import DataSet
 from sorter_models.fusion import fuse
 from sorter_models.learners import Learner, Options
 
-# Name: (the sensor it reads, its module). Imported on use, so that spectra need no torch.
+AUTO = "auto"
+PHOTO, SPECTRUM, BOTH = ("photo",), ("spectrum",), ("photo", "spectrum")
+
+
+class Architecture(NamedTuple):
+    inputs: tuple[str, ...]
+    module: str  # imported on use, so that spectra need no torch
+    process: bool = False  # whether it takes process inputs
+
+
 ARCHITECTURES = {
-    "mobilenet": ("photo", "sorter_models.finetuning"),
-    "tiny-cnn": ("photo", "sorter_models.finetuning"),
-    "kernel-ridge": ("spectrum", "sorter_models.ridge"),
-    "ridge": ("spectrum", "sorter_models.ridge"),
+    "mobilenet": Architecture(PHOTO, "finetuning"),
+    "resnet18": Architecture(PHOTO, "finetuning"),
+    "tiny-cnn": Architecture(PHOTO, "finetuning"),
+    "kernel-ridge": Architecture(SPECTRUM, "spectra.choice"),
+    "ridge": Architecture(SPECTRUM, "spectra.choice"),
+    "pls": Architecture(SPECTRUM, "spectra.baselines"),
+    "svm": Architecture(SPECTRUM, "spectra.baselines"),
+    "cnn-cbam": Architecture(SPECTRUM, "papers.cnn_cbam"),
+    "resvit": Architecture(PHOTO, "papers.resvit"),
+    "coal-fusion": Architecture(BOTH, "papers.coal_fusion"),
+    "vit": Architecture(PHOTO, "papers.vit"),
+    "lrtr-scae-plsr": Architecture(SPECTRUM, "papers.lrtr_scae_plsr"),
+    "attention-unetpp": Architecture(SPECTRUM, "papers.attention_unetpp"),
+    "tr-vgg16": Architecture(PHOTO, "papers.tr_vgg16"),
+    "ga-bp": Architecture(PHOTO, "papers.ga_bp", process=True),
 }
-_DEFAULTS = {"photo": "mobilenet", "spectrum": "kernel-ridge"}
+_AUTO = {
+    "photo": Architecture(PHOTO, "photo_choice", process=True),
+    "spectrum": Architecture(SPECTRUM, "spectra.choice"),
+}
 
 
-def choose(arch: str | None, data: DataSet, options: Options) -> tuple[str, Learner]:
-    """The full name and the learner. A sensor for which `arch` names nothing gets its default."""
-    fitting = {name: row[0] for name, row in ARCHITECTURES.items() if row[0] in data.inputs}
-    named = arch.lower().split("+") if arch is not None else []
-    asked = {fitting[name]: name for name in named if name in fitting}
-    if len(asked) != len(named):
-        allowed = f"for this data set, one of {', '.join(fitting)}"
+def choose(arch: str | None, data: DataSet, options: Options) -> tuple[str, DataSet, Learner]:
+    """The full name, the data that it reads, and the learner.
+
+    Of pairs, one sensor's architecture reads that sensor alone; `auto` leaves a sensor's open.
+    """
+    fitting = {n: row for n, row in ARCHITECTURES.items() if set(row.inputs) <= set(data.inputs)}
+    named = (arch if arch is not None else AUTO).lower().split("+")
+    rows = {name: fitting[name] for name in named if name in fitting}
+    taken = [sensor for row in rows.values() for sensor in row.inputs]
+    left = [sensor for sensor in data.inputs if sensor not in taken and AUTO in named]
+    if len(rows) + named.count(AUTO) != len(named) or len(set(taken)) != len(taken):
+        allowed = f"for this data set, one of {AUTO}, {', '.join(fitting)}"
         if len(data.inputs) > 1:
             allowed += ", or one for each sensor joined by +"
         raise BadInputError(mistake(data.name, "--arch", arch, allowed))
+    chosen = sorted([*rows.items(), *((AUTO, _AUTO[s]) for s in left)], key=lambda c: c[1].inputs)
+    data = data.only(*taken, *left)
     if options.weights and not data.has_photos:
         allowed = "only a photo model starts from pretrained weights"
         raise BadInputError(mistake(data.name, "--weights", str(options.weights), allowed))
-    names = {sensor: asked.get(sensor, _DEFAULTS[sensor]) for sensor in data.inputs}
+    if data.process and not (len(chosen) == 1 and chosen[0][1].process):
+        allowed = "only a model of photos alone takes these: the default, or --arch ga-bp"
+        raise BadInputError(mistake(data.name, "--process", list(data.process), allowed))
     learners: dict[str, Learner] = {
-        sensor: importlib.import_module(ARCHITECTURES[name][1]).learner(name, options)
-        for sensor, name in names.items()
+        row.inputs[0]: importlib.import_module(f"sorter_models.{row.module}").learner(name, options)
+        for name, row in chosen
     }
     learner = fuse(learners, options.seed) if len(learners) > 1 else learners[data.inputs[0]]
-    return "+".join(names.values()), learner
+    return "+".join(dict.fromkeys(name for name, _ in chosen)), data, learner

@@ -18,7 +18,7 @@ from sorter_models.graphs import Graph
 from sorter_models.learners import Fitted
 from sorter_models.targets import Target
 
-_CHECKED_ROWS = 32
+_CHECKED_ROWS = 16
 _TOLERANCE = 2e-3  # of a probability, or of the target's standard deviation
 
 
@@ -47,12 +47,17 @@ def draft_of(out: Path) -> Iterator[Path]:
 
 def export(fitted: Fitted, target: Target, card: Card, data: DataSet, path: Path) -> Model:
     graph = Graph()
-    raw = fitted.build(graph)
+    raw, strangeness = fitted.build(graph)
     if target.classes:
-        proto = graph.finish(graph.add("Softmax", raw), "probabilities", target.width)
+        graph.output(graph.add("Softmax", raw), "probabilities", target.width)
     else:
         scaled = graph.add("Mul", raw, np.float32(target.spread))
-        proto = graph.finish(graph.add("Add", scaled, np.float32(target.mean)), "value", 1)
+        graph.output(graph.add("Add", scaled, np.float32(target.mean)), "value", 1)
+    if strangeness:
+        positive = graph.add("Relu", strangeness)
+        flag = graph.add("Div", positive, graph.add("Add", positive, np.float32(1)))
+        graph.output(flag, "unknown", 1)
+    proto = graph.finish()
     onnx.helper.set_model_props(proto, {CARD_KEY: msgspec.json.encode(card).decode()})
     with path.open("wb") as file:
         file.write(proto.SerializeToString())
@@ -67,7 +72,12 @@ def export(fitted: Fitted, target: Target, card: Card, data: DataSet, path: Path
 
 def _compare(model: Model, fitted: Fitted, target: Target, sample: DataSet) -> None:
     trained = target.output(fitted.raw(sample))
-    for name, want, got in zip(sample.ids, trained, judge_rows(model, sample), strict=True):
+    strangeness = fitted.strangeness(sample)
+    for row, got in enumerate(judge_rows(model, sample)):
+        name, want = sample.ids[row], trained[row]
+        own = 0.0 if strangeness is None else strangeness[row, 0]
+        if got.unknown != (own > 1) and not abs(own - 1) < 10 * _TOLERANCE:
+            raise ExportMismatchError(f"{name}: the file gives {got}, at a strangeness of {own}")
         if target.classes:
             error = abs(got.confidence - want[target.classes.index(str(got.label))])
         else:

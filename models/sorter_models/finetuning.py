@@ -2,55 +2,30 @@
 
 import copy
 import functools
-import logging
-import warnings
-from dataclasses import dataclass
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.arrays import Pixels
 from sorter.sensing.datasets import DataSet
 from sorter.sensing.scaling import fit_photo
 from sorter_models.augmentation import augment
-from sorter_models.graphs import OPSET, Graph, quickest_ms
-from sorter_models.learners import Learner, Options
-from sorter_models.networks import NETWORKS, FromPixels, Network
+from sorter_models.graphs import quickest_ms
+from sorter_models.learners import Learner, Options, Unseen
+from sorter_models.networks import NETWORKS, Network, Plain
+from sorter_models.photo_model import PhotoModel, finished, outputs_of
 from sorter_models.progress import say
+from sorter_models.splits import hold_out
 from sorter_models.targets import Target
+from sorter_models.torch_parts import exported
 
 MAX_TRAINING_PHOTOS = 50_000  # they are held in memory, at about 100 kB each
 _BATCH = 32
 _SETTLING_BATCHES = 24
-
-
-@dataclass(frozen=True)
-class PhotoModel:
-    module: nn.Module
-    photo_px: int
-    arch: str
-
-    @property
-    def description(self) -> str:
-        return f"{self.arch} at {self.photo_px} px"
-
-    def raw(self, data: DataSet) -> Floats:
-        outputs = []
-        for start in range(0, len(data), _BATCH):
-            rows = range(start, min(start + _BATCH, len(data)))
-            photos = np.stack([fit_photo(data.photo(row), self.photo_px) for row in rows])
-            with torch.inference_mode():
-                outputs.append(self.module(torch.from_numpy(photos)).numpy())
-        return np.concatenate(outputs, dtype=np.float64)
-
-    def build(self, graph: Graph) -> str:
-        photo = graph.input("photo", onnx.TensorProto.UINT8, self.photo_px, self.photo_px, 3)
-        return graph.embed(_export(self.module, self.photo_px), photo)
 
 
 def learner(arch: str, options: Options) -> Learner:
@@ -59,7 +34,7 @@ def learner(arch: str, options: Options) -> Learner:
     @functools.cache  # cross-validation starts from the same network many times
     def untrained(width: int) -> tuple[nn.Module, int]:
         torch.manual_seed(options.seed)
-        module = FromPixels(network.make(width, options.weights)).eval()
+        module = Plain(network.make(width, options.weights)).eval()
         return module, _size_within(module, arch, options.budget_ms)
 
     def learn(data: DataSet, target: Target) -> PhotoModel:
@@ -68,8 +43,11 @@ def learner(arch: str, options: Options) -> Learner:
             raise BadInputError(mistake(data.name, "photos", len(data), allowed))
         start, size_px = untrained(target.width)
         module = copy.deepcopy(start)
-        _train(module, network, size_px, data, target, options.seed)
-        return PhotoModel(module, size_px, arch)
+        train, held = hold_out(data, options.seed)
+        _train(module, network, size_px, data.subset(train), target, options.seed)
+        raw, features = outputs_of(module, size_px, data)
+        unseen = Unseen(held, raw[held], "held out", kept_out=True)
+        return finished(module, size_px, arch, data, target, unseen, features, options.seed)
 
     return learn
 
@@ -80,7 +58,9 @@ def _size_within(module: nn.Module, arch: str, budget_ms: float) -> int:
     nn.init.normal_([weights for weights in timed.parameters() if weights.ndim == 2][-1])
     for size_px in NETWORKS[arch].sizes_px:
         feed = {"photo": np.full((1, size_px, size_px, 3), 128, np.uint8)}
-        took_ms = quickest_ms(_export(timed, size_px), feed)
+        took_ms = quickest_ms(
+            exported(timed, torch.zeros(2, size_px, size_px, 3, dtype=torch.uint8)), feed
+        )
         say(f"{arch} at {size_px} px takes {took_ms:.2f} ms of the {budget_ms:g} ms budget")
         if took_ms <= budget_ms:
             return size_px
@@ -111,7 +91,7 @@ def _train(
         varied: list[Pixels] = [
             augment(photos[r], size_px, rng, bool(target.classes)) for r in rows
         ]
-        raw = module(torch.from_numpy(np.stack(varied)))
+        raw = module(torch.from_numpy(np.stack(varied)))[0]
         if target.classes:
             loss = functional.cross_entropy(raw, encoded[rows], label_smoothing=0.05)
         else:
@@ -129,19 +109,3 @@ def _train(
     )
     update_bn(plain, module)
     module.eval()
-
-
-def _export(module: nn.Module, size_px: int) -> onnx.ModelProto:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            module,
-            (torch.zeros(2, size_px, size_px, 3, dtype=torch.uint8),),
-            input_names=["photo"],
-            dynamic_shapes=({0: "N"},),
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    return model

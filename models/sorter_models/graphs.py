@@ -29,10 +29,11 @@ class Graph:
         self._graph.node.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
-    def embed(self, model: onnx.ModelProto, given: str) -> str:
-        """Apply a whole network, which has one input and one output."""
+    def embed(self, model: onnx.ModelProto, *given: str) -> list[str]:
+        """Apply a whole network, and name its outputs."""
         part = compose.add_prefix(model, f"m{len(self._graph.node)}.").graph
-        self._graph.node.append(helper.make_node("Identity", [given], [part.input[0].name]))
+        for name, own in zip(given, part.input, strict=True):
+            self._graph.node.append(helper.make_node("Identity", [name], [own.name]))
         # Copied field by field: the exporter's notes hold paths on the training machine.
         for node in part.node:
             self._graph.node.add(
@@ -41,12 +42,14 @@ class Graph:
         for weights in part.initializer:
             array = numpy_helper.to_array(weights)
             self._graph.initializer.append(numpy_helper.from_array(array, weights.name))
-        return str(part.output[0].name)
+        return [str(output.name) for output in part.output]
 
-    def finish(self, result: str, name: str, width: int) -> onnx.ModelProto:
+    def output(self, result: str, name: str, width: int) -> None:
         self._graph.node.append(helper.make_node("Identity", [result], [name]))
         output = helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", width])
         self._graph.output.append(output)
+
+    def finish(self) -> onnx.ModelProto:
         return helper.make_model(
             self._graph,
             opset_imports=[helper.make_opsetid("", OPSET)],

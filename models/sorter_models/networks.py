@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from sorter.core.errors import BadInputError, mistake
+from sorter_models.torch_parts import IMAGENET, FromPixels, texture
 
 _MOBILENET = "mobilenetv3_small_100.lamb_in1k"
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -23,18 +24,14 @@ class Network:
     least_steps: int
 
 
-class FromPixels(nn.Module):
-    """Puts the scaling of pixels inside the graph, so that the line has none to get wrong."""
-
+class Plain(nn.Module):
     def __init__(self, body: nn.Module) -> None:
         super().__init__()
-        self.body = body
-        self.mean = nn.Buffer(255 * torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
-        self.scale = nn.Buffer(1 / (255 * torch.tensor(_IMAGENET_SPREAD).view(3, 1, 1)))
+        self.scaled, self.body = FromPixels(*IMAGENET), body
 
-    def forward(self, photo: torch.Tensor) -> torch.Tensor:
-        raw: torch.Tensor = self.body((photo.permute(0, 3, 1, 2).float() - self.mean) * self.scale)
-        return raw
+    def forward(self, photo: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        scaled = self.scaled(photo)
+        return self.body(scaled), texture(scaled)
 
 
 def _mobilenet(width: int, weights: Path | None) -> nn.Module:

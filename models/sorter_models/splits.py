@@ -1,6 +1,8 @@
 """Splits rows so that a group, and copies of one reading, stay on one side."""
 
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,16 +34,19 @@ def linked_groups(data: DataSet) -> Rows:
 
 def folds(data: DataSet, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
     """(Training rows, test rows) for each fold; fewer folds if there are fewer groups."""
-    groups = linked_groups(data)
+    return group_folds(linked_groups(data), seed, count, data.labels if data.classes else None)
+
+
+def group_folds(
+    groups: Rows, seed: int, count: int = FOLDS, classes: Sequence[Any] | None = None
+) -> list[tuple[Rows, Rows]]:
     count = min(count, len(set(groups)))
     if count < 2:
         return []
-    stratify = data.classes and max(np.unique_counts(np.array(data.labels)).counts) >= count
+    stratify = classes is not None and max(np.unique_counts(np.array(classes)).counts) >= count
     kind = StratifiedGroupKFold if stratify else GroupKFold
     with warnings.catch_warnings(action="ignore"):  # that a rare class misses some folds
-        split = list(
-            kind(count, shuffle=True, random_state=seed).split(groups, data.labels, groups)
-        )
+        split = list(kind(count, shuffle=True, random_state=seed).split(groups, classes, groups))
     return [(train, test) for train, test in split if len(train) and len(test)]
 
 

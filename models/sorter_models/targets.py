@@ -48,9 +48,12 @@ class Target:
 
     def sharpness(self, raw: Floats, encoded: Floats, most: float) -> float:
         """The factor on unseen rows' logits that makes their probabilities most truthful."""
-        if not self.classes:
+        if not (self.classes and len(raw)):
             return 1.0
         factors = np.geomspace(most / 100, most, 40)
+        # As in Platt's method, so that a few rows, all right, are not taken for certainty.
+        doubt = 1 / (len(raw) + 2)
+        encoded = encoded * (1 - doubt) + doubt / self.width
         likelihoods = [(log_softmax(factor * raw, axis=1) * encoded).sum() for factor in factors]
         return float(factors[np.argmax(likelihoods)])
 

@@ -12,13 +12,14 @@ from sorter.inference.card import CARD_FORMAT, Card
 from sorter.inference.predictions import marks_of
 from sorter.sensing.datasets import DataSet
 from sorter.sensing.labels import unit_of
-from sorter_models.architectures import choose
+from sorter_models.architectures import AUTO, SPECTRUM, choose
 from sorter_models.export import draft_of, export
 from sorter_models.fusion import FusedModel
-from sorter_models.learners import Fitted, Learner, Options, out_of_fold
+from sorter_models.learners import Fitted, Options, Tried, Unseen, out_of_fold
 from sorter_models.progress import say
 from sorter_models.scores import Scores
-from sorter_models.splits import hold_out, linked_groups
+from sorter_models.spectra.guard import guarded
+from sorter_models.splits import linked_groups
 from sorter_models.targets import Target
 
 LEAST_GROUPS = 3
@@ -33,19 +34,25 @@ def train(
     budget_ms: float = Options.budget_ms,
     seed: int = Options.seed,
     weights: Path | None = None,
+    epochs: int | None = None,
+    full: bool = False,
     list_rows: bool = True,
 ) -> dict[str, Any]:
     """Write the model and report on it. `list_rows` puts the training rows in its card."""
     started = time.perf_counter()
-    groups = linked_groups(data).tolist()
-    _check(data, groups)
-    assert data.target is not None
     with draft_of(out) as draft:
-        name, learn = choose(arch, data, Options(budget_ms, seed, weights))
+        name, data, learn = choose(arch, data, Options(budget_ms, seed, weights, epochs, full))
+        groups = linked_groups(data).tolist()
+        _check(data, groups)
+        assert data.target is not None
         say(f"training {name} for {data.target} on {len(data)} rows in {len(set(groups))} groups")
         target = Target.of(data)
-        fit = _fit_holding_out if data.has_photos else _fit_cross_validating
-        fitted, seen, scores = fit(learn, data, target, seed)
+        fitted = learn(data, target)
+        unseen = fitted.unseen or out_of_fold(learn, data, target, seed)
+        scores = _scores(fitted, unseen, data, target)
+        seen = data.subset(np.setdiff1d(range(len(data)), unseen.rows)) if unseen.kept_out else data
+        if data.inputs == SPECTRUM:
+            fitted = guarded(fitted, data, seed)
         nm = None if data.wavelengths_nm is None else data.wavelengths_nm.tolist()
         card = Card(
             format=CARD_FORMAT,
@@ -53,6 +60,9 @@ def train(
             arch=name,
             photo_px=fitted.photo_px,
             wavelengths_nm=nm,
+            process=list(data.process),
+            either_sensor=fitted.either_sensor,
+            tile_px=data.tile_px,
             classes=target.classes,
             unit="" if target.classes else data.unit or unit_of(data.target),
             quantiles=[] if target.classes else _quantiles(seen),
@@ -63,7 +73,7 @@ def train(
         )
         say("exporting")
         bare_ms = export(fitted, target, card, data, draft).bare_ms()
-    if bare_ms > budget_ms:
+    if bare_ms > budget_ms and (AUTO in name or budget_ms != Options.budget_ms):
         say(f"warning: the model just took {bare_ms:.2f} ms, over the {budget_ms:g} ms budget")
     return {
         "model": str(out),
@@ -73,6 +83,7 @@ def train(
         "unit": card.unit,
         "arch": name,
         "fitted": fitted.description,
+        "tried": [_told(each) for each in fitted.tried],
         "photo_px": card.photo_px,
         "rows": len(data),
         "trained_on": len(seen),
@@ -110,26 +121,17 @@ def _quantiles(data: DataSet) -> list[float]:
     return [float(f"{value:.8g}") for value in np.percentile(np.array(data.labels), range(101))]
 
 
-def _fit_holding_out(
-    learn: Learner, data: DataSet, target: Target, seed: int
-) -> tuple[Fitted, DataSet, Scores]:
-    """A network is too slow to cross-validate, so some groups stay out of it for good."""
-    seen, unseen = (data.subset(rows) for rows in hold_out(data, seed))
-    fitted = learn(seen, target)
-    if not unseen:
-        return fitted, seen, {"method": "none: too few groups to hold any out"}
-    method = "held-out groups" if data.grouped else "held out by row"
-    scores = {"method": method, **target.score(fitted.raw(unseen), unseen)}
+def _scores(fitted: Fitted, unseen: Unseen, data: DataSet, target: Target) -> Scores:
+    if not len(unseen.rows):
+        return {"method": "none: too few groups to hold any out"}
+    tested = data.subset(unseen.rows)
+    method = f"{unseen.method}, by {'group' if data.grouped else 'row'}"
+    scores = {"method": method, **target.score(unseen.raw, tested)}
     if isinstance(fitted, FusedModel):
-        scores["alone"] = {
-            sensor: target.score(part.raw(unseen), unseen) for sensor, part in fitted.parts.items()
-        }
-    return fitted, seen, scores
+        scores["alone"] = {name: target.score(raw, tested) for name, raw in fitted.alone.items()}
+    return scores
 
 
-def _fit_cross_validating(
-    learn: Learner, data: DataSet, target: Target, seed: int
-) -> tuple[Fitted, DataSet, Scores]:
-    scores = target.score(out_of_fold(learn, data, target, seed), data)
-    method = f"nested cross-validation by {'group' if data.grouped else 'row'}"
-    return learn(data, target), data, {"method": method, **scores}
+def _told(tried: Tried) -> dict[str, Any]:
+    given = {key: value for key, value in tried._asdict().items() if value not in (None, "")}
+    return {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in given.items()}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 
 app = typer.Typer(
     help="Measure this PC against the targets.", no_args_is_help=True, rich_markup_mode=None

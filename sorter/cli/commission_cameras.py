@@ -11,7 +11,7 @@ import typer
 
 from sorter.cli.changes import Yes, offer
 from sorter.cli.line import Config, StateFolder
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 from sorter.core.errors import BadInputError, mistake
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import typer
 from sorter.cli.changes import Yes, offer
 from sorter.cli.doctor import report_findings
 from sorter.cli.line import Config, StateFolder
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 
 app = typer.Typer()
 

@@ -10,7 +10,7 @@ import typer
 
 from sorter.cli.changes import Yes, require_clear
 from sorter.cli.line import Config, StateFolder
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 
 app = typer.Typer()
 

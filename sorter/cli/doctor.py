@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import typer
 
 from sorter.cli.line import Config, StateFolder
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 from sorter.commissioning.findings import Finding
 
 

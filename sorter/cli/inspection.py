@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 
 _SHOWN = 12
 

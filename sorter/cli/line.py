@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 
 Config = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")

@@ -6,7 +6,17 @@ import sys
 
 import typer
 
-from sorter.cli import bench, commission, doctor, inspection, line, models, simulation
+from sorter.cli import (
+    bench,
+    commission,
+    doctor,
+    evaluation,
+    inspection,
+    line,
+    prediction,
+    simulation,
+    training,
+)
 from sorter.core.errors import BadInputError
 
 app = typer.Typer(
@@ -18,7 +28,7 @@ app = typer.Typer(
 )
 COMMANDS = (
     simulation.demo, line.init, line.check, doctor.doctor, line.run, simulation.simulate,
-    models.train, models.predict, models.evaluate, inspection.inspect,
+    training.train, prediction.predict, evaluation.evaluate, inspection.inspect,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)

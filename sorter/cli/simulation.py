@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sorter.cli.line import Config
-from sorter.cli.models import AsJson
+from sorter.cli.options import AsJson
 from sorter.core.errors import BadInputError, mistake
 
 if TYPE_CHECKING:

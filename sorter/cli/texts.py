@@ -66,6 +66,7 @@ def run_text(report: dict[str, Any]) -> str:
         f"{report['inference_capacity_per_s']:g} that inference can carry",
         "exits": _pairs(report["exits"]),
         "reasons": _pairs(report["reasons"]),
+        "judged without": _pairs(report["judged_without"]),
         "alarms": ", ".join(report["alarms"]),
         "phantom records": report["phantom_records"],
         "gave up": report["gave_up"],

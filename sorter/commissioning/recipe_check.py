@@ -44,7 +44,7 @@ def recipe_findings(site: Site, ranges_nm: Ranges) -> Iterator[Finding]:
 
 
 def _models(setup: Setup, ranges_nm: Ranges) -> Iterator[Finding]:
-    for use in setup.plan.models:
+    for use in (use for use in setup.plan.models if use.output == use.name):
         faults = [
             f"{name} {why}"
             for (station, name), range_nm in ranges_nm.items()

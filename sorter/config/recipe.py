@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sorter.config.toml_file import Name, PathText, Table, Word, read_toml
 from sorter.core.readings import Colour
+from sorter.core.views import MAX_VIEWS
 
 FORMAT = 1
 MAX_ENTRIES = 256
@@ -17,8 +18,12 @@ Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2
 
 class ModelEntry(Table):
     file: PathText
-    stations: Annotated[list[str], Field(min_length=1, max_length=2)]
+    stations: Annotated[list[str], Field(min_length=1, max_length=MAX_VIEWS)]
     target: str | None = None
+    views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = 1
+    may_lack: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
+    pixels: bool = False
+    tile_px: Annotated[int, Field(ge=8, le=4096)] | None = None
 
 
 class ColourEntry(Table):
@@ -45,6 +50,7 @@ class Band(Table):
 class RuleEntry(Table):
     name: Name
     model: str | None = None
+    share: Name | None = None
     measure: str | None = None
     classes: dict[str, str] = {}
     bands: Annotated[list[Band], Field(max_length=MAX_ENTRIES)] = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sorter.config.budget import StationBudget, error_terms, station_budget
 from sorter.config.camera import Camera
+from sorter.config.recipe import ModelEntry
 from sorter.config.spectrometer import Spectrometer
 from sorter.config.station import StationFile
 from sorter.core.errors import Slip
@@ -42,6 +43,23 @@ def station_slips(
             f"+ {budget.link_ms:.0f} ms for 4.25 link cycles at {file.items.rate_per_s:g} items/s: "
             f"at least {line.commit_mm - budget.spare_ms * per_ms:.0f} mm"
         )  # fmt: skip
+
+
+def view_slips(key: str, entry: ModelEntry, file: StationFile, line: Line) -> Iterator[Slip]:
+    for camera in file.cameras if entry.views > 1 else ():
+        if camera.name not in entry.stations:
+            continue
+        if camera.triggered or file.bench or file.plc.program == "mailbox":
+            allowed = f'{camera.name!r} must have trigger = "free", over a belt that is tracked'
+            yield key, entry.views, allowed
+            continue
+        usable_mm = station_budget(line, camera, 0).usable_mm
+        frame_ms = camera.period_ms + camera.exposure_ms + 2 * camera.timing_tolerance_ms
+        if entry.views * (frame_mm := line.travel_mm(frame_ms * MS)) > usable_mm:
+            yield key, entry.views, (
+                f"{camera.name!r} has the longest item wholly in view for {usable_mm:.0f} mm, and "
+                f"each view takes {frame_mm:.1f} mm at {camera.frames_per_s:g} frames/s"
+            )  # fmt: skip
 
 
 def _bend(line: Line) -> str:

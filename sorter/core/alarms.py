@@ -22,6 +22,7 @@ class Alarm(StrEnum):
     READINGS_CONTRADICT = "readings_contradict"
     NO_REFERENCE = "no_reference"
     REFERENCE_DUE = "reference_due"
+    NO_PROCESS_VALUE = "no_process_value"
     INFERENCE_DOWN = "inference_down"
     OVERLOAD = "overload"
     JOURNAL_DOWN = "journal_down"
@@ -120,6 +121,11 @@ ALARMS = {
         False,
         "A reference will soon be refused, and the line cannot renew it by itself.",
         "Run `sorter commission reference`, or check the shutter and the tile.",
+    ),
+    Alarm.NO_PROCESS_VALUE: Row(
+        False,
+        "A process input cannot be read, or is outside its range.",
+        "Check that instrument, its link, and the detail given with the alarm.",
     ),
     Alarm.INFERENCE_DOWN: Row(
         False,

@@ -9,7 +9,7 @@ from sorter.core.commands import Command, SendVerdicts
 from sorter.core.events import Posted, ReadingDone, Triggered
 from sorter.core.health import Health
 from sorter.core.item import Item
-from sorter.core.judge import Judge
+from sorter.core.judge import DO_WITHOUT_NS, Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust
 from sorter.core.modes import Wish
@@ -24,11 +24,11 @@ class Beltless:
     def __init__(self, line: Line, judge: Judge, health: Health, out: list[Command]) -> None:
         self.items: dict[int, Item] = {}
         self._line, self._judge, self._health, self._out = line, judge, health, out
-        self._stations = {station.name: station for station in line.stations}
         self._trust: dict[str, Trust] = defaultdict(Trust)
         self._triggers: dict[int, Triggered] = {}
         self._tagged: dict[tuple[int, int], Item] = {}  # those that a PLC waits for
         self._deadlines: Agenda[Item] = Agenda()
+        self._silent: Agenda[Item] = Agenda()
 
     def triggered(self, item: Item, event: Triggered) -> None:
         line = self._line
@@ -44,9 +44,12 @@ class Beltless:
             item.withhold(line.failsafe_exit, Reason.BYPASS)
         elif event.length_mm and (fault := line.feed_fault(event.length_mm)):
             item.withhold(line.failsafe_exit, fault)
-        for name in item.plan.stations:
+        for station in item.views.values():
             if item.verdict is None:
-                self._ask(item, self._stations[name], event)
+                self._ask(event.now, item, station, event)
+        if item.plan.optional:
+            halfway = (event.end_ns + event.deadline_ns) // 2
+            self._silent.add(max(event.deadline_ns - 2 * DO_WITHOUT_NS, halfway), item)
         if item.verdict is None:
             self._judge.settle(item)
         self.progressed(event.now, item)
@@ -55,13 +58,13 @@ class Beltless:
         return self._triggers[item.number].deadline_ns
 
     def answered(self, item: Item, event: ReadingDone) -> None:
-        station, trigger = self._stations[event.station], self._triggers[item.number]
+        station, trigger = item.views[event.station], self._triggers[item.number]
         reading, reason = event.result, None if event.result else event.reason
         if trigger.answer and station.kind == "camera":
             if reading:
                 reason = reckoning.doubt(self._line, station, trigger, reading)
             if reading and not reason and trigger.length_mm is None and event.attempt == 1:
-                self._ask(item, station, trigger, reading)
+                self._ask(event.now, item, station, trigger, reading)
                 self.progressed(event.now, item)
                 return
             device = station.devices[item.lane]
@@ -73,7 +76,7 @@ class Beltless:
             covered = self._health.covered(reading.start_ns, reading.end_ns)
             reason = Reason.NO_REFERENCE if covered else None
         if reason:
-            item.withhold(self._line.failsafe_exit, reason)
+            self._judge.lost(event.now, item, event.station, reason, trigger.deadline_ns)
         elif reading:
             item.confirmed.add(event.station)
             self._judge.offer(event.now, item, event.station, reading, trigger.deadline_ns)
@@ -81,6 +84,12 @@ class Beltless:
         self.progressed(event.now, item)
 
     def advance(self, now: HostNs) -> None:
+        while self._silent.next_at <= now:
+            item = self._silent.pop()
+            for name in item.plan.optional:
+                if item.released_ns is None and not (item.verdict or item.has_done_with(name)):
+                    self._judge.lost(now, item, name, Reason.NO_READING, self.deadline_ns(item))
+                    self.progressed(now, item)
         while self._deadlines.next_at <= now:
             if (item := self._deadlines.pop()).number in self.items:
                 self._judge.expire(item)
@@ -110,14 +119,20 @@ class Beltless:
             self._close(now, item, Result.UNKNOWN, reason)
 
     def _ask(
-        self, item: Item, station: Station, event: Triggered, found: Reading | None = None
+        self,
+        now: HostNs,
+        item: Item,
+        station: Station,
+        event: Triggered,
+        found: Reading | None = None,
     ) -> None:
         line, device = self._line, station.devices[item.lane]
         look: Look | None = Look(event.start_ns, event.end_ns)
         if event.answer:
             look = reckoning.window(line, station, event, found)
         if look is None or device in self._health.down:
-            item.withhold(line.failsafe_exit, Reason.DEVICE_DOWN if look else Reason.NO_READING)
+            reason = Reason.DEVICE_DOWN if look else Reason.NO_READING
+            self._judge.lost(now, item, station.name, reason, event.deadline_ns)
             return
         attempt = item.attempts[station.name] = 2 if found else 1
         self._out.append(
@@ -125,6 +140,7 @@ class Beltless:
                 item.number, station.name, device, item.lane, attempt, look.start_ns, look.end_ns,
                 event.deadline_ns, look.track, look.length_mm or line.min_length_mm,
                 item.plan.photo_px(station.name), item.plan.colours(station.name),
+                whole=item.plan.whole(station.name),
             )
         )  # fmt: skip
 

@@ -18,6 +18,9 @@ class Infer(Struct, frozen=True, tag=True, gc=False):
     model: str  # its digest
     slots: tuple[tuple[str, int], ...]  # (device, generation) of each input
     deadline_ns: HostNs
+    process: tuple[float, ...] = ()
+    tile_px: int = 0
+    pixels: bool = False
 
 
 class SendVerdicts(Struct, frozen=True, tag=True, gc=False):

@@ -16,6 +16,7 @@ from sorter.core.renewal import Renewal
 from sorter.core.rules import Plan
 from sorter.core.tracker import Tracker
 from sorter.core.units import SECOND, HostNs, Mm
+from sorter.core.views import views_of
 
 FLAG_ALARMS = {
     PlcFlag.REGISTER_FULL: Alarm.REGISTER_FULL,
@@ -29,9 +30,11 @@ FLAG_ALARMS = {
 class Controller:
     def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START) -> None:
         self.line, self.plan = line, plan
+        self._views = views_of(line, plan)
         self._out: list[Command] = []
         devices = {name for s in line.stations if s.name in plan.stations for name in s.devices}
-        self.health = Health(devices, wish, self._out)
+        optional = {name for s in line.stations if s.name in plan.optional for name in s.devices}
+        self.health = Health(devices, wish, self._out, optional)
         self._judge = Judge(line.failsafe_exit, self.health, self._out)
         self.tracker = self._new_tracker()
         self._beltless = Beltless(line, self._judge, self.health, self._out)
@@ -114,7 +117,7 @@ class Controller:
     def _reading_done(self, event: events.ReadingDone) -> None:
         on_belt = self.tracker.items.get(event.item)
         item = on_belt or self._beltless.items.get(event.item)
-        if not item or item.verdict or event.station in item.readings:
+        if not item or item.verdict or item.has_done_with(event.station):
             return
         if item.attempts.get(event.station) == event.attempt:
             (self.tracker.watch if on_belt else self._beltless).answered(item, event)
@@ -159,6 +162,8 @@ class Controller:
                 self.tracker = self._new_tracker()  # its count has begun again
                 self._gap = self._gap or Reason.PLC_RESTARTED
                 health.flash(now, Alarm.PLC_RESTARTED)
+            case events.Gauged():
+                self._judge.gauged(event)
             case events.PartChanged():
                 health.part_changed(now, event.part, event.up, event.detail)
                 if not event.up:
@@ -169,7 +174,7 @@ class Controller:
                     self._dropped = event.dropped
                     health.flash(now, Alarm.RECORDS_DROPPED, f"{event.dropped} lost so far")
             case events.RecipeChanged():
-                self.plan = event.plan
+                self.plan, self._views = event.plan, views_of(self.line, event.plan)
             case events.OperatorAsked():
                 health.situation.wish = event.wish
             case events.ShutdownAsked():
@@ -187,4 +192,4 @@ class Controller:
 
     def _new_item(self, now: HostNs, lane: int, tag: int) -> Item:
         self._items += 1
-        return Item(self._items, lane, tag, self.plan, now, now, boot=self._boot)
+        return Item(self._items, lane, tag, self.plan, self._views, now, now, boot=self._boot)

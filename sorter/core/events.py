@@ -124,6 +124,15 @@ class Inferred(Timed, frozen=True):
     reason: Reason = Reason.MODEL_FAILED
 
 
+class Gauged(Timed, frozen=True):
+    """A process input's latest value, or why there is none."""
+
+    name: str
+    value: float | None
+    good_until_ns: HostNs = 0
+    why: str = ""
+
+
 class PartChanged(Timed, frozen=True):
     """A device, the inference process or the journal came up or went down."""
 
@@ -182,6 +191,7 @@ Event = (
     | Posted
     | ReadingDone
     | Inferred
+    | Gauged
     | PartChanged
     | ReferenceState
     | ReferenceTaken

@@ -15,11 +15,16 @@ PASSING_ALARM_NS = 5 * SECOND
 
 
 class Health:
-    def __init__(self, devices: Iterable[str], wish: Wish, out: list[Command]) -> None:
+    def __init__(
+        self, devices: Iterable[str], wish: Wish, out: list[Command], optional: Iterable[str] = ()
+    ) -> None:
+        """The line can start without `optional` devices, once they have failed to open."""
         self.situation = Situation(wish)
         self.mode = Mode.STARTING
         self.alarms: dict[tuple[Alarm, str], str] = {}
-        self.down = {INFERENCE, JOURNAL, *devices}
+        self._devices = set(devices)
+        self.down = {INFERENCE, JOURNAL, *self._devices}
+        self._awaited, self._optional = set(self.down), set(optional)
         self.referenced = set[str]()  # the devices that need references
         self.cover: Shade | None = None  # what the spectral stations are being shown
         self._covered = 0, 0
@@ -70,7 +75,12 @@ class Health:
             self.down.discard(part)
         else:
             self.down.add(part)
-        self.situation.warm |= not self.down
+        if up or part in self._optional:
+            self._awaited.discard(part)
+        else:
+            self._awaited.add(part)
+        all_dead = bool(self._optional) and self.down >= self._devices
+        self.situation.warm |= not (self._awaited or all_dead)
         own = {INFERENCE: Alarm.INFERENCE_DOWN, JOURNAL: Alarm.JOURNAL_DOWN}
         self.set(now, own.get(part, Alarm.DEVICE_DOWN), not up, part, why)
         self.review(now)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from sorter.core.commands import Infer
-from sorter.core.line import Line
+from sorter.core.line import Line, Station
 from sorter.core.outputs import Output
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
@@ -18,6 +18,7 @@ class Item:
     lane: int
     tag: int
     plan: Plan  # the recipe that it began with
+    views: dict[str, Station]  # that recipe's
     tagged_ns: HostNs
     seen_ns: HostNs
 
@@ -34,9 +35,11 @@ class Item:
     source: str = ""
     bare_mm: Mm = 0.0  # of belt just ahead of it
 
-    attempts: dict[str, int] = field(default_factory=dict)  # by station
+    attempts: dict[str, int] = field(default_factory=dict)  # by view
     readings: dict[str, Reading] = field(default_factory=dict)
     confirmed: set[str] = field(default_factory=set)
+    lacking: dict[str, Reason] = field(default_factory=dict)
+    process: dict[str, float] = field(default_factory=dict)
     jobs: dict[int, tuple[ModelUse, Infer]] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
     latency_ms: dict[str, float] = field(default_factory=dict)
@@ -45,6 +48,9 @@ class Item:
     misplaced: bool = False  # the count lost track of it, so its readings may be another's
     verdict: Verdict | None = None
     released_ns: HostNs | None = None  # from then on the verdict cannot change
+
+    def has_done_with(self, view: str) -> bool:
+        return view in self.readings or view in self.lacking
 
     def withhold(self, failsafe_exit: int, reason: Reason) -> None:
         """Send it to the fail-safe exit, keeping its grade and any earlier reason."""
@@ -77,9 +83,10 @@ class Item:
                 name: self.readings[name] for name in self.readings if name in self.confirmed
             },
             outputs={
-                model.name: self.outputs[model.name]
+                model.output: self.outputs[model.output]
                 for model in self.plan.models
-                if model.name in self.outputs and self.confirmed.issuperset(model.stations)
+                if model.output in self.outputs
+                and all(view in self.confirmed or view in self.lacking for view in model.views)
             },
             grade=verdict.grade,
             rule=verdict.rule,
@@ -90,4 +97,6 @@ class Item:
             latency_ms=self.latency_ms,
             link_wait_ms=self.link_wait_ms,
             source=self.source,
+            lacking=self.lacking,
+            process=self.process,
         )

@@ -1,17 +1,23 @@
 """The path from an item's readings to its verdict. It knows nothing of belts."""
 
+from sorter.core.alarms import Alarm
 from sorter.core.commands import Command, Infer
-from sorter.core.events import Inferred
+from sorter.core.events import Gauged, Inferred
 from sorter.core.health import INFERENCE, Health
 from sorter.core.item import Item
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.rules import ModelUse, decide
 from sorter.core.units import MS, HostNs
+from sorter.core.views import station_of
 
 # A job that was shed is tried again if the belt has since slowed by enough to move its deadline.
 SECOND_CHANCE_NS = 50 * MS
 SHED = (Reason.OVERLOAD, Reason.LATE)
+# These tell of the sensor. Any other reason for a lost reading casts doubt on the item itself.
+UNUSABLE = {Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED, Reason.NO_REFERENCE}
+# This long before the deadline, an optional station that has not answered is given up.
+DO_WITHOUT_NS = 100 * MS
 
 
 class Judge:
@@ -20,6 +26,11 @@ class Judge:
         self._health = health
         self._out = out
         self._jobs = 0
+        self._gauges: dict[str, Gauged] = {}
+
+    def gauged(self, event: Gauged) -> None:
+        self._gauges[event.name] = event
+        self._health.restate(event.now, Alarm.NO_PROCESS_VALUE, event.name, event.why)
 
     def offer(
         self, now: HostNs, item: Item, station: str, reading: Reading, deadline_ns: HostNs
@@ -27,36 +38,45 @@ class Judge:
         """Start every model that this reading completes, without waiting for its confirmation."""
         item.readings[station] = reading
         self._time(now, item, station)
-        for model in item.plan.models:
-            if station in model.stations and all(name in item.readings for name in model.stations):
-                self._start(item, model, deadline_ns)
+        self._start_completed(now, item, station, deadline_ns)
+
+    def lost(self, now: HostNs, item: Item, view: str, reason: Reason, deadline_ns: HostNs) -> None:
+        """There will be no such reading."""
+        dead = reason in UNUSABLE or reason is Reason.DEVICE_DOWN
+        if dead and station_of(view) in item.plan.optional:
+            item.lacking[view] = reason
+            self._start_completed(now, item, view, deadline_ns)
+        else:
+            item.withhold(self._failsafe_exit, reason)
 
     def withdraw(self, item: Item, station: str) -> None:
         """Forget a reading that turned out not to be of this item, and all that came of it."""
         item.readings.pop(station, None)
         for model in item.plan.models:
-            if station in model.stations:
-                item.outputs.pop(model.name, None)
-        item.jobs = {key: job for key, job in item.jobs.items() if station not in job[0].stations}
+            if station in model.views:
+                item.outputs.pop(model.output, None)
+        item.jobs = {key: job for key, job in item.jobs.items() if station not in job[0].views}
 
     def inferred(self, item: Item, event: Inferred, deadline_ns: HostNs) -> None:
         if (job := item.jobs.pop(event.job, None)) is None:
             return
         model, asked = job
         if event.output is not None:
-            item.outputs[model.name] = event.output
-            last = max(model.stations, key=lambda name: item.readings[name].arrived_ns)
+            item.outputs[model.output] = event.output
+            read = [view for view in model.views if view in item.readings]
+            last = max(read, key=lambda view: item.readings[view].arrived_ns)
             self._time(event.now, item, last)
             self.settle(item)
         elif event.reason in SHED and deadline_ns > asked.deadline_ns + SECOND_CHANCE_NS:
-            self._start(item, model, deadline_ns)
+            self._start(event.now, item, model, deadline_ns)
         else:
             item.withhold(self._failsafe_exit, event.reason)
 
     def settle(self, item: Item) -> None:
         """Give the verdict, if everything that it rests on is in and confirmed."""
         plan = item.plan
-        if len(item.confirmed) < len(plan.stations) or len(item.outputs) < len(plan.models):
+        awaited = len(item.views) - len(item.confirmed) - len(item.lacking)
+        if awaited > 0 or len(item.outputs) < len(plan.models):
             return
         measures = {
             f"{station}.{name}": value
@@ -73,17 +93,33 @@ class Judge:
     def expire(self, item: Item) -> None:
         """The deadline has come."""
         if item.verdict is None:
-            complete = len(item.readings) == len(item.plan.stations)
+            complete = all(map(item.has_done_with, item.views))
             item.withhold(self._failsafe_exit, Reason.LATE if complete else Reason.NO_READING)
 
-    def _start(self, item: Item, model: ModelUse, deadline_ns: HostNs) -> None:
+    def _start_completed(self, now: HostNs, item: Item, view: str, deadline_ns: HostNs) -> None:
+        for model in item.plan.models:
+            if view in model.views and all(map(item.has_done_with, model.views)):
+                self._start(now, item, model, deadline_ns)
+
+    def _start(self, now: HostNs, item: Item, model: ModelUse, deadline_ns: HostNs) -> None:
         if INFERENCE in self._health.down:
             item.withhold(self._failsafe_exit, Reason.INFERENCE_DOWN)
             return
+        inputs = [item.readings[view] for view in model.views if view in item.readings]
+        if not inputs:
+            item.withhold(self._failsafe_exit, item.lacking[model.views[0]])
+            return
+        for name in model.process:
+            gauge = self._gauges.get(name)
+            if gauge is None or gauge.value is None or now > gauge.good_until_ns:
+                item.withhold(self._failsafe_exit, Reason.NO_PROCESS_VALUE)
+                return
+            item.process.setdefault(name, gauge.value)
         self._jobs += 1
-        inputs = [item.readings[name] for name in model.stations]
         slots = tuple([(reading.device, reading.slot) for reading in inputs])
-        job = Infer(item.number, self._jobs, model.digest, slots, deadline_ns)
+        process = tuple([item.process[name] for name in model.process])
+        how = process, model.tile_px, model.pixels
+        job = Infer(item.number, self._jobs, model.digest, slots, deadline_ns, *how)
         item.jobs[job.job] = model, job
         self._out.append(job)
 

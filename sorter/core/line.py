@@ -35,6 +35,7 @@ class Station(Struct, frozen=True):
     extent_mm: Mm  # along the belt: a camera's view, or a spectrometer's spot
     devices: tuple[str, ...]  # the one that serves each lane
     edge_tolerance_mm: Mm = 0.0  # how far a camera and the eye may disagree on an edge
+    view: tuple[int, int] = (0, 1)  # which of how many stretches of an item's passage it takes
 
 
 class Jet(Struct, frozen=True):

@@ -20,7 +20,12 @@ def passage(line: Line, station: Station, item: Item, extra_mm: Mm = 0.0) -> tup
     half = station.extent_mm / 2
     lead, trail = item.lead_mm + station.offset_mm, item.trail_mm + station.offset_mm
     if station.kind == "camera":
-        return trail - half + margin, lead + half - margin
+        (index, count), first, last = station.view, trail - half, lead + half
+        # The inner bounds leave out `extra_mm`, so that a second try keeps to its own stretch.
+        inset = margin - extra_mm
+        step = (last - first - 2 * inset) / count
+        low, high = first + inset + index * step, first + inset + (index + 1) * step
+        return max(low, first + margin), min(high, last - margin)
     return lead + half + margin, trail - half - margin
 
 

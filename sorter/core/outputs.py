@@ -10,3 +10,7 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
     confidence: float = 1.0
     value: float | None = None
     unknown: bool = False  # the model has seen nothing like this item
+    # Where its tiles or pixels were classified: `label` is the commonest, `confidence` its share.
+    shares: dict[str, float] = {}  # in percent, by class
+    unknown_percent: float = 0.0
+    map: tuple[tuple[int, ...], ...] = ()  # each tile's class, in the order of `shares`

@@ -39,6 +39,7 @@ class Window(Struct, frozen=True, tag=True, gc=False):
     colours: tuple[Colour, ...] = ()  # of the item's own recipe, which may no longer be the line's
     # A span just before the item in which a spectral station saw bare belt.
     belt_ns: tuple[HostNs, HostNs] | None = None
+    whole: bool = False  # the picture at its own scale, or each pixel's spectrum beside the mean
 
 
 class Reading(Struct, frozen=True, omit_defaults=True, gc=False):

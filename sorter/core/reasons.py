@@ -22,6 +22,7 @@ class Reason(StrEnum):
     SATURATED = "saturated", "All of its spectra, or most of its pixels, were saturated or glare."
     NO_REFERENCE = "no_reference", "A station's references were refused, or being renewed."
     DEVICE_DOWN = "device_down", "A device that the recipe needs was not running."
+    NO_PROCESS_VALUE = "no_process_value", "A process input that a model needs was missing or old."
     INFERENCE_DOWN = "inference_down", "The inference process was not running."
     MODEL_FAILED = "model_failed", "A model raised an error, or gave numbers that are not finite."
     OVERLOAD = "overload", "Inference could not have finished in time, so it was not started."

@@ -44,6 +44,8 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     latency_ms: dict[str, float]  # by station
     link_wait_ms: dict[str, float]  # for the tag and for the verdict
     source: str = ""  # the file that was the item
+    lacking: dict[str, Reason] = {}  # stations that its recipe let it be judged without, and why
+    process: dict[str, float] = {}  # the process inputs that its models were given
 
 
 class GapRecord(Struct, frozen=True, tag=True, gc=False):

@@ -15,18 +15,26 @@ class Grade(Struct, frozen=True):
     exit: int
 
 
-class ModelUse(Struct, frozen=True):
+class ModelUse(Struct, frozen=True, kw_only=True):
+    """One run of a model for each item."""
+
     name: str
+    output: str  # differs from `name` where the model judges several views
     digest: str
     stations: tuple[str, ...]
+    views: tuple[str, ...]  # one of each station's
     photo_px: int = 0
+    process: tuple[str, ...] = ()
+    tile_px: int = 0
+    pixels: bool = False
 
 
 class Rule(Struct, frozen=True, kw_only=True):
     """Grades are indices into the plan's, best first. None stands for the fail-safe exit."""
 
     name: str
-    model: str | None = None
+    model: str | None = None  # the output that it looks at
+    share: str | None = None  # a class; any other name stands for the unknown parts
     measure: str | None = None  # "length_mm" from the eye, or "<station>.<measure>"
     classes: dict[str, int] = {}
     edges: tuple[float, ...] = ()
@@ -45,8 +53,17 @@ class Plan(Struct, frozen=True, kw_only=True):
     grades: tuple[Grade, ...]
     rules: tuple[Rule, ...]
     models: tuple[ModelUse, ...]
-    stations: tuple[str, ...]  # every one that a model or a rule looks at
+    views: dict[str, int]  # how many, of every station that a model or a rule looks at
+    optional: tuple[str, ...] = ()  # the stations that an item can be judged without
     shares: dict[str, tuple[Colour, ...]] = {}  # by station, the colours that its rules measure
+
+    @property
+    def stations(self) -> tuple[str, ...]:
+        return tuple(self.views)
+
+    def whole(self, station: str) -> bool:
+        """Whether a model classifies the parts of this station's reading."""
+        return any(station in use.stations for use in self.models if use.tile_px or use.pixels)
 
     def photo_px(self, station: str) -> int:
         """The size of crop that a station's models need; 0 if none looks at its picture."""
@@ -83,9 +100,10 @@ def _grade(rule: Rule, output: Output) -> tuple[int | None, Reason]:
         return rule.unknown, Reason.UNKNOWN_OBJECT
     if output.confidence < rule.min_confidence:
         return rule.doubtful, Reason.LOW_CONFIDENCE
-    if output.value is None:
+    value = output.shares.get(rule.share, output.unknown_percent) if rule.share else output.value
+    if value is None:
         return rule.classes.get(output.label or ""), Reason.NO_RULE
-    band = bisect_left(rule.edges, output.value)
-    if band != bisect_right(rule.edges, output.value) and rule.edge_goes_up[band]:
+    band = bisect_left(rule.edges, value)
+    if band != bisect_right(rule.edges, value) and rule.edge_goes_up[band]:
         band += 1
     return rule.bands[band], Reason.NO_RULE

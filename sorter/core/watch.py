@@ -14,12 +14,13 @@ from sorter.core.commands import Command
 from sorter.core.events import ReadingDone
 from sorter.core.health import Health
 from sorter.core.item import Item
-from sorter.core.judge import Judge
+from sorter.core.judge import DO_WITHOUT_NS, UNUSABLE, Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust, doubt, passage
 from sorter.core.readings import Colour, Reading, Window
 from sorter.core.reasons import Reason
 from sorter.core.units import MS, SECOND, HostNs
+from sorter.core.views import station_of
 
 PREDICTED, AFTER_THE_FACT = 1, 2
 PREDICTION_SLACK_NS = MS // 2
@@ -28,7 +29,6 @@ LONG_WINDOW_NS = 200 * MS
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
 MISSES_UNTIL_ALARM = 10
-UNUSABLE = {Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED, Reason.NO_REFERENCE}
 
 
 class Watch:
@@ -44,21 +44,26 @@ class Watch:
     ) -> None:
         self._line, self._belt, self._judge, self._health = line, belt, judge, health
         self._deadline_ns, self._progressed, self._out = deadline_ns, progressed, out
-        self._stations = {station.name: station for station in line.stations}
         self._trust = {name: Trust() for station in line.stations for name in station.devices}
         self._misses = dict.fromkeys(self._trust, 0)  # windows in a row, by device
         self._slack_mm = line.bend_mm() + line.travel_mm(PREDICTION_SLACK_NS)
         self._lookahead_ns = 5 * line.cycle_ns // 2
         self._coming: Agenda[tuple[Item, Station]] = Agenda()
         self._missed: Agenda[tuple[Item, Station]] = Agenda()
+        self._silent: Agenda[tuple[Item, Station]] = Agenda()
+        self._spare_mm = line.travel_mm(line.verdict_ns + line.cycle_ns + DO_WITHOUT_NS)
         self._unchecked: Agenda[tuple[Item, Station, Reading]] = Agenda()
 
     def expect(self, item: Item) -> None:
-        for name in item.plan.stations:
-            station = self._stations[name]
+        for station in item.views.values():
             low, high = passage(self._line, station, item)
             # A photo can be taken as the item enters; a spectrum is whole only as it leaves.
             self._coming.add(low if station.kind == "camera" else high, (item, station))
+            if station_of(station.name) in item.plan.optional:
+                commit = item.lead_mm + self._line.commit_mm
+                last = commit - self._spare_mm
+                halfway = (high + commit - self._line.travel_mm(self._line.verdict_ns)) / 2
+                self._silent.add(max(last, halfway), (item, station))
 
     def advance(self, now: HostNs) -> None:
         belt = self._belt
@@ -69,9 +74,14 @@ class Watch:
             self._ask(now, *self._coming.pop(), PREDICTED)
         while self._missed.next_at <= belt.top_mm:
             self._ask(now, *self._missed.pop(), AFTER_THE_FACT)
+        while self._silent.next_at <= belt.top_mm:
+            item, station = self._silent.pop()
+            if item.verdict is None and not item.has_done_with(station.name):
+                item.attempts[station.name] = AFTER_THE_FACT
+                self._miss(now, item, station, Reason.NO_READING)
 
     def answered(self, item: Item, event: ReadingDone) -> None:
-        station, reading = self._stations[event.station], event.result
+        station, reading = item.views[event.station], event.result
         if reading is None:
             self._miss(event.now, item, station, event.reason)
             return
@@ -84,7 +94,7 @@ class Watch:
 
     def _ask(self, now: HostNs, item: Item, station: Station, attempt: int) -> None:
         asked = item.attempts.get(station.name, 0) >= attempt
-        if item.verdict is not None or asked or station.name in item.readings:
+        if item.verdict is not None or asked or item.has_done_with(station.name):
             return
         item.attempts[station.name] = attempt
         device = station.devices[item.lane]
@@ -106,18 +116,19 @@ class Watch:
             self._missed.add(passage(self._line, station, item)[1], (item, station))
         track: tuple[tuple[HostNs, float], ...] = ()
         size, colours, bare = 0, tuple[Colour, ...](), None
+        name = station_of(station.name)
         if station.kind == "camera":
             centre = (item.lead_mm + item.trail_mm) / 2 + station.offset_mm
             thinned = [*points[: -1 : 1 + len(points) // MAX_TRACK_POINTS], points[-1]]
             track = tuple([(time, travel - centre) for time, travel in thinned])
-            size, colours = item.plan.photo_px(station.name), item.plan.colours(station.name)
+            size, colours = item.plan.photo_px(name), item.plan.colours(station.name)
         elif device in self._health.referenced:
             bare = self._bare_ns(item, station)
         length = item.trail_mm - item.lead_mm
         self._out.append(
             Window(
                 item.number, station.name, device, item.lane, attempt,
-                start, end, give_up, track, length, size, colours, bare,
+                start, end, give_up, track, length, size, colours, bare, item.plan.whole(name),
             )
         )  # fmt: skip
 
@@ -158,7 +169,7 @@ class Watch:
             return
         if reason in (Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS):
             self._note(now, item, station, contradicts=True)
-        item.withhold(self._line.failsafe_exit, reason)
+        self._judge.lost(now, item, station.name, reason, self._deadline_ns(item))
         self._progressed(now, item)
 
     def _count(self, now: HostNs, device: str, missed: bool) -> None:

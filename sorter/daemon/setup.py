@@ -1,24 +1,29 @@
 """Everything that a line needs to start, read and checked."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from sorter.config.camera import Camera
 from sorter.config.geometry import line_of
 from sorter.config.limits import impossibilities
 from sorter.config.presets import locate
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station import StationFile
+from sorter.config.station_limits import view_slips
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.line import Line
-from sorter.core.rules import Plan
+from sorter.core.rules import ModelUse, Plan
 from sorter.daemon.drivers import driver_slips
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
+from sorter.inference.parts import tile_grid
 from sorter.sensing.background import limits_of
+from sorter.sensing.scans import MAX_SPECTRA
 
 NO_OUTLINE = "its camera needs belt_rgb or background, to find the outline that is measured"
 
@@ -38,7 +43,19 @@ class Setup:
 
     @cached_property
     def bare_ms(self) -> dict[str, float]:
-        return {name: model.bare_ms(20) for name, model in self.models.items()}
+        """By model, for one view of one item."""
+        return {use.name: self._bare_ms(use) for use in self.plan.models if use.output == use.name}
+
+    @property
+    def item_ms(self) -> float:
+        return sum(self.bare_ms[use.name] for use in self.plan.models)
+
+    def _bare_ms(self, use: ModelUse) -> float:
+        model, sensor = self.models[use.name], self.station.stations[use.stations[0]]
+        if use.tile_px and isinstance(sensor, Camera):
+            tiles = tile_grid(sensor.height_px, sensor.width_px, use.tile_px)
+            return model.bare_ms(20) * math.prod(tiles)
+        return model.bare_ms(20, rows=MAX_SPECTRA if use.pixels else 1)
 
     @property
     def station_model_ms(self) -> dict[str, float]:
@@ -71,6 +88,11 @@ class Setup:
     def require_possible(self) -> None:
         problems = impossibilities(self.path, self.station, self.station_model_ms)
         problems += [mistake(self.path, *slip) for slip in driver_slips(self.station)]
+        problems += [
+            mistake(self.station.recipe, *slip)
+            for name, entry in self.recipe.models.items()
+            for slip in view_slips(f"models.{name}.views", entry, self.station, self.line)
+        ]
         numbered = (
             self.station.plc.program == "mailbox" and self.station.mailbox.trigger == "number"
         )
@@ -78,13 +100,13 @@ class Setup:
             allowed = "no eye measures it on this line; use a camera's, such as camera.length_mm"
             problems += [
                 mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, allowed)
-                for number, rule in enumerate(self.plan.rules, 1)
+                for number, rule in enumerate(self.recipe.rules, 1)
                 if rule.measure == "length_mm"
             ]
         whole = {c.name for c in self.station.cameras if any(c.belt_slips(""))}
         problems += [
             mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, NO_OUTLINE)
-            for number, rule in enumerate(self.plan.rules, 1)
+            for number, rule in enumerate(self.recipe.rules, 1)
             if (rule.measure or "").partition(".")[0] in whole
         ]
         if problems:

@@ -14,7 +14,7 @@ def survey(setup: Setup) -> dict[str, Any]:
     station, line, model_ms = setup.station, setup.line, setup.station_model_ms
     if station.bench:
         setup.require_possible()
-        found = {"bench": station.bench.trigger, "model_ms": round(sum(setup.bare_ms.values()), 2)}
+        found = {"bench": station.bench.trigger, "model_ms": round(setup.item_ms, 2)}
         return {"line": station.name, "recipe": setup.plan.name, **found, "warnings": []}
     machine_rate = limits.highest_rate_per_s(station, model_ms)
     link_rate = None
@@ -33,7 +33,7 @@ def survey(setup: Setup) -> dict[str, Any]:
         own = budget.station_budget(line, station.stations[name], ms)
         figures = asdict(own) | {"spare_ms": own.spare_ms}
         stations[name] = {key: round(value, 2) for key, value in figures.items()}
-    per_item_ms = sum(setup.bare_ms.values())
+    per_item_ms = setup.item_ms
     inference_rate = 1000 / per_item_ms if per_item_ms else None
     warnings = []
     if inference_rate and inference_rate < station.items.rate_per_s:

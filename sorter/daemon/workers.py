@@ -14,12 +14,15 @@ from sorter.devices.worker import DeviceSetup
 from sorter.inference.worker import InferenceSetup
 from sorter.records.worker import JournalSetup
 from sorter.sensing.arrays import MAX_BANDS
+from sorter.sensing.photos import MAX_PHOTO_PIXELS
+from sorter.sensing.scans import MAX_SPECTRA
 from sorter.sensing.slots import create_slots
 
 OPEN_WITHIN_S = 15.0  # and a second more for each device that starts beside it
 START_WITHIN_S = 60.0
 HUNG_AFTER_S = 2.0
 JOURNAL_HUNG_AFTER_S = 5.0
+WHOLE_PICTURES = 4
 
 
 def make_workers(
@@ -41,7 +44,7 @@ def make_workers(
         own = DeviceSetup(spec, {spec.name: slots[spec.name]})
         add(spec.name, "sorter.devices.worker", own, HUNG_AFTER_S, OPEN_WITHIN_S + len(slots))
     paths = {model.digest: str(model.path) for model in setup.models.values()}
-    patience_s = HUNG_AFTER_S + 3 * sum(setup.bare_ms.values()) / 1000
+    patience_s = HUNG_AFTER_S + 3 * setup.item_ms / 1000
     models = InferenceSetup(paths, slots, setup.station.inference.gpu)
     add(INFERENCE, "sorter.inference.worker", models, patience_s, START_WITHIN_S)
     records = JournalSetup(str(journal))
@@ -56,4 +59,11 @@ def _slots(setup: Setup, spec: DeviceSpec) -> int:
     waiting_mm += line.max_length_mm * bool(setup.station.bench)
     per_lane = 2 + math.ceil(waiting_mm / (line.min_length_mm + line.merge_gap_mm))
     size = 3 * setup.plan.photo_px(spec.station) ** 2 if spec.view else 8 * MAX_BANDS
-    return create_slots(spec.name, 2 * per_lane * len(spec.lanes), max(size, 8))
+    count = 2 * per_lane * len(spec.lanes) * setup.plan.views[spec.station]
+    if setup.plan.whole(spec.station):  # memory is taken only as it is written
+        if spec.scan:
+            size = 4 * (2 + MAX_SPECTRA) * len(spec.scan.wavelengths_nm)
+        else:
+            frame_px = spec.frame.width_px * spec.frame.height_px if spec.frame else 0
+            size, count = 3 * max(MAX_PHOTO_PIXELS, frame_px), WHOLE_PICTURES
+    return create_slots(spec.name, count, max(size, 8))

@@ -28,16 +28,17 @@ def reduce(
     if not readings:
         return Reason.NO_READING
     if spectral:
-        reduced = spectral.of(window.lane, [reading.data for reading in readings])
+        reduced = spectral.of(window.lane, [reading.data for reading in readings], window.whole)
         if isinstance(reduced, Reason):
             return reduced
         return describe(spec, [readings[index] for index in reduced[1]], store(reduced[0]))
     assert spec.view and spec.frame
     frame, view = readings[0].data, spec.view
+    size_px = 0 if window.whole else window.photo_px
     whole = not (view.belt_rgb or view.background)  # a microscope's
     if whole and by_file and frame.ndim == 3:
-        photo = fit_photo(frame, window.photo_px) if window.photo_px else None
-        return describe(spec, readings, 0 if photo is None else store(photo))
+        photo = fit_photo(frame, size_px) if size_px else frame
+        return describe(spec, readings, store(photo) if window.photo_px else 0)
     if not spec.frame.fits(frame):
         return Reason.BAD_READING
     frame, found = eight_bit(frame, spec.frame.pixel_format), None
@@ -47,7 +48,7 @@ def reduce(
     if isinstance(found, Reason):
         return found
     box = found.box_px if found else (0, 0, view.width_px, view.height_px)
-    slot = store(develop(frame, view, box, window.photo_px)) if window.photo_px else 0
+    slot = store(develop(frame, view, box, size_px)) if window.photo_px else 0
     return describe(spec, readings, slot, found)
 
 

@@ -14,7 +14,7 @@ from sorter.sensing.scans import Strip
 LIKE_WHITE, LIKE_DARK = 0.015, 0.003
 LEAST_REFLECTANCE = 1e-6  # has an absorbance
 
-Reduced = tuple[Floats, Sequence[int]]  # wavelengths over values, and the readings used
+Reduced = tuple[Floats, Sequence[int]]  # the wavelengths, mean and any pixels; those used
 
 
 class Spectral:
@@ -36,7 +36,7 @@ class Spectral:
             if spec.scan and spec.frame and correction
         }
 
-    def of(self, lane: int, readings: Sequence[Pixels]) -> Reduced | Reason:
+    def of(self, lane: int, readings: Sequence[Pixels], pixels: bool = False) -> Reduced | Reason:
         used: Sequence[int] = range(len(readings))
         if self._spec.frame is None and readings[0].ndim == 2:
             return self._own_wavelengths(readings[0])
@@ -56,14 +56,15 @@ class Spectral:
             shares = np.where(correction.alive, correction.spectra(counts[used]).mean(0), np.nan)
         if isinstance(shares, Reason):
             return shares
-        if not (alive := np.isfinite(shares)).all():
-            if not alive.any():
-                return Reason.BAD_READING
-            shares = np.interp(np.arange(len(shares)), np.flatnonzero(alive), shares[alive])
+        shares = _bridged(shares[None])[0]
         lit, policy = shares[correction.lit], self._spec.policy
         if np.abs(lit - 1).mean() < LIKE_WHITE or lit.mean() < LIKE_DARK:
             return Reason.BAD_READING
-        values = shares[self._rows] * policy.white_reflectance
+        if pixels:
+            if isinstance(each := self._strips[lane].pixels(readings), Reason):
+                return each
+            shares = np.vstack([shares, _bridged(each)])
+        values = shares[..., self._rows] * policy.white_reflectance
         if policy.absorbance:
             values = -np.log10(np.maximum(values, LEAST_REFLECTANCE))
         return _finite(self.wavelengths_nm, values, used)
@@ -93,10 +94,18 @@ class Spectral:
         return _finite(have, both[1], (0,))
 
 
+def _bridged(rows: Floats) -> Floats:
+    """With each dead band read from its neighbours. A row with none alive stays as it is."""
+    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)):
+        if (alive := np.flatnonzero(np.isfinite(rows[row]))).size:
+            rows[row] = np.interp(np.arange(rows.shape[1]), alive, rows[row, alive])
+    return rows
+
+
 def _is_finite(data: Pixels) -> bool:
     return data.dtype.kind != "f" or bool(np.isfinite(data).all())
 
 
 def _finite(wavelengths_nm: Floats, values: Floats, used: Sequence[int]) -> Reduced | Reason:
-    both = np.array([wavelengths_nm, values], np.float32)
+    both = np.vstack([wavelengths_nm, values], dtype=np.float32)
     return (both, used) if _is_finite(both) else Reason.BAD_READING

@@ -5,16 +5,15 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from sorter.config.camera import Camera
-from sorter.config.recipe import ModelEntry, Recipe, RuleEntry
-from sorter.config.spectrometer import Spectrometer
+from sorter.config.recipe import Recipe, RuleEntry
 from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of, repeated
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.readings import CAMERA_MEASURES, Colour
-from sorter.core.rules import Grade, ModelUse, Plan, Rule
+from sorter.core.rules import Grade, Plan, Rule
 from sorter.inference.card import Card
 from sorter.inference.model import Model
+from sorter.inference.uses import UNKNOWN, in_parts, model_slips, uses_of
 
 
 def open_models(path: Path, recipe: Recipe, station: StationFile) -> dict[str, Model]:
@@ -36,8 +35,12 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
     grades = {grade.name: index for index, grade in enumerate(recipe.grades)}
-    looked_at = {name for entry in recipe.models.values() for name in entry.stations}
-    looked_at |= {rule.measure.partition(".")[0] for rule in recipe.rules if rule.measure}
+    uses = [use for n, e in recipe.models.items() for use in uses_of(n, e, station, models[n])]
+    views = {rule.measure.partition(".")[0]: 1 for rule in recipe.rules if rule.measure}
+    for entry in recipe.models.values():
+        for name in entry.stations:
+            own = entry.views if name in {camera.name for camera in station.cameras} else 1
+            views[name] = max(views.get(name, 1), own)
     # Where the models lie is no part of what the recipe says.
     content = recipe.model_dump_json(exclude={"models": {"__all__": {"file"}}})
     measured = {rule.measure for rule in recipe.rules}
@@ -45,12 +48,15 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
         name=recipe.name,
         digest=hashlib.sha256(content.encode()).hexdigest()[:16],
         grades=tuple(Grade(g.name, station.exit_names.index(g.exit)) for g in recipe.grades),
-        rules=tuple(_compile(rule, grades) for rule in recipe.rules),
-        models=tuple(
-            ModelUse(name, models[name].digest, tuple(e.stations), models[name].card.photo_px or 0)
-            for name, e in recipe.models.items()
+        # A rule is repeated for each view, so that the worst view wins as the worst rule does.
+        rules=tuple(
+            _compile(rule, output or None, grades)
+            for rule in recipe.rules
+            for output in [use.output for use in uses if use.name == rule.model] or [""]
         ),
-        stations=tuple(name for name in station.stations if name in looked_at),
+        models=tuple(uses),
+        views={name: views[name] for name in station.stations if name in views},
+        optional=tuple(sorted({name for e in recipe.models.values() for name in e.may_lack})),
         shares={
             camera.name: tuple(
                 c for c in recipe.palette if f"{camera.name}.{c.measure}" in measured
@@ -60,15 +66,12 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
     )
 
 
-def input_of(sensor: Camera | Spectrometer) -> str:
-    return "photo" if isinstance(sensor, Camera) else "spectrum"
-
-
-def _compile(rule: RuleEntry, grades: Mapping[str, int]) -> Rule:
+def _compile(rule: RuleEntry, output: str | None, grades: Mapping[str, int]) -> Rule:
     bounded = rule.bands[:-1]
     return Rule(
         name=rule.name,
-        model=rule.model,
+        model=output,
+        share=rule.share,
         measure=rule.measure,
         classes={label: grades[grade] for label, grade in rule.classes.items()},
         edges=tuple(band.edge or 0.0 for band in bounded),
@@ -84,7 +87,7 @@ def _slips(recipe: Recipe, station: StationFile, models: Mapping[str, Model]) ->
     yield from _grade_slips(recipe, station)
     yield from _colour_slips(recipe, station)
     for name, model in models.items():
-        yield from _model_slips(name, recipe.models[name], recipe, station, model)
+        yield from model_slips(name, recipe, station, model)
     for number, rule in enumerate(recipe.rules, 1):
         yield from _rule_slips(f"rules[{number}]", rule, recipe, station, models)
 
@@ -115,28 +118,6 @@ def _colour_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
                 yield key, measure, f"{camera.name!r} is a grey camera, which sees only brightness"
 
 
-def _model_slips(
-    name: str, entry: ModelEntry, recipe: Recipe, station: StationFile, model: Model
-) -> Iterator[Slip]:
-    key, card = f"models.{name}", model.card
-    if not any(rule.model == name for rule in recipe.rules):
-        yield key, entry.file, "no rule uses this model; add one, or remove it"
-    if entry.target not in (None, card.target):
-        yield f"{key}.target", entry.target, f"{entry.file} predicts {card.target!r}"
-    if not set(entry.stations) <= set(station.stations):
-        yield f"{key}.stations", entry.stations, "each " + one_of(station.stations)
-        return
-    sensors = [station.stations[each] for each in entry.stations]
-    if sorted(map(input_of, sensors)) != sorted(card.inputs):
-        allowed = f"must give {entry.file} one {' and one '.join(card.inputs)}"
-        yield f"{key}.stations", entry.stations, allowed
-    for sensor in sensors:
-        if isinstance(sensor, Spectrometer) and (
-            why := model.uncovered(sensor.range_nm[0], sensor.range_nm[1])
-        ):
-            yield f"{key}.stations", entry.stations, f"{sensor.name!r} {why}"
-
-
 def _rule_slips(
     key: str, rule: RuleEntry, recipe: Recipe, station: StationFile, models: Mapping[str, Model]
 ) -> Iterator[Slip]:
@@ -156,10 +137,22 @@ def _rule_slips(
         yield f"{key}.model", rule.model, one_of(recipe.models)
     elif rule.model is not None and rule.model not in models:
         return
+    elif rule.share is not None:
+        yield from _share_slips(key, rule, recipe, models)
     elif rule.model is not None and models[rule.model].card.classes:
         yield from _class_slips(key, rule, models[rule.model].card)
     else:
         yield from _band_slips(key, rule)
+
+
+def _share_slips(
+    key: str, rule: RuleEntry, recipe: Recipe, models: Mapping[str, Model]
+) -> Iterator[Slip]:
+    if rule.model is None or not in_parts(recipe.models[rule.model], models[rule.model]):
+        yield f"{key}.share", rule.share, "needs a model with `pixels = true` or `tile_px`"
+    elif rule.share not in (known := [*(models[rule.model].card.classes or []), UNKNOWN]):
+        yield f"{key}.share", rule.share, one_of(known)
+    yield from _band_slips(key, rule)
 
 
 def _class_slips(key: str, rule: RuleEntry, card: Card) -> Iterator[Slip]:

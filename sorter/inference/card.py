@@ -16,6 +16,8 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The graph's inputs are `photo`, `spectrum` or both, and hold any further preprocessing.
 
     `photo` is uint8 [N, photo_px, photo_px, RGB]; `spectrum` is float32 [N, bands].
+    There may also be `process`, float32 [N, names]; and `present`, float32 [N, 2], which is 1 or
+    0 for the photo and for the spectrum.
     The output is `probabilities` [N, classes] or `value` [N, 1]. An optional output
     `unknown` [N, 1] is above 0.5 for an item unlike the training data.
     """
@@ -25,6 +27,9 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     arch: str = ""
     photo_px: Annotated[int, Meta(ge=8, le=MAX_PHOTO_PX)] | None = None
     wavelengths_nm: Annotated[list[float], Meta(min_length=2, max_length=MAX_BANDS)] | None = None
+    process: list[str] = []  # the process inputs, in order
+    either_sensor: bool = False  # it takes `present`, and can do without one of the two
+    tile_px: int | None = None  # it learnt from tiles of this side, cut from larger pictures
     classes: Annotated[list[str], Meta(min_length=2)] | None = None
     unit: str = ""
     quantiles: list[float] = []  # of a numeric target in training, at 0, 1, ... 100 percent

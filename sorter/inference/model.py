@@ -4,6 +4,7 @@ import hashlib
 import math
 import statistics
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from sorter.sensing.scaling import covers, fit_photo, resample
 
 MAX_MODEL_BYTES = 2**30
 CUDA = "CUDAExecutionProvider"
+Feed = dict[str, Any]
 
 
 class ModelFailedError(Exception):
@@ -36,27 +38,43 @@ class Model:
         self._outputs = ["probabilities" if self.card.classes else "value"]
         if any(output.name == "unknown" for output in self._session.get_outputs()):
             self._outputs.append("unknown")
+        self._blank = self._blank_feed()
         self._try_out()
 
     def judge(
-        self, photo: Pixels | None = None, spectrum: tuple[Floats, Floats] | None = None
+        self,
+        photo: Pixels | None = None,
+        spectrum: tuple[Floats, Floats] | None = None,
+        process: Sequence[float] = (),
     ) -> Output:
-        """Judge one item from its RGB picture and its (wavelengths, values)."""
-        feed: dict[str, Any] = {}
-        if self.card.photo_px and photo is not None:
-            feed["photo"] = np.ascontiguousarray(fit_photo(photo, self.card.photo_px))[None]
-        if self.card.wavelengths_nm and spectrum is not None:
+        """Judge one item from its RGB picture, its (wavelengths, values) and its process inputs."""
+        card, feed = self.card, Feed()
+        if card.either_sensor and (photo is not None or spectrum is not None):
+            present = np.array([[photo is not None, spectrum is not None]], np.float32)
+            feed = self._blank | {"present": present}
+        if card.photo_px and photo is not None:
+            feed["photo"] = np.ascontiguousarray(fit_photo(photo, card.photo_px))[None]
+        if card.wavelengths_nm and spectrum is not None:
             feed["spectrum"] = resample(*spectrum, self.wavelengths_nm)[None]
+        if card.process:
+            feed["process"] = np.array([process], np.float32)
         results = self._run(feed)
         numbers: list[float] = results[0].ravel().tolist()
         if not all(map(math.isfinite, numbers)):
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
         # Written so that NaN counts as unknown.
         unknown = len(results) > 1 and not results[1].item() <= 0.5
-        if self.card.classes is None:
+        if card.classes is None:
             return Output(value=numbers[0], unknown=unknown)
         best = max(numbers)
-        return Output(self.card.classes[numbers.index(best)], best, unknown=unknown)
+        return Output(card.classes[numbers.index(best)], best, unknown=unknown)
+
+    def answers(self, feed: Feed) -> tuple[Floats, Pixels]:
+        """For a batch: rows x outputs, and whether each row is unknown."""
+        numbers, *unknown = self._run(feed)
+        if not np.isfinite(numbers).all():
+            raise ModelFailedError(f"{self._outputs[0]} is not finite")
+        return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
 
     def uncovered(self, low_nm: float, high_nm: float) -> str | None:
         """Why a spectrometer with this range cannot feed the model, if it cannot."""
@@ -66,9 +84,10 @@ class Model:
         needs = f"{self.path.name} needs {need[0]:g} to {need[-1]:g} nm"
         return f"covers {low_nm:g} to {high_nm:g} nm, but {needs}"
 
-    def bare_ms(self, runs: int = 50, within_s: float = 1.0) -> float:
+    def bare_ms(self, runs: int = 50, within_s: float = 1.0, rows: int = 1) -> float:
         """The median time of the graph alone, on one thread."""
-        feed, times = self._blank_feed(), list[float]()
+        feed = {name: blank.repeat(rows, axis=0) for name, blank in self._blank.items()}
+        times = list[float]()
         while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
             start = time.perf_counter()
             self._run(feed)
@@ -87,11 +106,15 @@ class Model:
             feed["photo"] = np.full((1, side, side, 3), 128, np.uint8)
         if bands := len(self.wavelengths_nm):
             feed["spectrum"] = np.linspace(0.4, 0.6, bands, dtype=np.float32)[None]
+        if self.card.process:
+            feed["process"] = np.ones((1, len(self.card.process)), np.float32)
+        if self.card.either_sensor:
+            feed["present"] = np.ones((1, 2), np.float32)
         return feed
 
     def _try_out(self) -> None:
         try:
-            got = self._run(self._blank_feed())[0].size
+            got = self._run(self._blank)[0].size
         except ModelFailedError as error:
             allowed = f"the graph must take these and give {self._outputs[0]!r}, but: {error}"
             raise BadInputError(mistake(self.path, "inputs", self.card.inputs, allowed)) from None

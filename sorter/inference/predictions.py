@@ -18,7 +18,7 @@ from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.sensing.scaling import widest_gap
 from sorter.sensing.tables import is_number
 
-Readings = tuple[Pixels | None, tuple[Floats, Floats] | None]
+Readings = tuple[Pixels | None, tuple[Floats, Floats] | None, list[float]]
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COARSEST_ROUNDING = 0.25  # of the spread between rows; beyond it, different rows look alike
 
@@ -27,12 +27,17 @@ def read_for(model: Model, path: Path, *, labelled: bool, target: str | None = N
     """Read a data set as this model sees it, or say why the two do not fit."""
     card = model.card
     read = functools.partial(
-        read_data_set, path, target or card.target, classes=bool(card.classes), inputs=card.inputs
+        read_data_set,
+        path,
+        target or card.target,
+        classes=bool(card.classes),
+        inputs=card.inputs,
+        process=card.process,
     )
     # The wrong kind of data lacks the labels too, which is the lesser thing to be told.
     data = read(labelled=False)
     mistakes = []
-    if not set(card.inputs) <= set(data.inputs):
+    if not (any if card.either_sensor else all)(kind in data.inputs for kind in card.inputs):
         allowed = f"{model.path} needs a {' and a '.join(card.inputs)} for each item"
         mistakes.append(mistake(path, "readings", " and ".join(data.inputs), allowed))
     if (nm := data.wavelengths_nm) is not None and (why := missing_bands(model, nm)):
@@ -111,7 +116,8 @@ def far_from_training(card: Card, values: Sequence[float | None]) -> str | None:
 
 def readings(data: DataSet, row: int) -> Readings:
     photo = data.photo(row) if data.has_photos else None
-    return photo, None if data.spectra is None else data.spectrum(row)
+    spectrum = None if data.spectra is None else data.spectrum(row)
+    return photo, spectrum, [float(values[row]) for values in data.process.values()]
 
 
 def judge_row(model: Model, name: str, given: Readings) -> Output:

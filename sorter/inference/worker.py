@@ -1,7 +1,7 @@
 """The inference process."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -15,6 +15,7 @@ from sorter.core.outputs import Output
 from sorter.core.reasons import Reason
 from sorter.core.units import MS
 from sorter.inference.model import Model, ModelFailedError
+from sorter.inference.parts import judge_pixels, judge_tiles
 from sorter.inference.queue import Queue
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.slots import Slots
@@ -26,18 +27,27 @@ class InferenceSetup(msgspec.Struct):
     gpu: bool = False
 
 
-def run_job(model: Model, inputs: Sequence[Pixels | None]) -> Output | Reason:
+def run_job(
+    model: Model,
+    job: Infer,
+    inputs: Sequence[Pixels | None],
+    beat: Callable[[], None] = lambda: None,
+) -> Output | Reason:
     """Judge what the slots held: a crop, a spectrum, or one of each."""
-    photo = spectrum = None
+    photo = rows = None
     for data in inputs:
         if data is None:
             return Reason.NO_READING
         if data.ndim == 3:
             photo = data
         else:
-            spectrum = data[0], data[1]
+            rows = data  # the wavelengths, the mean, and then any pixels
     try:
-        return model.judge(photo, spectrum)
+        if job.tile_px and photo is not None:
+            return judge_tiles(model, photo, job.tile_px, beat)
+        if job.pixels and rows is not None:
+            return judge_pixels(model, rows[0], rows[2:]) if len(rows) > 2 else Reason.NO_READING
+        return model.judge(photo, None if rows is None else (rows[0], rows[1]), job.process)
     except ModelFailedError:
         return Reason.MODEL_FAILED
 
@@ -71,7 +81,8 @@ def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
             result: Output | Reason | None = shed
             if result is None:
                 started = time.monotonic_ns()
-                result = run_job(models[job.model], [slots[d].get(slot) for d, slot in job.slots])
+                inputs = [slots[device].get(slot) for device, slot in job.slots]
+                result = run_job(models[job.model], job, inputs, end.alive)
                 queue.took(job.model, time.monotonic_ns() - started)
             end.send(outcome(time.monotonic_ns(), job, result))
 

@@ -92,6 +92,15 @@ def find_target(table: Table, columns: Columns, target: str | None) -> int:
     raise BadInputError(mistake(table.path, "target", target or "label", allowed))
 
 
+def take_process(table: Table, columns: Columns, name: str, target: str | None) -> int:
+    """Takes the column out of those that could be the target."""
+    if name not in columns.others or name == plain_name(target or "label"):
+        names = ", ".join(repr(table.header[c]) for c in list(columns.others.values())[:30])
+        allowed = f"must be a column of numbers other than the target; the table has {names}"
+        raise BadInputError(mistake(table.path, "process input", name, allowed))
+    return columns.others.pop(name)
+
+
 def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name))
 

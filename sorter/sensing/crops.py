@@ -122,9 +122,9 @@ def measured(shape: Shape, view: View, lane: int, colours: tuple[Colour, ...] = 
 
 
 def develop(frame: Pixels, view: View, box: Box, size_px: int) -> Pixels:
-    """The RGB picture of a box that `find_item` gave, at a model's size."""
+    """The RGB picture of a box that `find_item` gave, at a model's size; for 0, at its own."""
     rgb = demosaiced(frame[box[1] : box[3], box[0] : box[2]], view)
-    return balanced(fit_photo(rgb, size_px), view.white_balance)
+    return balanced(fit_photo(rgb, size_px) if size_px else rgb, view.white_balance)
 
 
 def demosaiced(raw: Pixels, view: View) -> Pixels:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,14 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.columns import HEADER_NEEDS, find_columns, find_target, is_header, plain_name
+from sorter.sensing.columns import (
+    HEADER_NEEDS,
+    find_columns,
+    find_target,
+    is_header,
+    plain_name,
+    take_process,
+)
 from sorter.sensing.export_sets import are_exports, read_exports
 from sorter.sensing.exports import export_text, runs_down
 from sorter.sensing.labels import Labels, misspelt, read_labels, unit_in
@@ -51,6 +58,8 @@ class DataSet:
     unit: str = ""  # if the target's cells carry one
     has_group_column: bool = False
     ignored: tuple[str, ...] = ()  # the table's columns that serve no purpose
+    process: dict[str, Floats] = field(default_factory=dict)  # numbers known beside the readings
+    tile_px: int | None = None  # its photos are tiles of this side, cut from larger pictures
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -106,6 +115,7 @@ class DataSet:
             labels=pick(self.labels),
             photos=pick(self.photos),
             spectra=None if self.spectra is None else self.spectra[rows],
+            process={name: values[rows] for name, values in self.process.items()},
         )
 
     def only(self, *inputs: str) -> "DataSet":
@@ -121,13 +131,29 @@ def read_data_set(
     labelled: bool = True,
     classes: bool | None = None,
     inputs: Sequence[str] = ("photo", "spectrum"),
+    process: Sequence[str] = (),
 ) -> DataSet:
     """Read and check a data set in any of its forms.
 
     Unless `labelled`, labels that are missing or unclear give None instead of an error.
     `classes` forces the target to be classes or numbers, for a caller whose model settles that.
-    Of a table of pairs, only `inputs` are read.
+    Of a table of pairs, only `inputs` are read. `process` names columns of process inputs.
     """
+    data = _read(path, target, labelled, classes, inputs, process)
+    if process and not data.process:
+        allowed = "must be columns of a table; add labels.csv with `file` and these"
+        raise BadInputError(mistake(path, "process inputs", list(process), allowed))
+    return data
+
+
+def _read(
+    path: Path,
+    target: str | None,
+    labelled: bool,
+    classes: bool | None,
+    inputs: Sequence[str],
+    process: Sequence[str],
+) -> DataSet:
     try:
         if path.is_dir():
             files = {file.name.lower(): file for file in path.iterdir() if file.is_file()}
@@ -142,7 +168,7 @@ def read_data_set(
     is_photo = path.suffix.lower() in PHOTO_SUFFIXES
     if not is_photo and not runs_down(text := _table_text(path)):
         rows = parse_table(path, text, is_header, HEADER_NEEDS)
-        return _read_rows(rows, target, labelled, classes, inputs)
+        return _read_rows(rows, target, labelled, classes, inputs, process)
     if labelled:
         what = "one photo has" if is_photo else "a file with a row for each wavelength has"
         raise BadInputError(f"{path}: {what} no label: {_FORMS}")
@@ -204,7 +230,12 @@ def _read_folder(folder: Path, target: str | None, labelled: bool, classes: bool
 
 
 def _read_rows(
-    table: Table, target: str | None, labelled: bool, classes: bool | None, inputs: Sequence[str]
+    table: Table,
+    target: str | None,
+    labelled: bool,
+    classes: bool | None,
+    inputs: Sequence[str],
+    process: Sequence[str],
 ) -> DataSet:
     columns = find_columns(table, target)
     paired = bool(columns.bands) and columns.file is not None
@@ -218,6 +249,10 @@ def _read_rows(
         ids = [cell or other for cell, other in zip(table.texts(columns.id), ids, strict=True)]
     data = DataSet(_text(name), ids, ids)
     mistakes = list[str]()
+    for gauge in process:
+        with _gathering(mistakes):
+            column = take_process(table, columns, gauge, target)
+            data.process[gauge] = table.numbers([column])[:, 0].astype(np.float32)
     with _gathering(mistakes if labelled else []):
         column = find_target(table, columns, target)
         labels = read_labels(table, column, classes)

@@ -43,6 +43,11 @@ def widest_gap(have_nm: Floats, need_nm: Floats) -> tuple[float, float] | None:
 
 
 def resample(wavelengths_nm: Floats, values: Floats, onto_nm: Floats) -> Floats:
-    """Interpolate one spectrum, whose wavelengths rise, onto others."""
+    """Interpolate a spectrum, or rows of them, whose wavelengths rise, onto others."""
+    if values.ndim > 1:
+        places = np.interp(onto_nm, wavelengths_nm, np.arange(len(wavelengths_nm)))
+        below = np.minimum(places.astype(int), len(wavelengths_nm) - 2)
+        share = (places - below).astype(np.float32)
+        return np.asarray(values[:, below] * (1 - share) + values[:, below + 1] * share, np.float32)
     resampled: Floats = np.interp(onto_nm, wavelengths_nm, values).astype(np.float32)
     return resampled

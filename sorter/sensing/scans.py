@@ -16,6 +16,7 @@ PROBES = 12  # evenly spaced lit bands, whose mean reflectance tells item from b
 NARROWEST = 0.2  # of the smallest item's length; less is dirt
 MOST_DEAD = 4  # columns in a row
 MOST_GLARE = 0.5  # of an item's pixels
+MAX_SPECTRA = 1024  # of one item, to be classified; with more, neighbours in a line are averaged
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -67,10 +68,7 @@ class Strip:
     def spectrum(self, lines: Sequence[Pixels]) -> Floats | Reason:
         """The mean over the item's pixels, but for glare and those next to the belt."""
         scan, levels = self._scan, self._levels(lines)
-        low, high = scan.belt_reflectance
-        item = (((levels < low) | (levels > high)) & self._usable)[:, self._like]
-        inner = np.zeros_like(item)
-        inner[:, 1:-1] = item[:, :-2] & item[:, 1:-1] & item[:, 2:]
+        inner = _inner(self._item(levels))
         good = (inner & (levels <= scan.glare_above)).astype(np.uint16)
         total, line = np.zeros(self._dark.shape, np.float32), np.empty(self._dark.shape, np.uint16)
         for raw, wanted in zip(lines, good, strict=True):
@@ -82,11 +80,8 @@ class Strip:
                 line *= wanted
             cv2.accumulate(line, total)
         seen, used = inner.sum(0), good.sum(0, np.float32)
-        edges = np.flatnonzero(np.diff(seen > 0, prepend=False, append=False)).reshape(-1, 2)
-        objects = edges[np.diff(edges)[:, 0] * scan.mm_per_px >= NARROWEST * scan.min_length_mm]
-        if len(objects) != 1:
-            return Reason.TWO_OBJECTS if len(objects) else Reason.DOUBTFUL_MATCH
-        part = slice(*objects[0])
+        if isinstance(part := self._columns(seen > 0), Reason):
+            return part
         used = used[part]
         if used.sum() <= MOST_GLARE * seen[part].sum():
             return Reason.SATURATED
@@ -97,6 +92,45 @@ class Strip:
         )
         return mean
 
+    def pixels(self, lines: Sequence[Pixels]) -> Floats | Reason:
+        """A row for each of the item's pixels, but for glare and those next to the belt."""
+        levels = self._levels(lines)
+        item = self._item(levels)
+        if isinstance(part := self._columns(_inner(item).sum(0) > 0), Reason):
+            return part
+        item[:, : max(part.start - 1, 0)] = item[:, part.stop + 1 :] = False
+        # A dark spot can look like belt, so all between the item's two edges counts.
+        item = np.maximum.accumulate(item, 1) & np.maximum.accumulate(item[:, ::-1], 1)[:, ::-1]
+        good = _inner(item) & (levels <= self._scan.glare_above) & self._usable
+        together = -(-int(good.sum()) // MAX_SPECTRA)
+        rows = []
+        for raw, wanted in zip(lines, good, strict=True):
+            line = counts(raw[:, self._raw], self._format)
+            wanted &= (line if self._sound is None else line & self._sound).max(0) < self._full
+            own = np.flatnonzero(wanted)
+            own = own[: len(own) - len(own) % max(together, 1)]
+            if own.size:
+                shares = (line[:, own] - self._dark[:, own]) * self._gain[:, own]
+                shape = len(line), -1, together
+                with np.errstate(invalid="ignore"):  # a band with no live pixel is NaN
+                    weights = self._alive[:, own].reshape(shape).sum(2)
+                    rows.append((shares.reshape(shape).sum(2) / weights).T)
+        return np.concatenate(rows) if rows else Reason.SATURATED
+
+    def _item(self, levels: Floats) -> Pixels:
+        low, high = self._scan.belt_reflectance
+        item: Pixels = (((levels < low) | (levels > high)) & self._usable)[:, self._like]
+        return item
+
+    def _columns(self, seen: Pixels) -> slice | Reason:
+        """Of the one object in the lane."""
+        scan = self._scan
+        edges = np.flatnonzero(np.diff(seen, prepend=False, append=False)).reshape(-1, 2)
+        objects = edges[np.diff(edges)[:, 0] * scan.mm_per_px >= NARROWEST * scan.min_length_mm]
+        if len(objects) != 1:
+            return Reason.TWO_OBJECTS if len(objects) else Reason.DOUBTFUL_MATCH
+        return slice(*objects[0])
+
     def _levels(self, lines: Sequence[Pixels]) -> Floats:
         """A row for each line."""
         probed = counts(
@@ -105,3 +139,9 @@ class Strip:
         light = probed.reshape(len(lines), PROBES, -1) - self._probe_dark
         levels: Floats = np.einsum("lbp,bp->lp", light, self._probe_gain)
         return levels
+
+
+def _inner(item: Pixels) -> Pixels:
+    inner = np.zeros_like(item)
+    inner[:, 1:-1] = item[:, :-2] & item[:, 1:-1] & item[:, 2:]
+    return inner

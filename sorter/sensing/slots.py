@@ -34,7 +34,7 @@ class Slots:
         self._bodies = body.reshape(self._count, slot_bytes)
 
     def put(self, data: Pixels) -> int:
-        """Store an RGB crop, or a spectrum as two float32 rows. Returns its generation."""
+        """Store an RGB crop, or a spectrum as float32 rows. Returns its generation."""
         self._prefix[2] += 1
         generation = int(self._prefix[2])
         header = self._headers[generation % self._count]

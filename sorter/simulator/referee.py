@@ -11,6 +11,7 @@ from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord, Record, Result
 from sorter.core.rules import Plan, Verdict, decide
+from sorter.core.views import station_of, views_of
 from sorter.simulator.circumstances import EXPLAINS, Circumstances
 from sorter.simulator.feeder import Body
 from sorter.simulator.senses import Senses
@@ -35,9 +36,11 @@ class Referee:
         self.counts = dict.fromkeys(COUNTS, 0)
         self.exits: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
+        self.judged_without: Counter[str] = Counter()  # by station
         self.untouched = self.untouched_as_decided = 0
         self.examples: list[str] = []
         self._plan, self._line, self._world, self._senses = plan, world.line, world, senses
+        self._views = views_of(world.line, plan)
         self._realtime, self._score = realtime, score
         self._circumstances = Circumstances(world, overloaded)
         # A device with no clock, or a software trigger, loses a reading to any pause of the PC.
@@ -106,6 +109,8 @@ class Referee:
             self.untouched_as_decided += count == "as_decided"
         if record:
             self._score(body, record)
+            if record.rule is not None:
+                self.judged_without.update(list(record.lacking))
             if record.reason:
                 self.reasons[record.reason] += 1
         suspect = count in ("unaccounted", "missorted") or (count != "as_decided" and not touched)
@@ -133,9 +138,13 @@ class Referee:
             return (
                 "failsafe" if safe else "as_decided" if self._could_deserve(body) else "missorted"
             )
-        turns = {r.device: self._own_turns(body, r) for r in record.readings.values()}
+        turns = {view: self._own_turns(body, r) for view, r in record.readings.items()}
         if not all(turns.values()):
             return "missorted"  # it was given a reading of something else
+        # A real PC's pause can cost any reading.
+        lacking = {why for why in record.lacking.values() if not borne_out(why)}
+        if record.rule is not None and lacking - ({Reason.NO_READING} if self._realtime else set()):
+            return "missorted"  # it was judged without a sensor that was sound
         verdict = self._deserved(body, record, turns)
         if verdict and verdict.exit == body.exit:
             truthful = (record.ordered, record.reason) == (self._names[body.exit], verdict.reason)
@@ -174,7 +183,8 @@ class Referee:
     ) -> Verdict | None:
         """None unless the record holds just what the item's own readings give."""
         length = body.trail - body.lead
-        if record.rule is None or len(turns) < len(self._plan.stations):
+        lacking = {view for view in record.lacking if station_of(view) in self._plan.optional}
+        if record.rule is None or {*turns, *lacking} != set(self._views):
             return None
         if abs((record.length_mm or length) - length) > self._length_error_mm():
             return None
@@ -188,11 +198,11 @@ class Referee:
     def _could_deserve(self, body: Body) -> bool:
         """The run that judged it died, so any unbroken run of its own readings may have served."""
         choices = {}
-        for name, instrument in self._world.instruments.items():
-            if body.lane in instrument.spec.lanes:
-                turns, ends = instrument.turns_on(body), range(len(instrument.turns_on(body)))
-                runs = [turns[first : last + 1] for first in ends for last in ends[first:]]
-                choices[name] = [[t] for t in turns] if instrument.spec.view else runs
+        for name, station in self._views.items():
+            instrument = self._world.instruments[station.devices[body.lane]]
+            turns, ends = instrument.turns_on(body), range(len(instrument.turns_on(body)))
+            runs = [turns[first : last + 1] for first in ends for last in ends[first:]]
+            choices[name] = [[t] for t in turns] if instrument.spec.view else runs
         error = self._length_error_mm()
         for chosen in product(*choices.values()):
             if own := self._senses.own_data(body, dict(zip(choices, chosen, strict=True))):

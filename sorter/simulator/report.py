@@ -94,6 +94,7 @@ class Figures:
             "link_back_s": self._link_back_s(world),
             "exits": dict(sorted(referee.exits.items())),
             "reasons": dict(referee.reasons.most_common()),
+            "judged_without": dict(referee.judged_without),
             "examples": referee.examples,
             "items_per_s": round(rate, 2),
             "as_decided_per_s": round(rate * referee.counts["as_decided"] / max(fed, 1), 2),

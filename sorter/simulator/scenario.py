@@ -15,9 +15,10 @@ from sorter.config.station_reader import read_station
 from sorter.config.toml_file import printable
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.setup import Setup
-from sorter.inference.binding import bind, input_of, open_models
+from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
 from sorter.inference.predictions import missing_bands
+from sorter.inference.uses import UNKNOWN, input_of
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.cabinet import Cabinet, PythonCabinet, Wires
 from sorter.simulator.devices import for_data, simulated, with_range
@@ -161,9 +162,14 @@ def _suits(recipe: Recipe, name: str, station: StationFile, model: Model) -> boo
     kinds = [input_of(station.stations[s]) for s in entry.stations if s in station.stations]
     rules = [rule for rule in recipe.rules if rule.model == name]
     return (
-        sorted(kinds) == sorted(card.inputs)
+        set(kinds) == set(card.inputs)
         and entry.target in (None, card.target)
-        and all(set(rule.classes) == set(card.classes or ()) for rule in rules)
+        and all(
+            rule.share in (*(card.classes or ()), UNKNOWN)
+            if rule.share
+            else set(rule.classes) == set(card.classes or ())
+            for rule in rules
+        )
     )
 
 

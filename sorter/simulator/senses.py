@@ -9,6 +9,7 @@ from sorter.core.matching import pick_object
 from sorter.core.outputs import Output
 from sorter.core.readings import Colour, Reading, Window
 from sorter.core.reasons import Reason
+from sorter.core.views import station_of
 from sorter.daemon.setup import Setup
 from sorter.devices.reduction import describe, reduce
 from sorter.devices.ring import Timed, expected_place
@@ -38,7 +39,7 @@ class Senses(Protocol):
         """Stands for the inference process."""
 
     def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
-        """What these turns of each device show of one item, with nothing else on the belt."""
+        """What these turns for each view show of one item, with nothing else on the belt."""
 
 
 class Symbolic:
@@ -87,7 +88,7 @@ class Symbolic:
 
     def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         outputs = {
-            m.name: self._outputs[m.digest][body.number % SYMBOLS] for m in self._plan.models
+            m.output: self._outputs[m.digest][body.number % SYMBOLS] for m in self._plan.models
         }
         return outputs, {
             f"{station}.{name}": value
@@ -118,19 +119,24 @@ class Pictured:
         return reduce(spec, self._spectral.get(window.device), window, drawn, self._store)
 
     def infer(self, job: Infer) -> Output | Reason:
-        return run_job(self._models[job.model], [self._slots.get(slot) for _, slot in job.slots])
+        return run_job(self._models[job.model], job, [self._slots.get(s) for _, s in job.slots])
 
     def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         plan = self._setup.plan
         inputs: dict[str, Pixels | None] = {}
         measures: dict[str, float] = {}
-        for device, used in turns.items():
+        devices = {
+            station.name: station.devices[body.lane] for station in self._setup.line.stations
+        }
+        for view, used in turns.items():
+            device = devices[station_of(view)]
             spec = self._world.instruments[device].spec
             drawn = [self._draw(device, turn, body) for turn in used]
             if spectral := self._spectral.get(device):
-                if isinstance(reduced := spectral.of(body.lane, drawn), Reason):
+                reduced = spectral.of(body.lane, drawn, plan.whole(spec.station))
+                if isinstance(reduced, Reason):
                     return None
-                inputs[spec.station] = reduced[0]
+                inputs[view] = reduced[0]
                 continue
             assert spec.view and spec.frame
             frame, colours = (
@@ -140,15 +146,17 @@ class Pictured:
             found = find_item(frame, spec.view, body.lane, None, colours=colours)
             if isinstance(found, Reason):
                 return None
-            measures |= {f"{spec.station}.{name}": value for name, value in found.measures.items()}
+            measures |= {f"{view}.{name}": value for name, value in found.measures.items()}
             if size := plan.photo_px(spec.station):
-                inputs[spec.station] = develop(frame, spec.view, found.box_px, size)
+                inputs[view] = develop(frame, spec.view, found.box_px, size)
         outputs = {}
         for use in plan.models:
-            output = run_job(self._models[use.digest], [inputs[name] for name in use.stations])
+            job = Infer(0, 0, use.digest, (), 0, pixels=use.pixels)
+            given = [inputs[view] for view in use.views if view in inputs]
+            output = run_job(self._models[use.digest], job, given)
             if isinstance(output, Reason):
                 return None
-            outputs[use.name] = output
+            outputs[use.output] = output
         return outputs, measures
 
     def _draw(self, device: str, turn: int, only: Body | None = None) -> Pixels:
@@ -165,8 +173,11 @@ class Pictured:
 
 
 def _draw_output(model: Model, draw: random.Random) -> Output:
-    if model.card.classes:
-        return Output(draw.choice(model.card.classes), 1 - draw.random() ** 4 / 2)
+    if classes := model.card.classes:
+        label, confidence = draw.choice(classes), 1 - draw.random() ** 4 / 2
+        rest = 100 * (1 - confidence) / (len(classes) - 1)
+        shares = {name: 100 * confidence if name == label else rest for name in classes}
+        return Output(label, confidence, shares=shares)
     return Output(value=draw.choice(model.card.quantiles or [0.0]))
 
 

@@ -6,9 +6,9 @@ from sorter.config.recipe import FORMAT, Recipe
 from sorter.config.station import StationFile
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.line import MAX_EXITS, MAX_IN_FLIGHT
-from sorter.inference.binding import input_of
 from sorter.inference.card import Card
 from sorter.inference.model import Model
+from sorter.inference.uses import input_of
 
 EXIT_PITCH_MM = 150.0
 

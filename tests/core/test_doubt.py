@@ -19,7 +19,7 @@ from tests.lines import plum_line, preset
 
 
 def test_frame_taken_while_the_belt_was_out_of_sight_is_no_match():
-    line, item = plum_line(), Item(1, 0, 0, preset("plums").plan, 0, 0, 85.0, 115.0)
+    line, item = plum_line(), Item(1, 0, 0, preset("plums").plan, {}, 0, 0, 85.0, 115.0)
     reading = Reading("camera", 1, (1,), 500 * MS, 500 * MS, 0, edges_mm=(-15.0, 15.0))
     for unseen_ms, expected in ((20, None), (400, Reason.NO_READING)):
         belt = Belt(line.max_acceleration)

@@ -10,9 +10,10 @@ from sorter.inference.model import Model
 from sorter.inference.predictions import judge_rows
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.rendered import render
-from sorter_models import networks, ridge
+from sorter_models import networks
 from sorter_models.evaluation import evaluate
 from sorter_models.export import ExportMismatchError
+from sorter_models.spectra import choice as ridge
 from sorter_models.training import train
 
 ROOT = Path(__file__).parents[2]
@@ -158,7 +159,7 @@ def test_export_that_differs_from_training_leaves_the_old_model_in_place(out, mo
         (noise(["a"] * 6), {}, "two different values"),
         (noise(["a", "b"] * 3, ["g", "h"] * 3), {}, "groups = 2"),
         (noise(list("abcdef")), {}, "6 classes"),
-        (noise(["a", "b"] * 3), {"arch": "tiny-cnn"}, "one of kernel-ridge, ridge"),
+        (noise(["a", "b"] * 3), {"arch": "tiny-cnn"}, "one of auto, kernel-ridge, ridge"),
         (noise(["a", "b"] * 3), {"weights": Path("weights")}, "only a photo model"),
     ],
 )

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.graphs import Graph
-from sorter_models.learners import Learner, Options
-from sorter_models.pretreatment import Pretreatment, pretreatments
+from sorter_models.learners import Built, Fitted, Learner, Options
+from sorter_models.spectra.pretreatment import Pretreatment, pretreatments
 from sorter_models.splits import Rows, folds
 from sorter_models.targets import Target
 
@@ -60,15 +60,13 @@ class _Member:
     unseen: Floats  # its cross-validated outputs
 
 
-@dataclass(frozen=True)
-class RidgeModel:
+@dataclass
+class RidgeModel(Fitted):
     members: list[_Member]
     factor: float
-    photo_px = None
 
-    @property
-    def description(self) -> str:
-        return "the mean of ridge fits on: " + "; ".join(
+    def __post_init__(self) -> None:
+        self.description = "the mean of ridge fits on: " + "; ".join(
             member.features.pretreatment.name + ", kernel" * bool(member.features.gamma)
             for member in self.members
         )
@@ -81,12 +79,12 @@ class RidgeModel:
         ]
         return np.asarray(self.factor * np.sum(outputs, axis=0))
 
-    def build(self, graph: Graph) -> str:
+    def build(self, graph: Graph) -> Built:
         total: str | Floats = np.sum([member.offset for member in self.members], axis=0)
         for member in self.members:
             product = graph.add("MatMul", member.features.build(graph), member.weights)
             total = graph.add("Add", total, product)
-        return graph.add("Cast", graph.add("Mul", total, self.factor), to=TensorProto.FLOAT)
+        return Built(graph.add("Cast", graph.add("Mul", total, self.factor), to=TensorProto.FLOAT))
 
 
 def learner(arch: str, options: Options) -> Learner:
@@ -97,7 +95,9 @@ def learner(arch: str, options: Options) -> Learner:
         with threadpool_limits(1):  # the matrices are too small to gain from threads
             tried = [
                 _fit(features, treated, encoded, splits, target)
-                for features, treated in _candidates(data.spectra, _GAMMAS[arch], options.seed)
+                for features, treated in _candidates(
+                    data.spectra, _GAMMAS.get(arch, _GAMMAS["kernel-ridge"]), options.seed
+                )
             ]
         best = sorted(tried, key=lambda member: member.loss)[:_MEMBERS]
         unseen = np.mean([member.unseen for member in best], axis=0)

@@ -1,0 +1,1 @@
+"""Models of spectra that need no torch."""
