@@ -4,11 +4,12 @@ import functools
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import msgspec
 
-from sorter.config.presets import copy_preset
+from sorter.config.presets import PRESETS, STATION_FILE, copy_preset, preset_names
 from sorter.daemon.setup import load
 from sorter.simulator.faults import chosen
 from sorter.simulator.referee import COUNTS
@@ -17,6 +18,12 @@ from sorter.simulator.virtual import VirtualRun
 
 ROOT = Path(__file__).parent.parent
 preset = functools.cache(load)
+WITH_A_BELT = [
+    name
+    for name in preset_names()
+    if "bench" not in tomllib.loads((PRESETS / name / STATION_FILE).read_text(encoding="utf-8"))
+]
+WITH_A_PLC = [name for name in WITH_A_BELT if name != "small-rig"]
 
 
 def plum_line(**changes):

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from sorter.config.presets import preset_names
 from tests.inference.graphs import spectrum_model
-from tests.lines import ROOT, edited, report, sorter
+from tests.lines import ROOT, WITH_A_BELT, edited, report, sorter
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", WITH_A_BELT)
 def test_initialised_line_passes_check_and_sorts(tmp_path, name):
     assert sorter("init", tmp_path / "line", "--preset", name).returncode == 0
     assert "highest safe rate" in sorter("check", tmp_path / "line" / "station.toml").stdout

@@ -4,10 +4,9 @@ import pytest
 
 from sorter.config import limits
 from sorter.config.budget import with_rate
-from sorter.config.presets import preset_names
 from sorter.core.errors import BadInputError
 from sorter.daemon.setup import load
-from tests.lines import edited, preset
+from tests.lines import WITH_A_BELT, edited, preset
 
 
 def mistakes(config):
@@ -128,7 +127,7 @@ def test_file_saved_on_windows_with_chinese_names_reads_the_same(tmp_path):
     assert "save it as UTF-8" in mistakes(str(path))[0]
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", WITH_A_BELT)
 def test_highest_safe_rate_is_where_refusals_begin(name):
     station, model_ms = preset(name).station, {"camera": 2.0, "nir": 0.2}
     highest = limits.highest_rate_per_s(station, model_ms)

@@ -3,7 +3,6 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from sorter.config.presets import preset_names
 from sorter.config.station import FAILSAFE_RISK
 from sorter.core import watch
 from sorter.core.alarms import Alarm
@@ -11,9 +10,7 @@ from sorter.core.reasons import Reason
 from sorter.core.record import AlarmRecord, Result
 from sorter.simulator import virtual as virtual_module
 from sorter.simulator.faults import ROUGH
-from tests.lines import clean, edited, virtual
-
-WITH_A_PLC = sorted({*preset_names()} - {"small-rig"})
+from tests.lines import WITH_A_BELT, WITH_A_PLC, clean, edited, virtual
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
@@ -36,7 +33,7 @@ def test_rough_line_is_clean_and_its_faults_do_bite(name):
     assert report["untouched_as_decided"] == report["untouched"] > 3000
 
 
-@pytest.mark.parametrize("name", preset_names())
+@pytest.mark.parametrize("name", WITH_A_BELT)
 def test_rendered_items_are_judged_by_their_own_pixels_and_spectra(name):
     report = clean(virtual(name, "ramps", "crowding", items=120, symbolic=False))
     scores = report["scores"].values()

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from sorter.config import plc_load
-from sorter.config.presets import preset_names
 from sorter.core.errors import BadInputError
 from sorter.core.events import PlcPolled
 from sorter.core.record import AlarmRecord, ItemRecord
@@ -12,7 +11,17 @@ from sorter.daemon.setup import load
 from sorter.daemon.survey import survey
 from sorter.simulator.faults import BAD_LINE
 from sorter_drivers.s7_200.files import program_files
-from tests.lines import CUP_CHAIN, FIXED_SPEED, PLANT, clean, edited, example, preset, virtual
+from tests.lines import (
+    CUP_CHAIN,
+    FIXED_SPEED,
+    PLANT,
+    WITH_A_PLC,
+    clean,
+    edited,
+    example,
+    preset,
+    virtual,
+)
 
 PLCS = [None, "s7-200"]
 
@@ -91,7 +100,7 @@ def test_each_fault_of_a_bad_line_is_survived(fault, plc):
         assert bool(report["gap_records"]) == (fault in ("plc-stop", "power-cycle"))
 
 
-@pytest.mark.parametrize("name", sorted({*preset_names()} - {"small-rig"}))  # which has no PLC
+@pytest.mark.parametrize("name", WITH_A_PLC)
 def test_rough_line_is_clean(name):
     plc = "s7-200" if name == "plums" else "s7-200-smart"
     assert clean(virtual(name, "rough", plc=plc, items=1200))["failsafe"]
