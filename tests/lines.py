@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from sorter.config.geometry import line_of
 from sorter.config.presets import PRESETS, STATION_FILE, copy_preset, preset_names
+from sorter.config.station_reader import read_station
 from sorter.daemon.setup import load
 from sorter.simulator.faults import chosen
 from sorter.simulator.referee import COUNTS
@@ -17,6 +20,8 @@ from sorter.simulator.scenario import prepare
 from sorter.simulator.virtual import VirtualRun
 
 ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "docs/examples"
+POINT = "point-spectrometer"  # the ordinary line: the plum preset, with no references to take
 preset = functools.cache(load)
 WITH_A_BELT = [
     name
@@ -27,15 +32,20 @@ WITH_A_PLC = [name for name in WITH_A_BELT if name != "small-rig"]
 
 
 def plum_line(**changes):
-    """With a commit point at 1600 mm and jets from 2000 mm, whatever the preset's are."""
-    line, replace = preset("plums").line, msgspec.structs.replace
+    """The ordinary line, with a commit point at 1600 mm and jets from 2000 mm."""
+    line, replace = line_of(read_station(EXAMPLES / f"{POINT}.toml")), msgspec.structs.replace
     jets = tuple(replace(jet, offset_mm=2000.0 + 300 * n) for n, jet in enumerate(line.jets))
     return replace(line, **{"commit_mm": 1600.0, "jets": jets} | changes)
 
 
-def edited(folder, name="plums", station=(), recipe=()):
-    """A copy of a preset with (old, new) replacements made in its two files."""
-    copy_preset(name, folder)
+def edited(folder, name=POINT, station=(), recipe=()):
+    """A copy of a line with (old, new) replacements made in its two files.
+
+    `name` is a preset's, or that of one of the manual's station files, which gets the plum recipe.
+    """
+    copy_preset(name if name in preset_names() else "plums", folder)
+    if name not in preset_names():
+        shutil.copyfile(EXAMPLES / f"{name}.toml", folder / STATION_FILE)
     for file, edits in (("station.toml", station), ("recipe.toml", recipe)):
         text = (folder / file).read_text()
         for old, new in edits:
@@ -51,13 +61,7 @@ def virtual(config, *faults, items=300, symbolic=True, **options):
 
 
 def example(folder, name, *edits):
-    """One of the manual's station files, beside the plum preset's recipe."""
-    config, text = Path(edited(folder)), (ROOT / f"docs/examples/{name}.toml").read_text()
-    for old, new in edits:
-        assert old in text, old
-        text = text.replace(old, new, 1)
-    config.write_text(text)
-    return str(config)
+    return edited(folder, name, edits)
 
 
 def clean(run):
@@ -85,7 +89,7 @@ def report(*arguments):
     return json.loads(done.stdout)
 
 
-# Edits to the plum preset, for `edited`.
+# Edits to the ordinary line, for `edited`.
 FIXED_SPEED = [
     ("ticks_per_mm = 2.0", 'counting = "fixed"'),
     ("speed_m_s = 1.5", "speed_m_s = 1.0"),

@@ -91,7 +91,7 @@ def _resized(station: StationFile) -> StationFile:
     data["eye"]["tolerance_mm"] = min(station.eye.tolerance_mm, 0.25)
     for exit_ in data["exits"]:
         exit_ |= {"width_mm": min(exit_["width_mm"], 8.0), "pulse_ms": min(exit_["pulse_ms"], 4)}
-    for each in data["spectrometers"]:
+    for each in data["spectrometers"] + data["line_cameras"]:
         each |= {"spot_mm": 1.0, "integration_ms": 0.3, "readings_per_s": 1000.0}
     for each, camera in zip(data["cameras"], station.cameras, strict=True):
         each["frames_per_s"] = _frames_per_s(camera, per_lane * station.lanes)

@@ -10,14 +10,7 @@ from sorter.core.line import Jet
 from sorter.core.units import MS, SECOND
 from sorter.plc.geometry import Geometry
 from tests.commissioning.integrator import Trial, values, varied
-from tests.lines import FIXED_SPEED, PLANT, edited, preset
-
-LINE_CAMERA = """[[line_cameras]]
-width_px = 64
-bands = 32
-pixel_format = "Mono12Packed"
-mm_per_px = 1.0
-wavelengths = [400.0, 19.4]"""
+from tests.lines import FIXED_SPEED, PLANT, POINT, edited, preset
 
 
 def moved(**by_mm):
@@ -46,10 +39,10 @@ def aimed(answer):
 @pytest.mark.parametrize(
     ("name", "edits", "faults"),
     [
-        ("plums", [], []),
+        (POINT, [], []),
         ("coal", [], ["no-clocks", "eye-bounce", "lost-readings", "extra-readings"]),
-        ("plums", [('trigger = "eye"', 'trigger = "software"')], ["no-clocks", "counter-wrap"]),
-        ("plums", [("[[spectrometers]]", LINE_CAMERA)], ["no-clocks"]),
+        (POINT, [('trigger = "eye"', 'trigger = "software"')], ["no-clocks", "counter-wrap"]),
+        ("plums", [('"Mono12"', '"Mono12Packed"')], ["no-clocks"]),
     ],
 )
 def test_stations_are_found_within_2_mm(tmp_path, name, edits, faults):
@@ -74,7 +67,7 @@ def test_free_cameras_and_one_lane_of_many_are_enough():
 
 @pytest.mark.parametrize("by_mm", [-100, 100])
 def test_camera_that_the_plc_triggers_beside_the_piece_is_still_found(tmp_path, by_mm):
-    trial = Trial(edited(tmp_path, "plums", PLANT), devices=True, file=moved(cameras=by_mm))
+    trial = Trial(edited(tmp_path, POINT, PLANT), devices=True, file=moved(cameras=by_mm))
     assert trial.station_error_mm("camera", trial.stations()["camera"]) < 2
 
 
@@ -98,7 +91,7 @@ def test_regular_gaps_are_refused():
 
 
 def test_station_out_of_reach_is_refused_and_the_other_is_measured():
-    trial = Trial("plums", devices=True, file=moved(spectrometers=400))
+    trial = Trial("plums", devices=True, file=moved(line_cameras=400))
     results = trial.stations()
     assert "it saw no more than" in results["nir"]
     assert trial.station_error_mm("camera", results["camera"]) < 2
@@ -151,7 +144,7 @@ def test_soft_plc_at_one_speed_keeps_the_lag_and_fits_the_offset_to_it():
 
 
 def test_at_one_speed_a_device_with_no_clock_keeps_its_delay(tmp_path):
-    trial = Trial(edited(tmp_path, "plums", FIXED_SPEED), faults=["no-clocks"], devices=True)
+    trial = Trial(edited(tmp_path, POINT, FIXED_SPEED), faults=["no-clocks"], devices=True)
     for name, result in trial.stations().items():
         assert "delay_ms" not in result.values and trial.station_error_mm(name, result) < 2
 

@@ -17,7 +17,7 @@ def emulated(config, items, watch=None, **options):
 @pytest.mark.parametrize(
     ("name", "items", "drivers"),
     [
-        ("plums", 40, {"camera": "pylon", "nir": "socket"}),
+        ("plums", 40, {"camera": "pylon", "nir": "genicam"}),
         ("small-rig", 5, {"camera": "opencv", "nir": "seabreeze"}),
     ],
 )
@@ -26,9 +26,11 @@ def test_preset_sorts_through_its_own_drivers(name, items, drivers):
     assert result["emulated"] == drivers and result["as_decided"] > items / 2
 
 
-def test_software_trigger_sorts_through_harvesters(tmp_path):
+def test_software_trigger_and_streamed_spectra_sort(tmp_path):
     config = edited(tmp_path, station=[('"eye" ', '"software" '), ('"pylon"', '"genicam"')])
-    assert emulated(config, 40)["as_decided"] > 20
+    result = emulated(config, 40)
+    assert result["emulated"] == {"camera": "genicam", "nir": "socket"}
+    assert result["as_decided"] > 20
     assert clean(virtual(config))["as_decided"] == 300
 
 
