@@ -13,6 +13,7 @@ from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.pixels import packed
 from sorter.sensing.references import Correction, Response
 from sorter.simulator.covers import in_the_way
+from sorter.simulator.faults import chance
 from sorter.simulator.feeder import Body
 from sorter.simulator.instruments import Instrument
 from sorter.simulator.signals import WIDEST_SHARE, Spectra
@@ -22,6 +23,9 @@ from sorter.simulator.world import World
 WHITE_LEVEL = 0.8  # of full scale
 OFFSET = 0.02
 BELT = 0.04  # under a line camera, as a share of the white
+SPOTTED = 1 / 3  # of the items
+SPOT_SHARES = 0.05, 0.3  # of such an item's area
+GOLDEN = 0.618034
 
 
 class Counts(Spectra):
@@ -79,7 +83,11 @@ class Counts(Spectra):
 
 
 class Lines(Counts):
-    """Each item is a card with its spectrum all over, but for one spot of glare."""
+    """Each item is a card with its spectrum all over, but for one spot of glare.
+
+    It has no noise, of which a mean over hundreds of pixels would keep next to none. Where pixels
+    are classified, some items have a streak of another class, from end to end.
+    """
 
     def __init__(self, world: World, instrument: Instrument, stock: Stock) -> None:
         scan, frame = instrument.spec.scan, instrument.spec.frame
@@ -89,7 +97,13 @@ class Lines(Counts):
         self._scan, self._frame = scan, frame
         across = 1 - 0.2 * np.linspace(-1, 1, frame.width_px) ** 2
         self._lamps = np.outer(self._lamp, across).astype(np.float32)
-        self._offsets = (self._offset[:, None] + np.arange(frame.width_px) % 3).astype(np.float32)
+        # In fractions of a count, so that rounding averages out over an item's pixels.
+        dither = np.arange(frame.width_px) * GOLDEN % 1
+        self._offsets = (self._offset[:, None] + dither).astype(np.float32)
+        data, self._rows_by_class = stock.supplies["spectrum"].data, dict[object, list[int]]()
+        if data.classes and world.plan.whole(instrument.spec.station):
+            for row, label in enumerate(data.labels or ()):
+                self._rows_by_class.setdefault(label, []).append(row)
         self._even = lru_cache(maxsize=4)(self._make_even)
         self._card = lru_cache(maxsize=4 * len(scan.lanes))(self._make_card)
         self.blank = self._even(BELT, 1.0)
@@ -103,6 +117,18 @@ class Lines(Counts):
             part, card = self._card(body, self._share(body, low, high), self.brightness)
             line[:, part] = card
 
+    def spot(self, item: int) -> tuple[int, float] | None:
+        """The data's row that an item's streak shows, and its share of the area."""
+        luck = [chance(self._instrument.key, item, 6, n) for n in range(4)]
+        if len(self._rows_by_class) < 2 or luck[0] >= SPOTTED:
+            return None
+        labels = self._stock.supplies["spectrum"].data.labels
+        assert labels
+        own = labels[self._stock.row("spectrum", item)]
+        others = [rows for label, rows in self._rows_by_class.items() if label != own]
+        rows, (least, most) = others[int(luck[1] * len(others))], SPOT_SHARES
+        return rows[int(luck[2] * len(rows))], least + luck[3] * (most - least)
+
     def _make_even(self, share: float, brightness: float) -> Pixels:
         return packed(self._patch(share * brightness), self._frame.pixel_format)
 
@@ -112,9 +138,12 @@ class Lines(Counts):
         room = strip.stop - strip.start
         width = int(min((body.trail - body.lead) / scan.mm_per_px, WIDEST_SHARE * room)) & ~3
         left = strip.start + (int((room - width) * (0.5 + 0.4 * body.across)) & ~3)
-        own = self._shares(self._own(body) + self._noise[body.number % len(self._noise)])
+        own = np.repeat(self._shares(self._own(body))[:, None], width, 1)
+        if spot := self.spot(body.number):
+            row, area = spot
+            own[:, width // 2 :][:, : round(area * width)] = self._shares(self._row(row))[:, None]
         share = brightness * (BELT + covered * (own - BELT))
-        counts = self._patch(share[:, None], slice(left, left + width))
+        counts = self._patch(share, slice(left, left + width))
         counts[:, width // 3 : width // 3 + width // 20] = self._full
         return columns(name, left, left + width), packed(counts, name)
 

@@ -39,7 +39,7 @@ class Instrument:
         start_ns: int,
         misplaced_mm: float,
     ) -> None:
-        self.spec, self._motion, self._key = spec, motion, key
+        self.spec, self._motion, self.key = spec, motion, key
         self.offset_mm = sensor.offset_mm + misplaced_mm
         self.extent_mm = sensor.extent_mm
         self.by_plc = isinstance(sensor, Camera) and sensor.trigger == "plc"
@@ -79,14 +79,14 @@ class Instrument:
         if (start := self.start_ns(turn)) is None:
             return None
         spec, copies, late = self.spec, 1, 0
-        luck = chance(self._key, turn, 4)
+        luck = chance(self.key, turn, 4)
         arrival = start + spec.exposure_ns + spec.delay_ns + int(0.4 * luck * spec.tolerance_ns)
         if self._loses and luck < 0.01:
             copies = 0
         elif self._repeats and luck > 0.99:
             copies = 2
         if self._stalls:
-            late = spell_until(self._key, arrival, STALL_EVERY_NS, LONGEST_STALL_NS)
+            late = spell_until(self.key, arrival, STALL_EVERY_NS, LONGEST_STALL_NS)
         return Exposure(turn, start, late or arrival, copies, bool(late))
 
     def exposures(self, from_ns: int) -> Iterator[Exposure]:
@@ -101,7 +101,7 @@ class Instrument:
             return
         at_mm = body.lead + self.offset_mm + self.spec.trigger_mm
         body.unseen |= not self.trigger(self._motion.reach(at_mm))
-        if self._repeats and chance(self._key, body.number, 5) < 0.02:
+        if self._repeats and chance(self.key, body.number, 5) < 0.02:
             self.trigger(self._motion.reach(at_mm + body.trail - body.lead))
 
     def under(self, time_ns: int) -> float:

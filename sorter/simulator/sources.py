@@ -13,10 +13,10 @@ from sorter.simulator.world import World
 
 
 def sources(world: World, stock: Stock) -> dict[str, Painter | Spectra]:
-    return {name: _source(world, each, stock) for name, each in world.instruments.items()}
+    return {name: source_of(world, each, stock) for name, each in world.instruments.items()}
 
 
-def _source(world: World, instrument: Instrument, stock: Stock) -> Painter | Spectra:
+def source_of(world: World, instrument: Instrument, stock: Stock) -> Painter | Spectra:
     spec = instrument.spec
     if spec.frame:
         return (Painter if spec.view else Lines)(world, instrument, stock)

@@ -36,7 +36,7 @@ class World:
     def __init__(self, scenario: Scenario, start_ns: int = 0) -> None:
         setup, faults, seed = scenario.setup, scenario.faults, scenario.seed
         station, line = self.station, self.line = setup.station, setup.line
-        self.faults, self.now = faults, start_ns
+        self.plan, self.faults, self.now = setup.plan, faults, start_ns
         self.motion = Motion(station.belt, faults, seed, start_ns)
         self.feeder = Feeder(station, faults, seed + 1)
         self.troubles = Troubles(faults, seed)
