@@ -57,6 +57,7 @@ class Camera(Sensor):
     travel: Literal["right", "left", "down", "up"] = "right"
     belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)] | None = None
     background: PathText | None = None
+    finder: Literal["belt", "threshold"] = "belt"
     contrast: Contrast = 20
     lane_edges_px: Edges | None = None
     white_balance: Balance | None = None

@@ -32,6 +32,7 @@ def view_of(camera: Camera, device: Device, folder: Path, min_length_mm: float) 
             (key, "unset" if (value := getattr(camera, key)) is None else value) for key in SETTINGS
         ),
         white_balance=tuple(camera.own(device, "white_balance") or ()),
+        by_threshold=camera.finder == "threshold",
         contrast=camera.own(device, "contrast"),
         min_length_mm=min_length_mm,
     )

@@ -18,6 +18,7 @@ from sorter.sensing.scaling import fit_photo
 from sorter.sensing.view import Box, View
 
 SMALLEST_OBJECT = 0.04  # of the smallest item's square; less is dirt
+BLUR_PX, BLOCK = 11, 11  # of the threshold: its Gaussian, and the samples that it is local to
 DEMOSAIC = {
     "BayerRG8": cv2.COLOR_BayerRGGB2RGB,
     "BayerGR8": cv2.COLOR_BayerGRBG2RGB,
@@ -71,7 +72,7 @@ def find_item(
     picked = pick_object(places, centre, length)
     if isinstance(picked, Reason):
         return picked
-    rim_mm = (2 + REACH * bool(view.background)) * shapes[picked].step * view.mm_per_px
+    rim_mm = (2 + _reach(view, shapes[picked].step)) * shapes[picked].step * view.mm_per_px
     if max(abs(edge - centre) for edge in places[picked]) > reach - rim_mm:
         # Or a part would pass for it.
         return find_item(frame, view, lane, expected, 2 * lengths, colours=colours)
@@ -93,9 +94,14 @@ def shapes_in(
     if right <= left or bottom <= top:
         return []
     samples = sampled(frame[top:bottom, left:right], view, step)
-    mask = stands_out(samples, belt, left, top) if belt else _not_belt(samples, view)
+    if view.by_threshold:
+        mask = _lighter(samples, step, view.contrast)
+    else:
+        mask = stands_out(samples, belt, left, top) if belt else _not_belt(samples, view)
     # Outer outlines only: a part that the belt's colour cuts off inside an item is no object.
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if view.by_threshold:  # it marks only a rim, which a dark blemish can break
+        outlines = [cv2.convexHull(outline) for outline in outlines]
     least = SMALLEST_OBJECT * (view.min_length_mm / view.mm_per_px / step) ** 2
     shapes = {}
     for outline in outlines:
@@ -138,6 +144,25 @@ def _not_belt(samples: Pixels, view: View) -> Pixels:
         belt = (round(0.299 * belt[0] + 0.587 * belt[1] + 0.114 * belt[2]),) * 3
     low = np.array([level - view.contrast for level in belt], np.float64)
     return cv2.bitwise_not(cv2.inRange(samples, low, low + 2 * view.contrast))
+
+
+def _lighter(samples: Pixels, step: int, contrast: int) -> Pixels:
+    side = _blur_side(step)
+    grey = cv2.GaussianBlur(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY), (side, side), 0)
+    # Just inside an edge, a sample is above the local mean by about a third of the edge's step.
+    method, margin = cv2.ADAPTIVE_THRESH_MEAN_C, -(-contrast // 4)
+    return cv2.adaptiveThreshold(grey, 255, method, cv2.THRESH_BINARY, BLOCK, -margin)
+
+
+def _blur_side(step: int) -> int:
+    return max(BLUR_PX // step | 1, 3)
+
+
+def _reach(view: View, step: int) -> int:
+    """Samples over which an outline depends on what lies around it."""
+    if view.by_threshold:
+        return BLOCK // 2 + _blur_side(step) // 2
+    return REACH * bool(view.background)
 
 
 def _enclosed(box: Box, boxes: Iterable[Box]) -> bool:

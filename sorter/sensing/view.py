@@ -28,6 +28,7 @@ class View(Struct, frozen=True, kw_only=True):
     background: str = ""  # a picture of the empty belt, used in place of `belt_rgb`
     settings: tuple[tuple[str, Setting], ...] = ()  # those that the picture must be taken with
     white_balance: tuple[float, ...] = ()
+    by_threshold: bool = False  # an item is what is lighter than its surroundings
     contrast: int
     min_length_mm: Mm
 
