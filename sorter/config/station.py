@@ -7,6 +7,7 @@ from pydantic import Field
 from sorter.config.bench import Bench
 from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
+from sorter.config.process import MAX_PROCESS_INPUTS, ProcessInput
 from sorter.config.sensor import MAX_LANES, Length, Tolerance
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.toml_file import Name, PathText, Table, Word
@@ -142,6 +143,11 @@ class Inference(Table):
     gpu: bool = False
 
 
+def limits_reference_age(sensor: Camera | Spectrometer | None) -> bool:
+    """Whether the station file asks for that, as opposed to leaving the default."""
+    return isinstance(sensor, Spectrometer) and "max_age_min" in sensor.references.model_fields_set
+
+
 class StationFile(Table):
     format: int
     name: Word
@@ -157,6 +163,7 @@ class StationFile(Table):
     cameras: Annotated[list[Camera], Field(max_length=MAX_STATIONS)] = []
     spectrometers: Annotated[list[Spectrometer], Field(max_length=MAX_STATIONS)] = []
     line_cameras: Annotated[list[LineCamera], Field(max_length=MAX_STATIONS)] = []
+    process: Annotated[list[ProcessInput], Field(max_length=MAX_PROCESS_INPUTS)] = []
     exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
     failsafe: Failsafe = Failsafe()
     inference: Inference = Inference()

@@ -1,5 +1,6 @@
 """Reads a station file, and checks that its keys agree with each other."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def _read(path: Path) -> StationFile:
         data = bench.completed({k: v for k, v in data.items() if k not in bench.BELT_TABLES}, own)
     station = validated(path, data, StationFile, FORMAT)
     slips += [*_ranges(station), *_sensors(path, station), *_exits(station)]
+    slips += _process(path, station)
     slips += _bench(station, station.bench) if station.bench else wiring_slips(station)
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
@@ -100,6 +102,18 @@ def _sensors(path: Path, station: StationFile) -> Iterator[Slip]:
             name = "integration_ms" if isinstance(sensor, Spectrometer) else "exposure_ms"
             allowed = f"must be at most the {sensor.period_ms:.3g} ms between readings"
             yield f"{key}.{name}", sensor.exposure_ms, allowed
+
+
+def _process(path: Path, station: StationFile) -> Iterator[Slip]:
+    twice, plc = repeated([each.name for each in station.process]), station.plc
+    for number, entry in enumerate(station.process, 1):
+        key, port = f"process[{number}]", entry.options.get("port")
+        if entry.name in twice:
+            yield f"{key}.name", entry.name, "must differ from every other process input's"
+        yield from (slips := list(entry.slips(key, path.parent)))
+        named = isinstance(port, str) and plc.serial and not slips
+        if named and plc.port and os.path.realpath(str(port)) == os.path.realpath(plc.port):
+            yield f"{key}.options.port", port, "is the PLC's link, which cannot be shared"
 
 
 def _exits(station: StationFile) -> Iterator[Slip]:

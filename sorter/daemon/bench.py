@@ -24,6 +24,7 @@ SWITCH = "switch"
 class BenchLink:
     def __init__(self, bench: Bench, able: Callable[[], bool]) -> None:
         """`able` tells whether the models and the journal are there."""
+        self.switch: str | None = None  # "open" or "closed", while one is being watched
         self._bench, self._able = bench, able
         self._permit = False
         self._files: asyncio.Queue[Triggered] = asyncio.Queue()
@@ -62,6 +63,7 @@ class BenchLink:
                     pressed, looks = await asyncio.to_thread(switch.blocked), 0
                     emit(PartChanged(time.monotonic_ns(), SWITCH, True))
                     while True:
+                        self.switch = "closed" if pressed else "open"
                         await asyncio.sleep(LOOK_EVERY_S)
                         looks = (looks + 1) * (await asyncio.to_thread(switch.blocked) != pressed)
                         if looks == STEADY_LOOKS:
@@ -69,6 +71,7 @@ class BenchLink:
                             if pressed:
                                 self._measure(emit)
             except (OSError, ValueError) as error:
+                self.switch = None
                 emit(PartChanged(time.monotonic_ns(), SWITCH, False, str(error)))
                 await asyncio.sleep(REOPEN_S)
 

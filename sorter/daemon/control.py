@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from sorter.config import plugins
+from sorter.config.station import limits_reference_age
 from sorter.core import events
 from sorter.core.alarms import ALARMS
 from sorter.core.commands import SHADES, DeviceCommand, Infer, SendVerdicts, SetOutputs, Shade
@@ -25,6 +26,7 @@ from sorter.core.record import GapRecord, ItemRecord, ModeRecord, Record
 from sorter.core.units import SECOND
 from sorter.daemon.bench import BenchLink
 from sorter.daemon.control_socket import ControlSocket, Handler
+from sorter.daemon.gauges import Gauges
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
 from sorter.daemon.pc_eye import watch_eye
 from sorter.daemon.pc_inputs import sampling
@@ -34,6 +36,7 @@ from sorter.daemon.stream import Stream
 from sorter.daemon.tally import Tally
 from sorter.daemon.workers import make_workers
 from sorter.devices.link import Link
+from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
 
 TICK_S = 0.1
@@ -41,6 +44,10 @@ FINISH_WITHIN_S = 10.0
 QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
 STORE_WITHIN_S = 3.0
 PRIORITY = 10
+UNREFERENCED = (
+    "gives calibrated spectra, whose reference has no known age: have it give raw counts, or "
+    "remove references.max_age_min"
+)
 
 log = logging.getLogger("sorter")
 
@@ -59,7 +66,9 @@ class Daemon:
             self._link = plugins.load("links", plc.link)(plc, self._talk)
         self._workers = make_workers(setup, state.journal, self._received, self._died)
         self._stream = Stream(self._workers[JOURNAL].send)
-        self._tally = Tally()
+        uses = setup.plan.models
+        self._tally = Tally({use.output: setup.models[use.name].card.unit for use in uses})
+        self._gauges = Gauges(needed_process(setup.station, uses), setup.path.parent, self._tell)
         self._stop = asyncio.Event()
         self._wishing = asyncio.Lock()
         self._referencing = asyncio.Lock()
@@ -83,7 +92,8 @@ class Daemon:
             jobs.append(watch_eye(setup.station.mailbox, setup.line, mailbox, self._tell))
         if (earlier := self._state.earlier_run) and not self._setup.station.bench:
             self._tell(earlier)
-        tasks = [asyncio.create_task(j) for j in (*jobs, self._link.run(self._tell), self._tick())]
+        jobs += self._gauges.run(), self._run_link(), self._tick()
+        tasks = [asyncio.create_task(job) for job in jobs]
         for task in tasks:
             task.add_done_callback(self._ended)
         pc = self._talk.pc if isinstance(self._talk, SoftPlc) else None
@@ -98,6 +108,10 @@ class Daemon:
             await asyncio.gather(*tasks, return_exceptions=True)
         if self._error:
             raise self._error
+
+    async def _run_link(self) -> None:
+        await self._gauges.first_read()  # no link, no permit; so no item comes before them
+        await self._link.run(self._tell)
 
     def _tell(self, event: events.Event) -> None:
         if self._closed:
@@ -140,6 +154,7 @@ class Daemon:
             self._stream.journal_at(message.number)
         elif isinstance(message, Ready):
             why = self._uncovered(part, *message.range_nm) if message.range_nm else ""
+            why = why or self._unreferenced(part)
             if why and not self._core.health.situation.warm:
                 raise BadInputError(f"{self._setup.path}: device {part!r} {why}")
             if part == JOURNAL:
@@ -160,6 +175,14 @@ class Daemon:
         station = next(spec.station for spec in setup.devices if spec.name == device)
         models = [setup.models[use.name] for use in setup.plan.models if station in use.stations]
         return next(filter(None, (model.uncovered(low_nm, high_nm) for model in models)), "")
+
+    def _unreferenced(self, part: str) -> str:
+        """A device that needs references says so before it is ready."""
+        specs = (each for each in self._setup.devices if not each.simulator)
+        sensor = {s.name: self._setup.station.stations[s.station] for s in specs}.get(part)
+        return UNREFERENCED * (
+            limits_reference_age(sensor) and part not in self._core.renewal.states
+        )
 
     async def _tick(self) -> None:
         while True:
@@ -236,6 +259,8 @@ class Daemon:
             ],
             "speed_m_s": round(core.tracker.belt.speed * 1e6, 3),
             "references": {name: s.problem or "ok" for name, s in core.renewal.states.items()},
+            "process": self._gauges.values(),
+            "switch": self._link.switch if isinstance(self._link, BenchLink) else None,
             "in_flight": core.in_flight,
             "dropped_records": self._stream.dropped,
             "processes": {part: worker.pid for part, worker in self._workers.items()},

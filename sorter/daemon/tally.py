@@ -1,14 +1,17 @@
-"""Running counts and recent latencies, for the status."""
+"""Running counts, recent latencies and the latest item, for the status."""
 
+import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
-from sorter.core.record import ItemRecord
+from sorter.core.record import ItemRecord, Result
 
 RECENT = 200
+PUBLISHED = "item", "seen_ns", "source", "outputs", "process", "grade", "rule", "ordered", "reason"
 
 
 def percentiles(values: Collection[float]) -> dict[str, float]:
@@ -19,17 +22,22 @@ def percentiles(values: Collection[float]) -> dict[str, float]:
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, units: Mapping[str, str]) -> None:
+        """`units` are by output."""
+        self._units = {name: unit for name, unit in units.items() if unit}
+        self._latest: tuple[float, ItemRecord] | None = None
         self._exits: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._unknown = 0
         self._latencies: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
 
     def add(self, record: ItemRecord) -> None:
-        if record.exit is None:
+        self._latest = time.time(), record
+        exit_ = record.ordered if record.result is Result.MEASURED else record.exit
+        if exit_ is None:
             self._unknown += 1
         else:
-            self._exits[record.exit] += 1
+            self._exits[exit_] += 1
         if record.reason:
             self._reasons[record.reason] += 1
         for station, latency in record.latency_ms.items():
@@ -42,4 +50,9 @@ class Tally:
             "unknown": self._unknown,
             "reasons": dict(self._reasons),
             "latency_ms": {name: percentiles(values) for name, values in self._latencies.items()},
+            "latest": self._latest and self._published(*self._latest),
         }
+
+    def _published(self, time_s: float, record: ItemRecord) -> dict[str, Any]:
+        when = datetime.fromtimestamp(time_s, UTC).isoformat(timespec="milliseconds")
+        return {"time": when, **{k: getattr(record, k) for k in PUBLISHED}, "units": self._units}

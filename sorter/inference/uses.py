@@ -1,9 +1,10 @@
 """How a recipe puts one model to use: on which views, whole or in parts, and without what."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from sorter.config.camera import Camera
+from sorter.config.process import ProcessInput
 from sorter.config.recipe import ModelEntry, Recipe
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import StationFile
@@ -51,6 +52,10 @@ def uses_of(name: str, entry: ModelEntry, station: StationFile, model: Model) ->
     ]
 
 
+def needed_process(station: StationFile, uses: Sequence[ModelUse]) -> list[ProcessInput]:
+    return [each for each in station.process if any(each.name in use.process for use in uses)]
+
+
 def model_slips(name: str, recipe: Recipe, station: StationFile, model: Model) -> Iterator[Slip]:
     key, entry, card = f"models.{name}", recipe.models[name], model.card
     if not any(rule.model == name for rule in recipe.rules):
@@ -59,6 +64,10 @@ def model_slips(name: str, recipe: Recipe, station: StationFile, model: Model) -
         yield key, name, "a model's name cannot hold #, which numbers its views"
     if entry.target not in (None, card.target):
         yield f"{key}.target", entry.target, f"{entry.file} predicts {card.target!r}"
+    for needed in card.process:
+        if needed not in (known := [each.name for each in station.process]):
+            allowed = f"takes the process input {needed!r}, which needs a [[process]] table in the "
+            yield f"{key}.file", entry.file, f"{allowed}station file; that has {known or 'none'}"
     if not set(entry.stations) <= set(station.stations) or repeated(entry.stations):
         yield f"{key}.stations", entry.stations, f"each {one_of(station.stations)}, and only once"
         return
