@@ -8,6 +8,7 @@ import typer
 
 from sorter.cli.options import AsJson
 
+PRESET_NAMES = "plums, coal, wool, macerals, tailings, ten-lane or small-rig."
 Config = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")
 ]
@@ -23,9 +24,7 @@ StateFolder = Annotated[
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the files.")],
-    preset: Annotated[
-        str, typer.Option(metavar="NAME", help="plums, coal, ten-lane or small-rig.")
-    ] = "plums",
+    preset: Annotated[str, typer.Option(metavar="NAME", help=PRESET_NAMES)] = "plums",
 ) -> None:
     """Write a commented station file and recipe, with the preset's demo models."""
     from sorter.config.presets import copy_preset

@@ -2,21 +2,20 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from sorter.cli.line import Config
+from sorter.cli.line import PRESET_NAMES, Config
 from sorter.cli.options import AsJson
 from sorter.core.errors import BadInputError, mistake
 
-if TYPE_CHECKING:
-    from sorter.simulator.realtime import Watcher
-    from sorter.simulator.scenario import Scenario
-
 MAX_ITEMS = 100_000_000
 MAX_RATE = 10_000
+BELT_ITEMS, BENCH_ITEMS = 1000, 20
+DEMO_PACE_S = 1.0  # so that each measurement can be read
 
 
 def _list_faults(wanted: bool) -> None:
@@ -40,7 +39,12 @@ def simulate(
     rate: Annotated[
         float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
     ] = None,
-    items: Annotated[int, typer.Option(min=1, max=MAX_ITEMS, help="How many to feed.")] = 1000,
+    items: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=MAX_ITEMS, help=f"Default: {BELT_ITEMS}, or {BENCH_ITEMS} with no belt."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the line's luck.")] = 0,
     fault: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Inject a fault; repeatable.")
@@ -65,58 +69,93 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Sort on a simulated line, with a referee. Exit status 1 if the run is not clean."""
+    from sorter.simulator.bench_run import BenchRun
+    from sorter.simulator.bench_scenario import has_bench, prepare_bench
     from sorter.simulator.faults import chosen
+    from sorter.simulator.realtime import RealtimeRun
     from sorter.simulator.scenario import prepare
     from sorter.simulator.virtual import VirtualRun
 
+    def say(text: str) -> None:
+        print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    shared: dict[str, Any] = {"data": data or (), "models": model or (), "seed": seed}
+    if has_bench(config):
+        belts = {"--rate": rate, "--fault": fault, "--plc": plc, "--program": program}
+        if given := [key for key, value in belts.items() if value is not None]:
+            raise BadInputError(
+                *(f"simulate: {key} needs a belt; {config} has none" for key in given)
+            )
+        scenario = prepare_bench(
+            config, items=items or BENCH_ITEMS, emulate=emulate, say=say, **shared
+        )
+        _conclude(_in_real_time(BenchRun(scenario).run), as_json)
+        return
     if rate is not None and not 0.001 <= rate <= MAX_RATE:
         raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
     if emulate and not realtime:
         raise BadInputError("simulate: --emulate needs --realtime")
     scenario = prepare(
         config,
-        items=items,
-        data=data or (),
-        models=model or (),
+        items=items or BELT_ITEMS,
         rate=rate,
         faults=chosen(fault or (), realtime),
-        seed=seed,
         plc=plc,
         program=program,
         symbolic=not (realtime or data or model),
         emulate=emulate,
-        say=lambda text: print(text, file=sys.stderr if as_json else sys.stdout, flush=True),
+        say=say,
+        **shared,
     )
-    _conclude(_in_real_time(scenario) if realtime else VirtualRun(scenario).run(), as_json)
+    report = _in_real_time(RealtimeRun(scenario).run) if realtime else VirtualRun(scenario).run()
+    _conclude(report, as_json)
 
 
 def demo(
-    preset: Annotated[str, typer.Argument(help="plums, coal, ten-lane or small-rig.")] = "plums",
+    preset: Annotated[str, typer.Argument(help=PRESET_NAMES)] = "plums",
     seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long to feed.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Watch the real daemon sort rendered items on a simulated line."""
+    """Watch the real daemon sort or measure rendered items, with simulated devices."""
+    from sorter.simulator.bench_scenario import has_bench
+
+    _conclude((_bench_demo if has_bench(preset) else _belt_demo)(preset, seconds), as_json)
+
+
+def _bench_demo(preset: str, seconds: int) -> dict[str, Any]:
+    import dataclasses
+
+    from sorter.cli.measurements import bench_view
+    from sorter.simulator.bench_run import BenchRun
+    from sorter.simulator.bench_scenario import prepare_bench, specimens_in
+
+    scenario = prepare_bench(preset, items=1)
+    scenario = dataclasses.replace(scenario, items=specimens_in(scenario, seconds, DEMO_PACE_S))
+    return _in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S).run(bench_view()))
+
+
+def _belt_demo(preset: str, seconds: int) -> dict[str, Any]:
     import dataclasses
 
     from sorter.cli.live import live_view
+    from sorter.simulator.realtime import RealtimeRun
     from sorter.simulator.scenario import prepare
 
     scenario = prepare(preset, items=1)
     items = max(round(seconds * scenario.setup.station.items.rate_per_s), 1)
     with live_view(scenario.setup, items) as watch:
-        report = _in_real_time(dataclasses.replace(scenario, items=items), watch)
-    _conclude(report, as_json)
+        run = RealtimeRun(dataclasses.replace(scenario, items=items))
+        return _in_real_time(lambda: run.run(watch))
 
 
-def _in_real_time(scenario: "Scenario", watch: "Watcher | None" = None) -> dict[str, Any]:
+def _in_real_time(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     import signal
 
     from sorter.simulator.daemon_process import DaemonFailedError
-    from sorter.simulator.realtime import RealtimeRun
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemon is stopped too
     try:
-        return RealtimeRun(scenario).run(watch)
+        return run()
     except DaemonFailedError as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None

@@ -58,22 +58,26 @@ def run_text(report: dict[str, Any]) -> str:
     rows = {
         "line": f"{report['line']}, recipe {report['recipe']}, in {report['time']} time",
         "readings": readings if isinstance(readings, str) else _pairs(readings),
-        "PLC": _pairs(report["plc"]).removeprefix("kind "),
-        "faults": ", ".join(report["faults"]),
+        "measures on": "bench" in report and f"a {report['bench']}, hurried",
+        "PLC": _pairs(report.get("plc", {})).removeprefix("kind "),
+        "faults": ", ".join(report.get("faults", ())),
         "rate": f"{report['items_per_s']:g} items/s",
         "overload": "overload" in report["reasons"]
+        and "bench" not in report
         and f"{report['as_decided_per_s']:g} items/s as decided, of the "
         f"{report['inference_capacity_per_s']:g} that inference can carry",
         "exits": _pairs(report["exits"]),
         "reasons": _pairs(report["reasons"]),
-        "judged without": _pairs(report["judged_without"]),
+        "judged without": _pairs(report.get("judged_without", {})),
         "alarms": ", ".join(report["alarms"]),
         "phantom records": report["phantom_records"],
         "gave up": report["gave_up"],
-        "gap records": report["gap_records"],
-        "jet error": report["jet_error_mm"] and _pairs(report["jet_error_mm"], "{:.1f}") + " mm",
-        "valves": _pairs(report["valves"]),
-        "link back": report["link_back_s"]
+        "between specimens": report.get("between_specimens"),
+        "gap records": report.get("gap_records"),
+        "jet error": report.get("jet_error_mm")
+        and _pairs(report["jet_error_mm"], "{:.1f}") + " mm",
+        "valves": _pairs(report.get("valves", {})),
+        "link back": report.get("link_back_s")
         and f"within {report['link_back_s']:g} s of a fault's end",
     }
     for number, row in enumerate(report.get("device_faults", ()), 1):
@@ -82,7 +86,7 @@ def run_text(report: dict[str, Any]) -> str:
     rows["emulated"] = _pairs(report.get("emulated", {}))
     for name, marks in report["station_latency_ms"].items():
         rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
-    for name, marks in report["link_wait_ms"].items():
+    for name, marks in report.get("link_wait_ms", {}).items():
         rows[f"link wait, {name}"] = _pairs(marks, "{:.0f}") + " ms"
     rows["bare model"] = _pairs(report.get("bare_model_ms", {}), "{:.2f} ms")
     whose = "the controller's processes" if real else "simulator and controller"

@@ -1,6 +1,7 @@
 """Puts simulated or emulated devices in the place of a station file's own."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,27 @@ def simulated(station: StationFile, emulate: bool, say: Callable[[str], None]) -
         served = sensor.served(station.lanes).values()
         devices = [device.model_copy(update=ours | {"simulator": UNWIRED}) for device in served]
         if isinstance(sensor, Camera):
-            ours |= {"belt_rgb": list(BELT_RGB), "contrast": 12}
+            whole = any(sensor.belt_slips(""))  # at a bench, its picture is the item
+            ours |= {"belt_rgb": None if whole else list(BELT_RGB), "contrast": 12}
+            if station.bench and sensor.trigger != "software":
+                ours["trigger"] = "free"
         driver = sensor.driver if sensor.driver in emulations else SIMULATED
         return ours | {"driver": driver, "devices": devices}
 
     return each_station(without_pc_inputs(station), update)
+
+
+def with_sockets(station: StationFile, sockets: dict[str, Path]) -> StationFile:
+    """`sockets` are the simulator's, by device."""
+
+    def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
+        devices = [
+            device.model_copy(update={"simulator": str(sockets.get(name, UNWIRED))})
+            for name, device in sensor.served(station.lanes).items()
+        ]
+        return {"devices": devices}
+
+    return each_station(station, update)
 
 
 def with_range(station: StationFile, *range_nm: float) -> StationFile:

@@ -26,12 +26,29 @@ from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
 from sorter.simulator.senses import Pictured
 from sorter.simulator.stand import SHORT_PATHS, Stand
+from sorter.simulator.world import World
 
 LOOK_EVERY_S = 0.1
 OPEN_WITHIN_S = 5.0  # of a device's first failure to open
 CRASH_EVERY_NS = 4 * SECOND
 
 Watcher = Callable[["RealtimeRun"], None]
+
+
+def awaits_reference(status: dict[str, Any]) -> bool:
+    refused = any(why != "ok" for why in status["references"].values())
+    return refused and status["mode"] == Mode.FAULT and not status["in_flight"]
+
+
+def reference_by_hand(world: World, socket: Path, status: dict[str, Any]) -> None:
+    """Those that the line waits for, and has no shutter or tile to take by itself."""
+    plant = world.line.plant
+    covers = ("dark", "shutter", plant.shutter), ("white", "tile", plant.tile)
+    for shade, cover, fitted in covers if awaits_reference(status) else ():
+        if not fitted and any(shade in why for why in status["references"].values()):
+            world.covers[cover].append((time.monotonic_ns(), True))
+            ask(socket, shade, 60)
+            world.covers[cover].append((time.monotonic_ns(), False))
 
 
 class RealtimeRun:
@@ -107,7 +124,6 @@ class RealtimeRun:
 
     def _attend(self) -> None:
         """As an operator would: see why it does not start, and take references by hand."""
-        plant = self.world.line.plant
         try:
             status = self.status()
         except OSError:
@@ -116,16 +132,7 @@ class RealtimeRun:
         self._unopened = (self._unopened + 1) * bool(down and status["mode"] == Mode.WARMING_UP)
         if self._unopened > OPEN_WITHIN_S / LOOK_EVERY_S:
             raise DaemonFailedError(f"{down[0]['subject']}: {down[0]['detail']}")
-        if status["mode"] != Mode.FAULT or status["in_flight"]:
-            return
-        for shade, cover, fitted in (
-            ("dark", "shutter", plant.shutter),
-            ("white", "tile", plant.tile),
-        ):
-            if not fitted and any(shade in why for why in status["references"].values()):
-                self.world.covers[cover].append((time.monotonic_ns(), True))
-                ask(self.folder / SOCKET_NAME, shade, 60)
-                self.world.covers[cover].append((time.monotonic_ns(), False))
+        reference_by_hand(self.world, self.folder / SOCKET_NAME, status)
 
     def _crash(self) -> None:
         crashes = self.world.troubles.spans["crash"]

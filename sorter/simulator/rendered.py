@@ -9,6 +9,7 @@ from numpy.random import Generator
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.datasets import DataSet
+from sorter.simulator.rendered_benches import macerals, tailings, wool
 
 BELT_RGB = (20, 120, 90)
 _LEAST_CONTRAST = 50
@@ -71,6 +72,9 @@ PRODUCTS: dict[str, Callable[[list[str], Generator], list[DataSet]]] = {
     "plums": _plums,
     "coal": _coal,
     "ten-lane": _beans,
+    "wool": wool,
+    "macerals": macerals,
+    "tailings": tailings,
 }
 
 

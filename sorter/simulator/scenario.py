@@ -7,6 +7,7 @@ from pathlib import Path
 import tomlkit
 
 from sorter.config import plugins
+from sorter.config.bench import BELT_TABLES
 from sorter.config.budget import with_rate
 from sorter.config.presets import PRESETS, locate
 from sorter.config.recipe import Recipe, read_recipe
@@ -62,32 +63,16 @@ def prepare(
     path = locate(config)
     station = read_station(path)
     if station.bench:
-        raise BadInputError(f"{path}: has no belt to simulate; try it with `sorter run`")
+        raise BadInputError(f"{path}: has no belt; try it with `sorter simulate`")
     station = simulated(with_rate(station, rate) if rate else station, emulate, say)
     own_plc, station = station.plc, with_cpu(station, plc, faults)
     faults = applied(station, faults)
+    station, recipe, opened = with_models(path, station, bool(data), models, say)
     recipe_path = path.parent / station.recipe
-    recipe = read_recipe(recipe_path)
-    for name in map(str, models):
-        if printable(name) != name:
-            raise BadInputError(mistake("simulate", "--model", name, "must be a path in UTF-8"))
-    given = [Model(each.absolute()) for each in models]
-    # The simulated instrument takes the data's wavelengths, so any range will do until then.
-    if data or models:
-        station = with_range(station, 1.0, 1e6)
-    fitted = _fit(recipe_path, recipe, station, given)
-    if fitted is None:
-        if PRESETS in path.parents:
-            station = with_enough_exits(station, given)
-        names = [model.path.stem[:90] for model in given]
-        opened = {
-            name if names.count(name) == 1 else f"{name}-{number}": model
-            for number, (name, model) in enumerate(zip(names, given, strict=True), 1)
-        }
-        recipe = starter_recipe(station, opened)
-        say(_announce(recipe_path, recipe, station))
-    else:
-        recipe, opened = fitted
+    for name, model in opened.items():
+        if model.card.process:
+            allowed = "process inputs are simulated only at a station with no belt"
+            raise BadInputError(mistake(recipe_path, f"models.{name}", model.card.process, allowed))
     changes: dict[str, float] = {}
     if station.plc.program == "sorter" and ((plc and rate) or station.plc != own_plc):
         station, changes = fit(station, movable=PRESETS in path.parents)
@@ -103,12 +88,45 @@ def prepare(
             setup.require_possible()
     except BadInputError as error:
         raise BadInputError(*_advised(error.mistakes, path, rate)) from None
-    stock = None if symbolic else _stock(setup, data, seed, say)
+    stock = None if symbolic else stock_for(setup, data, seed, say)
     if stock:
         setup = replace(setup, station=for_data(station, stock))
     return Scenario(
         setup, stock, items, faults, seed, *_cabinet(path, station, plc, program, faults), changes
     )
+
+
+def with_models(
+    path: Path,
+    station: StationFile,
+    has_data: bool,
+    models: Sequence[Path],
+    say: Callable[[str], None],
+) -> tuple[StationFile, Recipe, dict[str, Model]]:
+    """The user's models in the recipe's place, or in a starter recipe."""
+    recipe_path = path.parent / station.recipe
+    recipe = read_recipe(recipe_path)
+    for name in map(str, models):
+        if printable(name) != name:
+            raise BadInputError(mistake("simulate", "--model", name, "must be a path in UTF-8"))
+    given = [Model(each.absolute()) for each in models]
+    # The simulated instrument takes the data's wavelengths, so any range will do until then.
+    if has_data or models:
+        station = with_range(station, 1.0, 1e6)
+    fitted = _fit(recipe_path, recipe, station, given)
+    if fitted is None:
+        if PRESETS in path.parents:
+            station = with_enough_exits(station, given)
+        names = [model.path.stem[:90] for model in given]
+        opened = {
+            name if names.count(name) == 1 else f"{name}-{number}": model
+            for number, (name, model) in enumerate(zip(names, given, strict=True), 1)
+        }
+        recipe = starter_recipe(station, opened)
+        say(_announce(recipe_path, recipe, station))
+    else:
+        recipe, opened = fitted
+    return station, recipe, opened
 
 
 def _cabinet(
@@ -133,7 +151,8 @@ def _advised(mistakes: Sequence[str], path: Path, rate: float | None) -> list[st
 
 
 def as_toml(table: Recipe | StationFile) -> str:
-    return tomlkit.dumps(table.model_dump(exclude_defaults=True))
+    nominal = set(BELT_TABLES) if isinstance(table, StationFile) and table.bench else None
+    return tomlkit.dumps(table.model_dump(exclude_defaults=True, exclude=nominal))
 
 
 def _fit(
@@ -175,16 +194,17 @@ def _suits(recipe: Recipe, name: str, station: StationFile, model: Model) -> boo
 
 def _announce(path: Path, recipe: Recipe, station: StationFile) -> str:
     jets = ", ".join(f"{exit_.name} at {exit_.offset_mm:g} mm" for exit_ in station.exits)
+    exits = f"Bins: {', '.join(station.exit_names[1:])}" if station.bench else f"Jets: {jets}"
     return (
         f"# {path} does not name these models' outputs, so this starter recipe is used.\n"
-        f"# Jets: {jets}. \n"
+        f"# {exits}. \n"
         "# With several rules the worst (last) grade wins, so one can move an item out of the\n"
         "# exit that another gives its class.\n"
         f"{as_toml(recipe)}"
     )
 
 
-def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], None]) -> Stock:
+def stock_for(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], None]) -> Stock:
     needed = {input_of(setup.station.stations[name]) for name in setup.plan.stations}
     sets, supplied = list[DataSet](), set[str]()
     for path in paths:
@@ -192,6 +212,9 @@ def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], 
         if not (kinds := set(data.inputs) & needed - supplied):
             say(f"{path} is not used: the recipe needs nothing more that it holds.")
             continue
+        fed = [model.card for model in setup.models.values() if model.card.inputs[0] in kinds]
+        if names := [*dict.fromkeys(name for card in fed for name in card.process)]:
+            data = _read(setup, path, names)
         sets.append(data.only(*kinds))
         supplied |= kinds
     if missing := needed - supplied:
@@ -199,6 +222,10 @@ def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], 
             say(f"No --data has a {missing.copy().pop()} for each item, so those are rendered.")
         sets += [data.only(*missing) for data in stand_ins(setup, seed)]
     stock = Stock(sets, seed)
+    held = {name for supply in stock.supplies.values() for name in supply.data.process}
+    if lacking := sorted({name for use in setup.plan.models for name in use.process} - held):
+        allowed = "rendered items have no such numbers; give --data with a column for each"
+        raise BadInputError(mistake("simulate", "process inputs", lacking, allowed))
     if supply := stock.supplies.get("spectrum"):
         for model in setup.models.values():
             if why := missing_bands(model, supply.data.spectrum(0)[0]):
@@ -209,11 +236,12 @@ def _stock(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str], 
     return stock
 
 
-def _read(setup: Setup, path: Path) -> DataSet:
+def _read(setup: Setup, path: Path, process: Sequence[str] = ()) -> DataSet:
     """With the labels that one of the models predicts, if the data has them."""
     for model in setup.models.values():
         card = model.card
-        data = read_data_set(path, card.target, labelled=False, classes=bool(card.classes))
+        classes = bool(card.classes)
+        data = read_data_set(path, card.target, labelled=False, classes=classes, process=process)
         if data.labels is not None and set(card.inputs) & set(data.inputs):
             return data
-    return read_data_set(path, labelled=False)
+    return read_data_set(path, labelled=False, process=process)

@@ -14,9 +14,14 @@ EXIT_PITCH_MM = 150.0
 
 
 def with_enough_exits(station: StationFile, models: list[Model]) -> StationFile:
-    """A preset gains a jet for each class that it has none for."""
+    """A preset gains a jet for each class that it has none for. A bench's bins are named anew."""
     wanted = min(max(len(model.card.classes or ()) for model in models), MAX_EXITS)
     exits = list(station.exits)
+    if station.bench:
+        bins = [f"bin-{number + 1}" for number in range(wanted or len(exits))]
+        exits = [exits[0].model_copy(update={"name": name}) for name in bins]
+        bench = station.bench.model_copy(update={"bins": bins})
+        return station.model_copy(update={"exits": exits, "bench": bench})
     while len(exits) < wanted:
         added = {"name": f"bin-{len(exits) + 1}", "offset_mm": exits[-1].offset_mm + EXIT_PITCH_MM}
         exits.append(exits[-1].model_copy(update=added))

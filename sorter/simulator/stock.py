@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from sorter.daemon.setup import Setup
+from sorter.inference.uses import input_of
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.datasets import DataSet
 from sorter.simulator.rendered import PRODUCTS, render
+from sorter.simulator.rendered_benches import micrographs, with_strangers
 
 RENDERED_ROWS = 120
 LARGEST_PHOTO_PX = 640
@@ -44,6 +46,10 @@ class Stock:
         rows = self.supplies[kind].rows
         return rows[item % len(rows)]
 
+    def process(self, name: str, item: int) -> float:
+        kind = next(kind for kind, supply in self.supplies.items() if name in supply.data.process)
+        return float(self.supplies[kind].data.process[name][self.row(kind, item)])
+
     def _pair(self, spectra: DataSet, draw: random.Random) -> list[int]:
         photos = self.supplies.get("photo")
         if photos and photos.data is spectra:
@@ -73,7 +79,16 @@ def stand_ins(setup: Setup, seed: int) -> list[DataSet]:
     """Rendered items: those that the recipe's models were trained on, if any were."""
     trained_on = {model.card.data for model in setup.models.values()}
     known = (p for p in PRODUCTS if trained_on & {data.name for data in render(p, 1, 0)})
-    sets = render(next(known, "plums"), RENDERED_ROWS, seed + 1000)
+    takes_process = any(use.process for use in setup.plan.models)
+    product = next(known, "tailings" if takes_process else "plums")
+    sets = render(product, RENDERED_ROWS, seed + 1000)
+    if product == "wool":
+        sets = [with_strangers(sets[0], seed)]
+    if any(use.tile_px for use in setup.plan.models):
+        sets.insert(0, micrographs(RENDERED_ROWS, seed + 1000))
+    needed = {input_of(setup.station.stations[name]) for name in setup.plan.stations}
+    if missing := needed - {kind for data in sets for kind in data.inputs}:
+        sets += [data.only(*missing) for data in render("plums", RENDERED_ROWS, seed + 1000)]
     foreign = [
         model.wavelengths_nm[[0, -1]]
         for model in setup.models.values()

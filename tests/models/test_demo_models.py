@@ -34,7 +34,8 @@ def test_shipped_model_is_small_and_judges_fresh_items_seen_through_a_camera(pro
     predictions = []
     for row in range(len(data)):
         photo, spectrum = readings(data, row)
-        output = model.judge(None if photo is None else through_a_camera(photo, rng), spectrum)
+        seen = None if photo is None else through_a_camera(photo, rng)
+        output = model.judge(seen, spectrum, [data.process[n][row] for n in model.card.process])
         predictions.append(output.label or output.value)
     assert (
         score(data.labels, predictions, data.classes)["accuracy" if data.classes else "r2"] > 0.95

@@ -1,0 +1,164 @@
+"""A run at a station with no belt: this process is its operator, and the real daemon measures."""
+
+import contextlib
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from sorter.core.alarms import Alarm
+from sorter.core.modes import MODES, Mode
+from sorter.core.record import AlarmRecord, ItemRecord
+from sorter.core.units import MS, SECOND
+from sorter.daemon.control_socket import ask
+from sorter.daemon.state import SOCKET_NAME
+from sorter.daemon.tally import percentiles
+from sorter.devices.opening import SIMULATED
+from sorter.records.journal import FILE_NAME, read_records
+from sorter.simulator.bench_check import BenchCheck
+from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, memory_mb
+from sorter.simulator.realtime import OPEN_WITHIN_S, awaits_reference, reference_by_hand
+from sorter.simulator.report import Report
+from sorter.simulator.scenario import Scenario
+from sorter.simulator.scores import Score, unscorable
+from sorter.simulator.stage import Specimen, Stage
+from sorter.simulator.stand import SHORT_PATHS
+
+LOOK_EVERY_S = 0.04
+PATIENCE_S = 60.0
+
+Status = dict[str, Any]
+
+
+class BenchRun:
+    def __init__(self, scenario: Scenario, pace_s: float = 0.0) -> None:
+        """Specimens come no sooner than `pace_s` apart, unless a timer sets the pace."""
+        self._scenario, self._pace_s = scenario, pace_s
+        self._watch: Callable[[Status], None] = lambda status: None
+
+    def run(self, watch: Callable[[Status], None] | None = None) -> Report:
+        cv2.setNumThreads(0)
+        self._watch, setup = watch or self._watch, self._scenario.setup
+        with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as name:
+            folder = Path(name)
+            self.stage, self._socket = Stage(self._scenario, folder), folder / SOCKET_NAME
+            self._daemon = DaemonProcess(folder)
+            with self.stage.running() as station:
+                first = self.stage.place()
+                first.ready_ns = time.monotonic_ns()  # a timer's first tick must find all in place
+                with self._daemon.running(station, setup.recipe):
+                    costs = self._present_all(first)
+            self.records = list(read_records(folder / FILE_NAME))
+        return self._judge(costs)
+
+    def _present_all(self, specimen: Specimen) -> Report:
+        self._await_permit(specimen)
+        began_s, before_s = time.monotonic(), self._daemon.cpu_s()
+        for number in range(self._scenario.items):
+            if number:
+                if self.stage.trigger != "timer":
+                    time.sleep(max(began_s + number * self._pace_s - time.monotonic(), 0))
+                specimen = self._place()
+            recorded = self._present(specimen)
+            self.stage.remove(specimen)
+            if not recorded:
+                break
+        ask(self._socket, "stop")
+        fed = len(self.stage.specimens)
+        return {
+            "items_per_s": round(fed / (time.monotonic() - began_s), 2),
+            "cpu_ms_per_item": round(1000 * (self._daemon.cpu_s() - before_s) / fed, 3),
+            "memory_mb": memory_mb(*self._daemon.family()),
+            "gave_up": None if recorded else f"specimen {fed} had no record for {PATIENCE_S:g} s",
+        }
+
+    def _place(self) -> Specimen:
+        specimen = self.stage.place()
+        time.sleep(LOOK_EVERY_S)  # until a spectrometer's spot lies wholly on it
+        self._until(lambda status: status["process"] == specimen.process)
+        specimen.ready_ns = time.monotonic_ns()
+        return specimen
+
+    def _present(self, specimen: Specimen) -> bool:
+        def recorded(status: Status) -> bool:
+            return bool(status["latest"] and status["latest"]["seen_ns"] >= specimen.ready_ns)
+
+        while True:
+            self._await_permit(specimen)
+            self.stage.announce(specimen)
+            status = self._until(lambda status: recorded(status) or awaits_reference(status))
+            self.stage.release()
+            if not status or recorded(status):
+                return bool(status)
+
+    def _await_permit(self, specimen: Specimen) -> None:
+        """As an operator would: see why it does not start, and take references by hand."""
+        down_s = None
+
+        def permitted(status: Status) -> bool:
+            nonlocal down_s
+            down = [each for each in status["alarms"] if each["alarm"] == Alarm.DEVICE_DOWN]
+            down_s = (down_s or time.monotonic()) if down else None
+            if down_s and time.monotonic() > down_s + OPEN_WITHIN_S:
+                raise DaemonFailedError(f"{down[0]['subject']}: {down[0]['detail']}")
+            if awaits_reference(status):
+                reference_by_hand(self.stage.world, self._socket, status)
+                time.sleep(self.stage.world.line.plant.move_ms * MS / SECOND)
+                specimen.ready_ns = time.monotonic_ns()
+            armed = self.stage.trigger != "switch" or status["switch"] == "open"
+            return MODES[Mode(status["mode"])].permit and armed and not down
+
+        if not self._until(permitted):
+            raise self._daemon.failure()
+
+    def _until(self, met: Callable[[Status], bool]) -> Status | None:
+        until_s = time.monotonic() + PATIENCE_S
+        while True:
+            self.stage.keep_up()
+            if self._daemon.ended:
+                raise self._daemon.failure()
+            status = None
+            with contextlib.suppress(OSError):  # it has yet to open its socket
+                status = ask(self._socket, "status")
+            if status:
+                self._watch(status)
+                if met(status):
+                    return status
+            if time.monotonic() >= until_s:
+                return None
+            time.sleep(LOOK_EVERY_S)
+
+    def _judge(self, costs: Report) -> Report:
+        setup, stock = self._scenario.setup, self._scenario.stock
+        items = [record for record in self.records if isinstance(record, ItemRecord)]
+        check = BenchCheck(setup, self.stage, items)
+        assert stock
+        scores = {n: Score(m, stock) for n, m in setup.models.items() if not unscorable(m, stock)}
+        latencies = defaultdict[str, list[float]](list)
+        for number, record in check.matched.items():
+            for name, latency in record.latency_ms.items():
+                latencies[name].append(latency)
+            for name, score in scores.items():
+                if (output := record.outputs.get(name)) and not output.unknown:
+                    score.add(self.stage.specimens[number].body, output.label, output.value)
+        stations = {name: percentiles(values) for name, values in latencies.items()}
+        return {
+            "line": setup.station.name,
+            "recipe": setup.plan.name,
+            "time": "real",
+            "bench": self.stage.trigger,
+            "readings": {kind: supply.data.name for kind, supply in stock.supplies.items()},
+            **check.report(),
+            "alarms": sorted({r.alarm for r in self.records if isinstance(r, AlarmRecord)}),
+            "latency_ms": max(stations.values(), key=lambda s: s["p50"], default=percentiles([])),
+            "station_latency_ms": stations,
+            "scores": {name: score.report() for name, score in scores.items()},
+            "emulated": {
+                s.station: s.driver for s in setup.devices if s.simulator and s.driver != SIMULATED
+            },
+            **costs,
+        }
