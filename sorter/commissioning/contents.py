@@ -90,15 +90,21 @@ def _envi(path: Path) -> Report:
 
 
 def _model(path: Path) -> Report:
+    from sorter.inference.foreign.graph import UndescribedError
     from sorter.inference.model import Model
 
-    model = Model(path)
+    try:
+        model = Model(path)
+    except UndescribedError as error:
+        return {"kind": "model from elsewhere", "wavelengths_nm": None, **error.graph.summary()}
     card = model.card
     return {
         "kind": "model",
         "wavelengths_nm": card.wavelengths_nm,
         "inputs": list(card.inputs),
+        "process": card.process,
         "photo_px": card.photo_px,
+        "tile_px": card.tile_px,
         "target": card.target,
         "classes": card.classes,
         "unit": card.unit,

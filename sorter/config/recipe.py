@@ -1,9 +1,9 @@
 """The recipe: the product."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from sorter.config.toml_file import Name, PathText, Table, Word, read_toml
 from sorter.core.readings import Colour
@@ -12,18 +12,65 @@ from sorter.core.views import MAX_VIEWS
 FORMAT = 1
 MAX_ENTRIES = 256
 MAX_COLOURS = 16
+MAX_CLASSES = 1024
+MAX_LISTED = 4096  # wavelengths; a file may hold more
 Hues = Annotated[list[Annotated[float, Field(ge=0, le=360)]], Field(min_length=2, max_length=2)]
 Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+Nm = Annotated[float, Field(ge=100, le=30_000)]
 
 
-class ModelEntry(Table):
+class Description(Table):
+    """What the graph of a model from elsewhere cannot say. Only `target` suits one of ours too."""
+
+    target: str | None = None
+    unit: Name | None = None
+    classes: Annotated[list[Name], Field(min_length=2, max_length=MAX_CLASSES)] | None = None
+    scores: Literal["logits", "probabilities"] | None = None
+    output: Name | None = None
+    mean: Annotated[list[Annotated[float, Field(ge=-1)]], Field(min_length=1)] | None = None
+    std: Annotated[list[Annotated[float, Field(ge=1e-6)]], Field(min_length=1)] | None = None
+    colour_order: Literal["RGB", "BGR"] | None = None
+    photo_px: Annotated[int, Field(ge=8, le=1024)] | None = None
+    crop: Annotated[float, Field(ge=0.25, le=1)] = 1.0
+    wavelengths_nm: Annotated[list[Nm], Field(min_length=2, max_length=MAX_LISTED)] | None = None
+    range_nm: Annotated[list[Nm], Field(min_length=2, max_length=2)] | None = None
+    wavelengths_file: PathText | None = None
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Description.model_fields), exclude_defaults=True)
+
+
+class ModelEntry(Description):
     file: PathText
     stations: Annotated[list[str], Field(min_length=1, max_length=MAX_VIEWS)]
-    target: str | None = None
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = 1
     may_lack: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
     pixels: bool = False
     tile_px: Annotated[int, Field(ge=8, le=4096)] | None = None
+
+    def for_file(self, file: Path, described: dict[str, Any]) -> Self:
+        """The same use of another model, which has its own description or none."""
+        unsaid = dict(Description(target=self.target))
+        return self.model_copy(update={**unsaid, **described, "file": str(file)})
+
+    def found_from(self, recipe: Path) -> Self:
+        """So that a copy of the recipe in another folder finds the same wavelengths."""
+        if self.wavelengths_file is None:
+            return self
+        file = (recipe.parent / self.wavelengths_file).absolute()
+        return self.model_copy(update={"wavelengths_file": str(file)})
+
+
+class _TriedEntry(ModelEntry):
+    stations: list[str] = []
+
+
+class _Tried(Table):
+    """As much of a recipe as it takes to try a model on a data set."""
+
+    model_config = ConfigDict(extra="ignore")
+    models: Annotated[dict[Name, _TriedEntry], Field(min_length=1)]
 
 
 class ColourEntry(Table):
@@ -76,4 +123,12 @@ class Recipe(Table):
 
 
 def read_recipe(path: Path) -> Recipe:
-    return read_toml(path, Recipe, FORMAT)
+    recipe = read_toml(path, Recipe, FORMAT)
+    models = {name: entry.found_from(path) for name, entry in recipe.models.items()}
+    return recipe.model_copy(update={"models": models})
+
+
+def read_entries(path: Path) -> dict[str, ModelEntry]:
+    """The models of a recipe, which need have nothing else."""
+    models = read_toml(path, _Tried, FORMAT).models
+    return {name: entry.found_from(path) for name, entry in models.items()}

@@ -55,7 +55,7 @@ class Setup:
         if use.tile_px and isinstance(sensor, Camera):
             tiles = tile_grid(sensor.height_px, sensor.width_px, use.tile_px)
             return model.bare_ms(20) * math.prod(tiles)
-        return model.bare_ms(20, rows=MAX_SPECTRA if use.pixels else 1)
+        return model.bare_ms(20, rows=MAX_SPECTRA) if use.pixels else model.bare_ms(20)
 
     @property
     def station_model_ms(self) -> dict[str, float]:
@@ -132,9 +132,7 @@ def load(config: str) -> Setup:
     recipe_path = path.parent / station.recipe
     try:
         recipe = read_recipe(recipe_path)
-        models = open_models(recipe_path, recipe, station)
-        if station.inference.gpu:
-            models = {name: Model(model.path, gpu=True) for name, model in models.items()}
+        models = open_models(recipe_path, recipe, station, station.inference.gpu)
         return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
     except BadInputError as error:
         raise BadInputError(*error.mistakes, *impossibilities(path, station, {})) from None

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.health import INFERENCE, JOURNAL
+from sorter.core.units import MS
 from sorter.daemon.setup import Setup
 from sorter.daemon.supervision import Worker
 from sorter.devices.device import DeviceSpec
 from sorter.devices.worker import DeviceSetup
-from sorter.inference.worker import InferenceSetup
+from sorter.inference.worker import InferenceSetup, kind_of
 from sorter.records.worker import JournalSetup
 from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.photos import MAX_PHOTO_PIXELS
@@ -22,7 +23,7 @@ OPEN_WITHIN_S = 15.0  # and a second more for each device that starts beside it
 START_WITHIN_S = 60.0
 HUNG_AFTER_S = 2.0
 JOURNAL_HUNG_AFTER_S = 5.0
-WHOLE_PICTURES = 4
+WHOLE_PICTURES = 4  # of each view
 
 
 def make_workers(
@@ -43,9 +44,13 @@ def make_workers(
     for spec in setup.devices:  # a process each, as only a kill ends a hang in a vendor's library
         own = DeviceSetup(spec, {spec.name: slots[spec.name]})
         add(spec.name, "sorter.devices.worker", own, HUNG_AFTER_S, OPEN_WITHIN_S + len(slots))
-    paths = {model.digest: str(model.path) for model in setup.models.values()}
+    files = {model.digest: (str(model.path), model.described) for model in setup.models.values()}
+    costs_ns = {
+        kind_of(use.digest, use.tile_px, use.pixels): int(setup.bare_ms[use.name] * MS)
+        for use in setup.plan.models
+    }
     patience_s = HUNG_AFTER_S + 3 * setup.item_ms / 1000
-    models = InferenceSetup(paths, slots, setup.station.inference.gpu)
+    models = InferenceSetup(files, costs_ns, slots, setup.station.inference.gpu)
     add(INFERENCE, "sorter.inference.worker", models, patience_s, START_WITHIN_S)
     records = JournalSetup(str(journal))
     add(JOURNAL, "sorter.records.worker", records, JOURNAL_HUNG_AFTER_S, START_WITHIN_S)
@@ -65,5 +70,6 @@ def _slots(setup: Setup, spec: DeviceSpec) -> int:
             size = 4 * (2 + MAX_SPECTRA) * len(spec.scan.wavelengths_nm)
         else:
             frame_px = spec.frame.width_px * spec.frame.height_px if spec.frame else 0
-            size, count = 3 * max(MAX_PHOTO_PIXELS, frame_px), WHOLE_PICTURES
+            size = 3 * max(MAX_PHOTO_PIXELS, frame_px)
+            count = WHOLE_PICTURES * setup.plan.views[spec.station]
     return create_slots(spec.name, count, max(size, 8))

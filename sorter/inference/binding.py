@@ -12,21 +12,25 @@ from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.readings import CAMERA_MEASURES, Colour
 from sorter.core.rules import Grade, Plan, Rule
 from sorter.inference.card import Card
+from sorter.inference.inability import inability_slips
 from sorter.inference.model import Model
+from sorter.inference.opening import open_entry
 from sorter.inference.uses import UNKNOWN, in_parts, model_slips, uses_of
 
 
-def open_models(path: Path, recipe: Recipe, station: StationFile) -> dict[str, Model]:
+def open_models(
+    path: Path, recipe: Recipe, station: StationFile, gpu: bool = False
+) -> dict[str, Model]:
     """If any cannot be opened, says all else that is wrong with the recipe as well."""
-    models, slips = {}, list[Slip]()
+    models, mistakes = {}, list[str]()
     for name, entry in recipe.models.items():
         try:
-            models[name] = Model((path.parent / entry.file).absolute())
+            models[name] = open_entry(path, name, entry, gpu)
         except BadInputError as error:
-            slips += [(f"models.{name}.file", entry.file, why) for why in error.mistakes]
-    if slips:
-        slips += _slips(recipe, station, models)
-        raise BadInputError(*(mistake(path, *slip) for slip in slips))
+            mistakes += error.mistakes
+    if mistakes:
+        others = (mistake(path, *slip) for slip in _slips(recipe, station, models))
+        raise BadInputError(*mistakes, *others)
     return models
 
 
@@ -42,7 +46,7 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
             own = entry.views if name in {camera.name for camera in station.cameras} else 1
             views[name] = max(views.get(name, 1), own)
     # Where the models lie is no part of what the recipe says.
-    content = recipe.model_dump_json(exclude={"models": {"__all__": {"file"}}})
+    content = recipe.model_dump_json(exclude={"models": {"__all__": {"file", "wavelengths_file"}}})
     measured = {rule.measure for rule in recipe.rules}
     return Plan(
         name=recipe.name,
@@ -88,6 +92,7 @@ def _slips(recipe: Recipe, station: StationFile, models: Mapping[str, Model]) ->
     yield from _colour_slips(recipe, station)
     for name, model in models.items():
         yield from model_slips(name, recipe, station, model)
+    yield from inability_slips(recipe, station, models)
     for number, rule in enumerate(recipe.rules, 1):
         yield from _rule_slips(f"rules[{number}]", rule, recipe, station, models)
 

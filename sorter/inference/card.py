@@ -8,7 +8,7 @@ from sorter.sensing.arrays import MAX_BANDS
 
 CARD_KEY = "sorter"
 CARD_FORMAT = 1
-MAX_PHOTO_PX = 1024
+MIN_PHOTO_PX, MAX_PHOTO_PX = 8, 1024
 MARKS = 12
 
 
@@ -25,7 +25,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     target: str
     arch: str = ""
-    photo_px: Annotated[int, Meta(ge=8, le=MAX_PHOTO_PX)] | None = None
+    photo_px: Annotated[int, Meta(ge=MIN_PHOTO_PX, le=MAX_PHOTO_PX)] | None = None
     wavelengths_nm: Annotated[list[float], Meta(min_length=2, max_length=MAX_BANDS)] | None = None
     process: list[str] = []  # the process inputs, in order
     either_sensor: bool = False  # it takes `present`, and can do without one of the two

@@ -4,7 +4,7 @@ import hashlib
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ import onnxruntime as ort
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
 from sorter.inference.card import CARD_FORMAT, CARD_KEY, Card
+from sorter.inference.model_file import NOT_ONNX, ModelFile
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import covers, fit_photo, resample
 
-MAX_MODEL_BYTES = 2**30
 CUDA = "CUDAExecutionProvider"
+_AS_FLOAT32 = "if it takes float64, export it again from X.astype(np.float32); onnxruntime says: "
 Feed = dict[str, Any]
 
 
@@ -28,16 +29,29 @@ class ModelFailedError(Exception):
 
 
 class Model:
-    def __init__(self, path: Path, gpu: bool = False) -> None:
-        self.path = path
-        content = _read(path)
-        self.digest = hashlib.sha256(content).hexdigest()[:16]
-        self._session = _open(path, content, gpu)
-        self.card = _read_card(path, self._session)
+    def __init__(
+        self, path: Path, gpu: bool = False, described: Mapping[str, Any] | None = None
+    ) -> None:
+        """`described` has a recipe's keys for the model, which count if its file has no card."""
+        file = ModelFile(path)
+        self.path, self.side_files = path, file.side_files
+        digest = hashlib.sha256(file.content)
+        self._session = session = _open(path, file.content, gpu)
+        text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
+        self.foreign, self.gives_confidence, flags = text is None, True, []
+        self.described = dict(described or {}) if self.foreign else {}
+        if self.foreign:
+            from sorter.inference.foreign.graph import ForeignGraph  # brings pydantic
+
+            self._session = graph = ForeignGraph(path, file, session, described)
+            self.card, self.gives_confidence = graph.card, graph.gives_confidence
+            digest.update(graph.meaning)
+        else:
+            self.card = _read_card(path, text)
+            flags = [output.name for output in session.get_outputs() if output.name == "unknown"]
+        self.digest = digest.hexdigest()[:16]
         self.wavelengths_nm = np.array(self.card.wavelengths_nm or [], dtype=np.float64)
-        self._outputs = ["probabilities" if self.card.classes else "value"]
-        if any(output.name == "unknown" for output in self._session.get_outputs()):
-            self._outputs.append("unknown")
+        self._outputs = ["probabilities" if self.card.classes else "value", *flags]
         self._blank = self._blank_feed()
         self._try_out()
 
@@ -84,10 +98,15 @@ class Model:
         needs = f"{self.path.name} needs {need[0]:g} to {need[-1]:g} nm"
         return f"covers {low_nm:g} to {high_nm:g} nm, but {needs}"
 
+    def takes_batches(self) -> bool:
+        try:
+            return all(len(each) == 2 for each in self._run(self._blanks(2)))
+        except ModelFailedError:
+            return False
+
     def bare_ms(self, runs: int = 50, within_s: float = 1.0, rows: int = 1) -> float:
         """The median time of the graph alone, on one thread."""
-        feed = {name: blank.repeat(rows, axis=0) for name, blank in self._blank.items()}
-        times = list[float]()
+        feed, times = self._blanks(rows), list[float]()
         while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
             start = time.perf_counter()
             self._run(feed)
@@ -99,6 +118,9 @@ class Model:
             return list(self._session.run(self._outputs, feed))
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelFailedError(str(error)) from error
+
+    def _blanks(self, rows: int) -> Feed:
+        return {name: blank.repeat(rows, axis=0) for name, blank in self._blank.items()}
 
     def _blank_feed(self) -> dict[str, Any]:
         feed: dict[str, Any] = {}
@@ -114,22 +136,15 @@ class Model:
 
     def _try_out(self) -> None:
         try:
-            got = self._run(self._blank)[0].size
+            got, *flags = map(np.size, self._run(self._blank))
         except ModelFailedError as error:
             allowed = f"the graph must take these and give {self._outputs[0]!r}, but: {error}"
             raise BadInputError(mistake(self.path, "inputs", self.card.inputs, allowed)) from None
         if got != len(self.card.classes or [self.card.target]):
             allowed = f"must match the graph, which gives {got} numbers an item"
             raise BadInputError(mistake(self.path, "classes", self.card.classes, allowed))
-
-
-def _read(path: Path) -> bytes:
-    try:
-        if (size := path.stat().st_size) > MAX_MODEL_BYTES:
-            raise BadInputError(mistake(path, "size", size, f"at most {MAX_MODEL_BYTES} bytes"))
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot read the model: {error.strerror}") from None
+        if flags not in ([], [1]):
+            raise BadInputError(f"{self.path}: its output `unknown` must be one number an item")
 
 
 def _open(path: Path, content: bytes, gpu: bool) -> Any:
@@ -147,9 +162,8 @@ def _open(path: Path, content: bytes, gpu: bool) -> Any:
         providers = [CUDA] * gpu + ["CPUExecutionProvider"]
         session = ort.InferenceSession(content, options, providers=providers)
     except Exception as error:
-        raise BadInputError(
-            f"{path}: not a usable ONNX model, such as `sorter train` writes: {error}"
-        ) from None
+        doubles = any(word in str(error) for word in ("tensor(double)", "SVMRegressor"))
+        raise BadInputError(f"{path}: {NOT_ONNX}: {_AS_FLOAT32 * doubles}{error}") from None
     if gpu and CUDA not in session.get_providers():  # it falls back without a word
         raise BadInputError(
             f"{path}: inference.gpu asks for a GPU, but the model would run on the CPU. Check "
@@ -159,14 +173,8 @@ def _open(path: Path, content: bytes, gpu: bool) -> Any:
     return session
 
 
-def _read_card(path: Path, session: Any) -> Card:
+def _read_card(path: Path, text: str) -> Card:
     key = f"metadata.{CARD_KEY}"
-    text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
-    if text is None:
-        raise BadInputError(
-            f"{path}: {key} is missing: a model must describe its inputs and outputs, "
-            "as those from `sorter train` do"
-        )
     try:
         version = msgspec.json.decode(text, type=dict[str, Any]).get("format")
         if version != CARD_FORMAT:
@@ -177,6 +185,11 @@ def _read_card(path: Path, session: Any) -> Card:
         raise BadInputError(mistake(path, key, text, str(error))) from None
     if not card.inputs:
         raise BadInputError(mistake(path, key, text, "needs photo_px, wavelengths_nm or both"))
+    if card.either_sensor and len(card.inputs) < 2:
+        allowed = "needs both photo_px and wavelengths_nm"
+        raise BadInputError(mistake(path, f"{key}.either_sensor", True, allowed))
+    if card.classes and len(set(card.classes)) < len(card.classes):
+        raise BadInputError(mistake(path, f"{key}.classes", card.classes, "must all differ"))
     if card.wavelengths_nm and not np.all(np.diff(card.wavelengths_nm) > 0):
         raise BadInputError(
             mistake(path, f"{key}.wavelengths_nm", card.wavelengths_nm, "must rise")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import msgspec
@@ -13,7 +14,6 @@ from sorter.core.events import Inferred
 from sorter.core.messages import ALIVE_EVERY_S, Ready
 from sorter.core.outputs import Output
 from sorter.core.reasons import Reason
-from sorter.core.units import MS
 from sorter.inference.model import Model, ModelFailedError
 from sorter.inference.parts import judge_pixels, judge_tiles
 from sorter.inference.queue import Queue
@@ -22,9 +22,15 @@ from sorter.sensing.slots import Slots
 
 
 class InferenceSetup(msgspec.Struct):
-    models: dict[str, str]  # paths, by digest
+    models: dict[str, tuple[str, dict[str, Any]]]  # by digest: the path, and any description
+    costs_ns: dict[str, int]  # first estimates, by `kind_of`
     slots: dict[str, int]  # descriptors, by device
     gpu: bool = False
+
+
+def kind_of(digest: str, tile_px: int, pixels: bool) -> str:
+    """One model can serve whole items and their parts, at very different costs."""
+    return f"{digest} {tile_px} {pixels}"
 
 
 def run_job(
@@ -60,19 +66,22 @@ def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
 
 def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
     cv2.setNumThreads(0)
-    models = {digest: Model(Path(path), setup.gpu) for digest, path in setup.models.items()}
-    for digest, model in models.items():
+    models = {}
+    for digest, (path, described) in setup.models.items():
+        model = models[digest] = Model(Path(path), setup.gpu, described)
         if model.digest != digest:
             raise ValueError(f"{model.path} has changed since the recipe was checked")
+        model.bare_ms(10)  # the first runs are slow
     slots = {device: Slots(descriptor) for device, descriptor in setup.slots.items()}
-    queue = Queue({digest: int(model.bare_ms(10) * MS) for digest, model in models.items()})
+    queue = Queue(setup.costs_ns)
     end.ready(Ready())
     decoder = msgspec.msgpack.Decoder(Infer)
     while True:
         end.alive()
         wait_s = 0.0 if queue else ALIVE_EVERY_S
         while arrived := end.receive(decoder, wait_s):
-            queue.add(arrived)
+            kind = kind_of(arrived.model, arrived.tile_px, arrived.pixels)
+            queue.add(msgspec.structs.replace(arrived, model=kind))
             wait_s = 0.0
         if not queue:
             continue
@@ -82,7 +91,7 @@ def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
             if result is None:
                 started = time.monotonic_ns()
                 inputs = [slots[device].get(slot) for device, slot in job.slots]
-                result = run_job(models[job.model], job, inputs, end.alive)
+                result = run_job(models[job.model.partition(" ")[0]], job, inputs, end.alive)
                 queue.took(job.model, time.monotonic_ns() - started)
             end.send(outcome(time.monotonic_ns(), job, result))
 

@@ -1,0 +1,1 @@
+"""Models exported elsewhere, which a recipe describes."""
