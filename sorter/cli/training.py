@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli.data_options import Belt, Column, TilePx, reading
 from sorter.cli.options import AsJson, DataPath, needing, show
 from sorter.core.errors import BadInputError, mistake
 
@@ -30,6 +31,9 @@ def train(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A number known beside each photo. Repeatable."),
     ] = None,
+    tile_px: TilePx = None,
+    column: Column = None,
+    belt_reflectance: Belt = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes splits and training.")] = 0,
     weights: Annotated[
         Path | None,
@@ -43,14 +47,21 @@ def train(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model on photos, spectra or pairs of both."""
+    """Train a model on photos, spectra, cubes, or pairs of a photo and a spectrum."""
     from sorter.config.plugins import load
+    from sorter.inference.predictions import tell
+    from sorter.inference.tile_sets import tiled
     from sorter.sensing.columns import plain_name
     from sorter.sensing.datasets import read_data_set
 
     if not budget_ms > 0:
         raise BadInputError(mistake("train", "--budget-ms", budget_ms, "must be above 0"))
-    rows = read_data_set(data, target, process=[*dict.fromkeys(map(plain_name, process or []))])
+    how = reading("train", column, belt_reflectance)
+    how |= {"masks": True, "inputs": ["photo"]} if tile_px else {"pixels": True}
+    gauges = [*dict.fromkeys(map(plain_name, process or []))]
+    rows = read_data_set(data, target, process=gauges, **how)
+    rows = tiled(rows, tile_px) if tile_px else rows
+    tell(rows.notes)
     options = {"budget_ms": budget_ms, "seed": seed, "weights": weights, "epochs": epochs}
     with needing():
         report = load("training", "train")(rows, out, arch=arch, full=full, **options)

@@ -1,11 +1,12 @@
 """Matches a data set to a model, and runs it one item at a time as the line does."""
 
-import csv
 import functools
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +14,28 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
 from sorter.inference.card import MARKS, Card
 from sorter.inference.model import Model, ModelFailedError
+from sorter.inference.tile_sets import tiled
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.datasets import DataSet, read_data_set
+from sorter.sensing.rows import sources_of
 from sorter.sensing.scaling import widest_gap
-from sorter.sensing.tables import is_number
+from sorter.sensing.tables import refuse
+from sorter.sensing.wanted import Bands
 
 Readings = tuple[Pixels | None, tuple[Floats, Floats] | None, list[float]]
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COARSEST_ROUNDING = 0.25  # of the spread between rows; beyond it, different rows look alike
 
 
-def read_for(model: Model, path: Path, *, labelled: bool, target: str | None = None) -> DataSet:
-    """Read a data set as this model sees it, or say why the two do not fit."""
+def read_for(
+    model: Model, path: Path, *, labelled: bool, target: str | None = None, **how: Any
+) -> DataSet:
+    """Read a data set as this model sees it, or say why the two do not fit.
+
+    If `labelled`, the rows are as in training: tiles for a model of tiles, and a cube's pixels for
+    a model of classes. Whatever was left out or assumed is told on stderr.
+    """
     card = model.card
+    bands = Bands(model.wavelengths_nm, functools.partial(missing_bands, model))
     read = functools.partial(
         read_data_set,
         path,
@@ -33,23 +43,45 @@ def read_for(model: Model, path: Path, *, labelled: bool, target: str | None = N
         classes=bool(card.classes),
         inputs=card.inputs,
         process=card.process,
+        bands=bands if card.wavelengths_nm else None,
+        **how,
     )
-    # The wrong kind of data lacks the labels too, which is the lesser thing to be told.
-    data = read(labelled=False)
-    mistakes = []
+    tile_px = card.tile_px if labelled else None
+    try:
+        data = read(labelled=labelled, masks=bool(tile_px), pixels=labelled and bool(card.classes))
+    except BadInputError:
+        # The wrong kind of data lacks the labels too, which is the lesser thing to be told.
+        misfits = list[str]()
+        with suppress(BadInputError):
+            misfits = _misfits(model, path, read(labelled=False)) if labelled else []
+        refuse(misfits)
+        raise
+    refuse(_misfits(model, path, data))
+    data = (tiled(data, tile_px) if tile_px else data).only(*card.inputs)
+    if labelled and (strange := set(data.classes or []) - set(card.classes or [])):
+        allowed = f"{model.path} knows only {', '.join(card.classes or [])}"
+        raise BadInputError(mistake(path, str(data.target), sorted(strange), allowed))
+    if data.inputs != card.inputs:
+        data = data.noting(
+            f"{model.path.name} goes by the {data.inputs[0]} alone, as that is all there is"
+        )
+    tell(data.notes)
+    return data
+
+
+def _misfits(model: Model, path: Path, data: DataSet) -> list[str]:
+    card, mistakes = model.card, []
     if not (any if card.either_sensor else all)(kind in data.inputs for kind in card.inputs):
         allowed = f"{model.path} needs a {' and a '.join(card.inputs)} for each item"
         mistakes.append(mistake(path, "readings", " and ".join(data.inputs), allowed))
     if (nm := data.wavelengths_nm) is not None and (why := missing_bands(model, nm)):
         mistakes.append(mistake(path, "wavelengths_nm", (float(nm[0]), float(nm[-1])), why))
-    if labelled and (strange := set(data.classes or []) - set(card.classes or [])):
-        allowed = f"{model.path} knows only {', '.join(card.classes or [])}"
-        mistakes.append(mistake(path, str(data.target), sorted(strange), allowed))
-    if mistakes:
-        raise BadInputError(*mistakes)
-    if labelled and data.labels is None:
-        data = read(labelled=True)
-    return data.only(*card.inputs)
+    return mistakes
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
 def missing_bands(model: Model, wavelengths_nm: Floats) -> str | None:
@@ -66,8 +98,8 @@ def missing_bands(model: Model, wavelengths_nm: Floats) -> str | None:
 
 
 def marks_of(data: DataSet, model_nm: Sequence[float] | None) -> list[list[float]]:
-    """For `Card.marks`, with no more digits than the table had."""
-    if not model_nm or data.spectra is None or data.wavelengths_nm is None:
+    """For `Card.marks`, with no more digits than the table had. A cube's digest needs none."""
+    if not model_nm or data.spectra is None or data.wavelengths_nm is None or data.origins:
         return []
     marked_nm = np.array(model_nm)[np.linspace(0, len(model_nm) - 1, MARKS, dtype=int)]
     bands = np.abs(data.wavelengths_nm - marked_nm[:, None]).argmin(axis=1)
@@ -75,9 +107,15 @@ def marks_of(data: DataSet, model_nm: Sequence[float] | None) -> list[list[float
 
 
 def trained_rows(card: Card, data: DataSet) -> set[int]:
-    """The rows that shaped the model: exact copies, and spectra that differ only by rounding."""
-    known, data = set(card.trained_on), data.only(*card.inputs)
-    rows = {row for row in range(len(data)) if data.fingerprint(row) in known}
+    """The rows that shaped the model: exact copies, and spectra that differ only by rounding.
+
+    Either reading of a pair counts, and so does any part of a picture or a cube.
+    """
+    known = {source for each in card.trained_on for source in sources_of(each)}
+    data = data.only(*card.inputs)
+    rows = {
+        row for row in range(len(data)) if known.intersection(sources_of(data.fingerprint(row)))
+    }
     if not card.marks:
         return rows
     stored = np.array(sorted(card.marks))
@@ -114,34 +152,31 @@ def far_from_training(card: Card, values: Sequence[float | None]) -> str | None:
     )
 
 
+def doubts(card: Card, outputs: Sequence[Output]) -> Iterator[str]:
+    if unknown := sum(output.unknown for output in outputs):
+        yield f"warning: {unknown} of {len(outputs)} are unlike the training data: see `unknown`"
+    if warning := far_from_training(card, [output.value for output in outputs]):
+        yield warning
+
+
 def readings(data: DataSet, row: int) -> Readings:
     photo = data.photo(row) if data.has_photos else None
     spectrum = None if data.spectra is None else data.spectrum(row)
     return photo, spectrum, [float(values[row]) for values in data.process.values()]
 
 
-def judge_row(model: Model, name: str, given: Readings) -> Output:
+@contextmanager
+def judging(model: Model, name: str) -> Iterator[None]:
     try:
-        return model.judge(*given)
+        yield
     except ModelFailedError as error:
         raise BadInputError(f"{model.path}: cannot judge {name}: {error}") from None
 
 
+def judge_row(model: Model, name: str, given: Readings) -> Output:
+    with judging(model, name):
+        return model.judge(*given)
+
+
 def judge_rows(model: Model, data: DataSet) -> Iterator[Output]:
     return (judge_row(model, name, readings(data, row)) for row, name in enumerate(data.ids))
-
-
-def write_predictions(ids: Sequence[str], outputs: Sequence[Output], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    classes = outputs[0].label is not None
-    writer.writerow(["id", "prediction", "confidence"] if classes else ["id", "prediction"])
-    for name, output in zip(ids, outputs, strict=True):
-        if output.label is None:
-            writer.writerow([_as_text(name), f"{output.value:.7g}"])
-        else:
-            writer.writerow([_as_text(name), _as_text(output.label), f"{output.confidence:.4f}"])
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    return f"'{cell}" if cell.startswith(_STARTS_A_FORMULA) and not is_number(cell) else cell

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import MAX_BANDS
+from sorter.sensing.band_ends import spoilt_ends
 from sorter.sensing.tables import Table, refuse
 
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
@@ -40,8 +42,8 @@ def is_header(row: list[str]) -> bool:
     return len(numbers) >= 2 and 2 * sum(nm >= LOWEST_NM for nm in numbers) > len(numbers)
 
 
-def find_columns(table: Table, target: str | None = None) -> Columns:
-    """A column named as the `target` is given no other use."""
+def find_columns(table: Table, target: str | None = None, process: Sequence[str] = ()) -> Columns:
+    """A column named as the `target`, or as a `process` input, is given no other use."""
     bands, named, mistakes = dict[float, int](), dict[str, int](), []
     for column, header in enumerate(table.header):
         key, nm = f"column {column + 1}", wavelength_in(header)
@@ -57,16 +59,16 @@ def find_columns(table: Table, target: str | None = None) -> Columns:
         else:
             allowed = f"a wavelength is in nm, from {LOWEST_NM} to {HIGHEST_NM}"
             mistakes.append(mistake(table.path, key, header, allowed))
-    wanted = plain_name(target or "label")
+    wanted = {plain_name(name) for name in (target or "label", *process)}
 
     def take(spellings: tuple[str, ...]) -> int | None:
         found = [name for spelling in spellings for name in named if _letters(name) == spelling]
-        return next((named.pop(name) for name in found if name != wanted), None)
+        return next((named.pop(name) for name in found if name not in wanted), None)
 
     id_, group, file = take(_ID_NAMES), take(_GROUP_NAMES), take(_FILE_NAMES)
     among_bands = range(min(bands.values(), default=0), max(bands.values(), default=0))
     for name, column in named.items():
-        if (column in among_bands and name != wanted) or (
+        if (column in among_bands and name not in wanted) or (
             bands and _SPREADSHEET_ERROR.fullmatch(name)
         ):
             allowed = "lies among the wavelengths, so must be one, such as 900.5"
@@ -75,7 +77,8 @@ def find_columns(table: Table, target: str | None = None) -> Columns:
             )
     if len(bands) == 1 or len(bands) > MAX_BANDS:
         mistakes.append(mistake(table.path, "wavelengths", len(bands), f"from 2 to {MAX_BANDS}"))
-    refuse(mistakes)
+    known = {id_, group, file, *(named.get(name) for name in wanted)}
+    refuse(mistakes or spoilt_ends(table, bands, known))
     return Columns(id_, group, file, dict(sorted(bands.items())), named)
 
 
@@ -94,11 +97,13 @@ def find_target(table: Table, columns: Columns, target: str | None) -> int:
 
 def take_process(table: Table, columns: Columns, name: str, target: str | None) -> int:
     """Takes the column out of those that could be the target."""
-    if name not in columns.others or name == plain_name(target or "label"):
+    if (key := plain_name(name)) not in columns.others or key == plain_name(target or "label"):
         names = ", ".join(repr(table.header[c]) for c in list(columns.others.values())[:30])
-        allowed = f"must be a column of numbers other than the target; the table has {names}"
+        allowed = (
+            f"must be a column of numbers other than the target; the table has {names or 'none'}"
+        )
         raise BadInputError(mistake(table.path, "process input", name, allowed))
-    return columns.others.pop(name)
+    return columns.others.pop(key)
 
 
 def _letters(name: str) -> str:

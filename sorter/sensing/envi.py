@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import MAX_BANDS, Floats
+from sorter.sensing.band_ends import nearly_wavelength
 from sorter.sensing.columns import HIGHEST_NM, LOWEST_NM
 from sorter.sensing.tables import is_number, read_text
 
@@ -49,7 +50,8 @@ def read_wavelengths(path: Path) -> Floats:
     # Beside a decimal point, a comma can only be a separator.
     cells = [cell.partition(",")[0] if "." in cell else cell.rstrip(",") for cell in cells]
     cells = [cell for cell in cells if cell]
-    first = next((place for place, cell in enumerate(cells) if is_number(cell)), len(cells))
+    numbers = (n for n, cell in enumerate(cells) if is_number(cell) or nearly_wavelength(cell))
+    first = next(numbers, len(cells))
     if not 2 <= (count := len(cells) - first) <= MAX_BANDS:
         allowed = f"from 2 to {MAX_BANDS}, in an ENVI header or each at the start of its own line"
         raise BadInputError(mistake(path, "wavelengths", count, allowed))

@@ -12,7 +12,7 @@ from sorter.sensing.columns import find_columns, is_header, wavelength_in
 from sorter.sensing.jcamp import is_jcamp, read_jcamp
 from sorter.sensing.listings import check_last_number, find_listing, read_listing
 from sorter.sensing.series import Export, is_steady, names_axis, to_nm
-from sorter.sensing.tables import Table, is_number, parse_table, read_text
+from sorter.sensing.tables import Table, find_header, is_number, parse_table, read_text
 from sorter.sensing.workbooks import WORKBOOK_SUFFIXES, read_sheets
 
 _NEEDS = (
@@ -28,7 +28,7 @@ def read_export(path: Path, column: str | None = None) -> Export:
     sheets = read_sheets(path)
     if column in sheets:
         return _parse(path, sheets[column], None)
-    filled = [name for name, text in sheets.items() if find_listing(text) or _is_table(path, text)]
+    filled = [n for n, text in sheets.items() if runs_down(text) or find_header(text, _heads_bands)]
     if len(filled) > 1:
         raise BadInputError(
             f"{path}: the sheets {', '.join(map(repr, filled))} each hold spectra: name one with "
@@ -66,22 +66,12 @@ def _heads_bands(row: list[str]) -> bool:
     return not bare or (len(bands) >= _BARE_HEADER_BANDS and is_steady(np.array(bands)))
 
 
-def _is_table(path: Path, text: str) -> bool:
-    try:
-        return bool(parse_table(path, text, _heads_bands, _NEEDS))
-    except BadInputError:
-        return False
-
-
 def _by_row(table: Table, ended: bool) -> Export:
     # A time series leaves the columns of its times unnamed.
     header = [name or f"column {place + 1}" for place, name in enumerate(table.header)]
     columns = find_columns(table := replace(table, header=header))
     places = sorted(columns.bands.values())
     axis = np.array([wavelength_in(header[place]) for place in places])
-    corner = header[places[0] - 1] if places[0] else ""
-    # The corner may describe the values too: "axis: wavelength (nm) / data: absorbance".
-    label = re.split(r" / |\\", corner)[0] if names_axis(corner) else ""
     if not ended and places[-1] == len(header) - 1:
         check_last_number(table.path, table.lines[-1], table.rows[-1][places[0] :])
     naming = [place for place in (columns.id, columns.file) if place is not None]
@@ -89,4 +79,12 @@ def _by_row(table: Table, ended: bool) -> Export:
     given = table.texts(naming[0]) if naming else [""] * len(table.rows)
     names = [name or f"line {line}" for name, line in zip(given, table.lines, strict=True)]
     others = tuple(header[place] for place in sorted({*range(len(header))} - {*places}))
-    return Export(to_nm(table.path, axis, label), table.numbers(places), names, [], ended, others)
+    nm = to_nm(table.path, axis, axis_label(header, places[0]))
+    return Export(nm, table.numbers(places), names, [], ended, others)
+
+
+def axis_label(header: list[str], first_band: int) -> str:
+    """What the cell before a row of wavelengths says of them."""
+    corner = header[first_band - 1] if first_band else ""
+    # It may describe the values too: "axis: wavelength (nm) / data: absorbance".
+    return re.split(r" / |\\", corner)[0] if names_axis(corner) else ""

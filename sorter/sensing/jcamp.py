@@ -1,4 +1,4 @@
-"""Reads JCAMP-DX spectra whose numbers are written out in full."""
+"""Reads JCAMP-DX spectra."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
+from sorter.sensing.jcamp_packing import expanded, is_compressed
 from sorter.sensing.series import Export, check_order, choose, cut_short, to_nm
 from sorter.sensing.tables import is_number
 
@@ -57,14 +58,8 @@ def _points(path: Path, block: dict[str, str]) -> tuple[Floats, Floats]:
         return _number(path, f"##{key}", block.get(key, default))
 
     form, _, table = next(block[key] for key in _TABLES if key in block).partition("\n")
-    # Where commas are decimal, something else has to part the numbers.
-    decimal_commas = "." not in table and re.search(r"\d,\d+,?[ \t;]+[-+]?\d+,\d", table)
-    apart = _APART + (r"|,(?!\d)" if decimal_commas else "|,")
-    rows = [
-        [_number(path, "point", cell) for cell in cells]
-        for line in table.splitlines()
-        if (cells := list(filter(None, re.split(apart, line))))
-    ]
+    is_packed = "++" in form and is_compressed(table)
+    rows = expanded(path, table) if is_packed else _written_out(path, table)
     if "++" in form:  # each line has one X, and then the Ys that follow from it
         values = np.array([value for row in rows for value in row[1:]])
         axis = np.linspace(stated("FIRSTX"), stated("LASTX"), len(values))
@@ -77,7 +72,18 @@ def _points(path: Path, block: dict[str, str]) -> tuple[Floats, Floats]:
     return to_nm(path, axis, block.get("XUNITS", "")), values * stated("YFACTOR", "1")
 
 
+def _written_out(path: Path, table: str) -> list[list[float]]:
+    # Where commas are decimal, something else has to part the numbers.
+    decimal_commas = "." not in table and re.search(r"\d,\d+,?[ \t;]+[-+]?\d+,\d", table)
+    apart = _APART + (r"|,(?!\d)" if decimal_commas else "|,")
+    return [
+        [_number(path, "point", cell) for cell in cells]
+        for line in table.splitlines()
+        if (cells := list(filter(None, re.split(apart, line))))
+    ]
+
+
 def _number(path: Path, key: str, cell: str) -> float:
     if is_number(cell) and abs(value := float(cell.replace(",", ".").replace("−", "-"))) < 1e30:
         return value
-    raise BadInputError(mistake(path, key, cell, "must be a plain number: export uncompressed"))
+    raise BadInputError(mistake(path, key, cell, "must be a number"))

@@ -19,6 +19,7 @@ _UNITS = {
     "bx": "°Bx", "μm": "µm",
 }  # fmt: skip
 _MEASURE = re.compile(r"(.*\d)\s*(\D+)")
+_ANY_MEASURE = re.compile(r"([-+−]?[\d.,]++(?:[eE][-+]?\d+)?+)\s*((?:[^\W\d_]|[%‰°℃]).*)")
 
 
 def unit_of(target: str) -> str:
@@ -63,9 +64,27 @@ def _read_numbers(table: Table, column: int) -> list[float]:
         measures, allowed = list(map(_measure, cells)), f"must be a number in {unit}, like the rest"
         odd = [row for row, (_, own) in enumerate(measures) if own != unit]
         refuse([table.mistake(row, column, allowed) for row in odd])
-        bare = [[number] for number, _ in measures]
-        table, column = replace(table, header=[table.header[column]], rows=bare), 0
-    numbers: list[float] = table.numbers([column])[:, 0].tolist()
+        cells = [number for number, _ in measures]
+    return _as_numbers(table, column, cells)
+
+
+def read_process(table: Table, column: int) -> list[float]:
+    """A process input may be in any unit, such as °C or kg/m3, if that is the same throughout."""
+    cells = table.texts(column)
+    matches = [_ANY_MEASURE.fullmatch(cell) for cell in cells]
+    units = [match[2] if match else "" for match in matches]
+    unit = Counter(units).most_common(1)[0][0]
+    allowed = f"must be a number {f'in {unit}' if unit else 'with no unit'}, like the rest"
+    wrong = {row: allowed for row, own in enumerate(units) if own != unit}
+    wrong |= {row: "every row needs this process input" for row, c in enumerate(cells) if not c}
+    refuse([table.mistake(row, column, wrong[row]) for row in sorted(wrong)])
+    bare = [match[1] if match else cell for match, cell in zip(matches, cells, strict=True)]
+    return _as_numbers(table, column, bare)
+
+
+def _as_numbers(table: Table, column: int, cells: list[str]) -> list[float]:
+    alone = replace(table, header=[table.header[column]], rows=[[cell] for cell in cells])
+    numbers: list[float] = alone.numbers([0])[:, 0].tolist()
     return numbers
 
 

@@ -22,7 +22,7 @@ from sorter.sensing.series import (
     names_axis,
     to_nm,
 )
-from sorter.sensing.tables import DELIMITERS, Table, filled_rows, is_number, refuse
+from sorter.sensing.tables import DELIMITERS, Table, filled_rows, is_number, refuse, trimmed
 
 _START_WITHIN_LINES = 500
 _UNIT = re.compile(r"[(\[].*[)\]]|nm|[uµμ]m|[-%]|counts|a\.?u\.?|", re.IGNORECASE)
@@ -173,6 +173,8 @@ def _rows(lines: list[str], delimiter: str, start: int = 0) -> Iterator[Row]:
     for number, line in enumerate(lines[start:], start + 1):
         if delimiter == " ":
             cells = [quoted or bare for quoted, bare in _SPACED_CELL.findall(line.strip("\x1a"))]
+        elif '"' not in line:  # far quicker than a CSV reader for each line
+            cells = trimmed(line.split(delimiter))
         else:
             try:
                 cells = next(filled_rows(line, delimiter), (0, []))[1]

@@ -1,4 +1,4 @@
-"""Finds photo files and reads them as upright 8-bit RGB."""
+"""Reads photos as upright 8-bit RGB."""
 
 import os
 import re
@@ -29,29 +29,9 @@ def is_sidecar(name: str, of_photos: bool) -> bool:
     return suffix in _SIDECARS or (suffix in (".txt", ".csv") if of_photos else stem in _NOTES)
 
 
-def find_photos(folder: Path) -> Iterator[Path]:
-    """Every photo in and below a folder, in order of name."""
-    return find_readings(folder, photos=True)
-
-
-def find_readings(folder: Path, photos: bool) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise BadInputError(f"{error.filename}: cannot list the folder: {error.strerror}")
-
-    visited = set[Path]()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:  # a link that leads in a circle
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for name in sorted(files):
-            if not name.startswith((".", "~$")) and not is_sidecar(name, photos):
-                yield Path(parent, name)
-
-
 def read_photo(path: Path) -> Pixels:
-    with _opened(path) as stored:
+    with opened(path) as stored:
+        _check_depth(path, stored)
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, where it should scale
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
@@ -63,13 +43,14 @@ def read_photo(path: Path) -> Pixels:
 
 def check_photo(path: Path) -> None:
     """Raise what `read_photo` would, at less cost."""
-    with _opened(path) as image:
+    with opened(path) as image:
+        _check_depth(path, image)
         image.draft(None, (1, 1))
         image.load()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     too_large = f"a photo has at most {MAX_PHOTO_PIXELS:,} pixels"
     try:
         if not path.is_file():
@@ -81,11 +62,6 @@ def _opened(path: Path) -> Iterator[Image.Image]:
                 raise BadInputError(mistake(path, "size", image.size, too_large))
             if image.mode == "F":
                 raise BadInputError(mistake(path, "pixels", "float", "must have 8 or 16 bits"))
-            if _is_unscaled(image):
-                raise BadInputError(
-                    f"{path}: a 16-bit photo with no value above 4095 is nearly black: "
-                    "if it holds 10- or 12-bit data, save it as 8 bits or scaled to 16"
-                )
             yield image
     except Image.DecompressionBombError:
         raise BadInputError(f"{path}: too large: {too_large}") from None
@@ -93,6 +69,14 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise BadInputError(f"{path}: not a photo: allowed are {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise BadInputError(f"{path}: cannot read the photo: {error}") from None
+
+
+def _check_depth(path: Path, image: ImageFile.ImageFile) -> None:
+    if _is_unscaled(image):
+        raise BadInputError(
+            f"{path}: a 16-bit photo with no value above 4095 is nearly black: "
+            "if it holds 10- or 12-bit data, save it as 8 bits or scaled to 16"
+        )
 
 
 def _is_unscaled(image: ImageFile.ImageFile) -> bool:

@@ -43,6 +43,12 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
+def quantity_in(name: str) -> str:
+    """What a column's name says that it holds; nothing, if it is named after its sample."""
+    matches = (words.search(folded(name)) for words in _PREFERRED)
+    return next((match[0] for match in matches if match), "")
+
+
 def names_axis(header: str) -> bool:
     named = any(words.search(folded(header)) for words in (_AXIS, _WAVENUMBERS, _MICROMETRES))
     return named and wavelength_in(header) is None  # "900 nm" is a point on one

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
+
+IsHeader = Callable[[list[str]], bool]
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_ROWS = 200_000
@@ -47,8 +50,7 @@ class Table:
 
     def numbers(self, columns: Sequence[int], mark: str | None = None) -> Floats:
         """Rows x columns, with one decimal mark throughout."""
-        cells = [[row[column] for column in columns] for row in self.rows]
-        flat = list(itertools.chain.from_iterable(cells))
+        flat = [row[column] for row in self.rows for column in columns]
         mark = mark or self.decimal_mark(flat)
         if (mark != "." or self.delimiter != ",") and (first := _thousands(flat, mark)) is not None:
             allowed = (
@@ -57,7 +59,7 @@ class Table:
             )
             row, place = divmod(first, len(columns))
             raise BadInputError(self.mistake(row, columns[place], allowed))
-        values = np.array([[_to_number(cell, mark) for cell in row] for row in cells])
+        values = _to_numbers(flat, mark).reshape(len(self.rows), len(columns))
         wrong = ~(np.abs(values) <= _LARGEST_NUMBER)
         bad = [
             (row, int(wrong[row].argmax())) for row in np.flatnonzero(wrong.any(axis=1)).tolist()
@@ -87,17 +89,28 @@ def refuse(mistakes: Sequence[str]) -> None:
         raise BadInputError(*shown)
 
 
+@contextmanager
+def gathering(mistakes: list[str]) -> Iterator[None]:
+    """Keeps a step's mistakes, so that they can all be told at once."""
+    try:
+        yield
+    except BadInputError as error:
+        mistakes.extend(error.mistakes)
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.replace("−", "-")))
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Table:
+def read_table(path: Path, is_header: IsHeader, needs: str) -> Table:
     """Read from the first row that passes `is_header`; `needs` tells the user what that takes."""
     return parse_table(path, read_text(path, MAX_TABLE_BYTES), is_header, needs)
 
 
-def parse_table(path: Path, text: str, is_header: Callable[[list[str]], bool], needs: str) -> Table:
-    delimiter, header_line, header = _find_header(path, text, is_header, needs)
+def parse_table(path: Path, text: str, is_header: IsHeader, needs: str) -> Table:
+    if not (found := find_header(text, is_header)):
+        raise BadInputError(mistake(path, "header", text.strip()[:200].partition("\n")[0], needs))
+    delimiter, header_line, header = found
     rows, lines, mistakes = [], [], []
     try:
         for line, row in filled_rows(text, delimiter):
@@ -130,6 +143,16 @@ def _thousands(cells: list[str], mark: str) -> int | None:
     if not any(cell.lstrip("+-").isdecimal() for cell in cells):
         return None
     return next((place for place, cell in enumerate(cells) if mark in cell), None)
+
+
+def _to_numbers(cells: list[str], mark: str) -> Floats:
+    """NaN for a cell that is none. Most tables have no such cell, and take the quick way."""
+    joined = "\0".join(cells)
+    if "_" not in joined and (mark == "." or "." not in joined):
+        with suppress(ValueError):
+            plain = cells if mark == "." else joined.replace(mark, ".").split("\0")
+            return np.fromiter(map(float, plain), float, len(cells))
+    return np.array([_to_number(cell, mark) for cell in cells])
 
 
 def _to_number(cell: str, mark: str) -> float:
@@ -166,16 +189,19 @@ def filled_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number and without empty cells at its end."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        row = [cell.strip() for cell in cells]
-        while row and row[-1] in ("", "\x1a"):
-            row.pop()
-        if row:
+        if row := trimmed(cells):
             yield reader.line_num, row
 
 
-def _find_header(
-    path: Path, text: str, is_header: Callable[[list[str]], bool], needs: str
-) -> tuple[str, int, list[str]]:
+def trimmed(cells: list[str]) -> list[str]:
+    row = list(map(str.strip, cells))
+    while row and row[-1] in ("", "\x1a"):
+        row.pop()
+    return row
+
+
+def find_header(text: str, is_header: IsHeader) -> tuple[str, int, list[str]] | None:
+    """The delimiter, the line and the cells."""
     found = []
     for delimiter in DELIMITERS:
         try:
@@ -183,8 +209,5 @@ def _find_header(
         except csv.Error:  # with the wrong delimiter, a long line is one over-long cell
             continue
         found += [(delimiter, line, row) for line, row in top if is_header(row)][:1]
-    if not found:
-        first = text.strip()[:200].partition("\n")[0]
-        raise BadInputError(mistake(path, "header", first, needs))
     # The highest header wins, and a lone cell only if no delimiter splits its line.
-    return min(found, key=lambda header: (header[1], len(header[2]) == 1))
+    return min(found, key=lambda header: (header[1], len(header[2]) == 1), default=None)

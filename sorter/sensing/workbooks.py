@@ -16,11 +16,8 @@ MAX_CELLS = 4_000_000
 
 def read_sheets(path: Path) -> dict[str, str]:
     """Each visible sheet, by its name."""
-    try:
-        import openpyxl
-    except ImportError:
-        remedy = 'in the folder of sorter\'s source, run: pip install ".[folder]"'
-        raise BadInputError(f"{path}: a workbook needs openpyxl: {remedy}") from None
+    import openpyxl  # slow to import, and seldom needed
+
     sheets, cells = {}, 0
     try:
         with zipfile.ZipFile(path) as archive:

@@ -1,5 +1,6 @@
 import shutil
 
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -146,3 +147,81 @@ def test_cells_give_the_unit_only_if_all_share_it(tmp_path):
 def test_target_may_have_a_name_that_would_mean_id(tmp_path):
     (tmp_path / "spectra.csv").write_text("Sample,900,901\ncoal,1,2\n")
     assert read_data_set(tmp_path, "sample").labels == ["coal"]
+
+
+def test_listing_skips_system_files_and_circular_links_but_not_strange_formats(beans):
+    for name in (".DS_Store", "good/._1.png", "good/Thumbs.db", "README.md"):
+        (beans / name).touch()
+    (beans / "good/again").symlink_to(beans)
+    data = read_data_set(beans)
+    assert (len(data), data.notes) == (3, ())
+    (beans / "good/3.heic").touch()
+    with pytest.raises(BadInputError, match=r"3\.heic: not a photo"):
+        read_data_set(beans)
+
+
+def test_files_of_other_kinds_in_class_folders_are_named(beans):
+    for name in ("good/1.txt", "bad/scan.jdx", "bad/1.json"):
+        (beans / name).touch()
+    (note,) = read_data_set(beans).notes
+    assert note.endswith("not photos: 'bad/1.json', 'bad/scan.jdx', 'good/1.txt'")
+
+
+def test_photos_that_the_table_leaves_out_are_named(beans):
+    (beans / "labels.csv").write_text("file,label\ngood/1.png,a\n")
+    (note,) = read_data_set(beans).notes
+    assert note.endswith("does not list them: 'bad/1.png', 'good/2.PNG'")
+
+
+def test_table_may_name_a_file_in_another_case_or_form(beans):
+    (beans / "bad/1.png").rename(beans / "bad/Abi\u0302me\u0301 李.png")
+    (beans / "labels.csv").write_text(
+        "file,label\nBAD/abîmé 李.PNG,a\nGood\\2.png,b\n./good/1.png,b"
+    )
+    data = read_data_set(beans)
+    assert ([data.photo(row).max() for row in range(3)], data.notes) == ([0, 2, 1], ())
+
+
+def test_name_that_fits_two_files_but_for_case_is_not_guessed_at(beans):
+    shutil.copy(beans / "bad/1.png", beans / "good/2.png")
+    (beans / "labels.csv").write_text("file,label\ngood/2.Png,a\n")
+    with pytest.raises(BadInputError, match="no such photo"):
+        read_data_set(beans)
+
+
+def test_folder_may_have_its_table_as_a_workbook_or_with_tabs(beans):
+    book = openpyxl.Workbook()
+    book.active.append(["Taken on Monday"])
+    sheet = book.create_sheet("Beans")
+    for row in (["file", "grade"], ["bad/1.png", 2], ["good/1.png", 1], ["good/2.PNG", 1]):
+        sheet.append(row)
+    book.save(beans / "Labels.XLSX")
+    data = read_data_set(beans)
+    assert (data.name, data.labels) == ("beans", ["2", "1", "1"]) and "'Sheet'" in data.notes[0]
+    (beans / "spectra.tsv").write_text("label\t900\t901\na\t1\t2\n")
+    data = read_data_set(beans)
+    assert data.spectra.tolist() == [[1, 2]] and "'Labels.XLSX'" in data.notes[0]
+
+
+def gauged(beans, *cells):
+    rows = [f"{n},{cell},{n.count('o')}.5" for n, cell in zip(PHOTOS, cells, strict=True)]
+    (beans / "labels.csv").write_text("\n".join(["file,浓度（g/L）,灰分", *rows]), "utf-8")
+    return read_data_set(beans, process=["浓度（g/L）"])
+
+
+PHOTOS = "bad/1.png", "good/1.png", "good/2.PNG"
+
+
+@pytest.mark.parametrize("unit", ["", " g/L", "%", " kg/m3", "℃", "克/升"])
+def test_process_input_is_read_in_any_unit_and_is_no_target(beans, unit):
+    data = gauged(beans, *(number + unit for number in ("20", "32.5", "4e1")))
+    assert (data.target, data.labels) == ("灰分", [0.5, 2.5, 2.5])
+    assert data.subset([2, 1]).process["浓度（g/L）"].tolist() == [40, 32.5]
+
+
+@pytest.mark.parametrize(
+    ("cell", "says"), [("", "every row needs"), ("3 mg/L", "in g/L"), ("3", "in g/L")]
+)
+def test_process_input_that_is_missing_or_in_another_unit_is_named(beans, cell, says):
+    with pytest.raises(BadInputError, match=f"line 3, column 浓度.*{says}"):
+        gauged(beans, "1 g/L", cell, "2 g/L")

@@ -75,7 +75,7 @@ def test_calibration_list_gives_its_first_column_in_file_order(tmp_path, text):
     assert read_wavelengths(path).tolist() == [600.5, 400.25]
 
 
-@pytest.mark.parametrize("text", ["1 400.5\n2 403.1\n", "400\nlost\n406\n", ""])
+@pytest.mark.parametrize("text", ["1 400.5\n2 403.1\n", "400\nlost\n406\n", "4OO\n403\n406", ""])
 def test_calibration_list_that_is_not_of_wavelengths_is_refused(tmp_path, text):
     (path := tmp_path / "pack.wls").write_text(text)
     with pytest.raises(BadInputError, match="wavelength"):

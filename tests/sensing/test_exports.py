@@ -30,6 +30,7 @@ JCAMP = "##TITLE= {}\n##JCAMP-DX= 5 $$ a note\n##XUNITS= NANOMETERS\n##NPOINTS= 
 POINTS = "##XYPOINTS= (XY..XY)\n" + rows("{nm}, {v}")
 PACKED = f"##FIRSTX={NM[0]}\n##LASTX={NM[-1]}\n##YFACTOR=0.125\n##XYDATA=(X++(Y..Y))\n"
 PACKED += "400 9 17 25 33 41 49\n460 57+65+73 81,89 97\n"
+STEPS = PACKED[: PACKED.index("400 9")] + "400IQW\n450D9QX\n510I7\n"
 WIDE = f"Title\nSample,{','.join(map(str, NM))},Serial\nK1,{','.join(map(str, VALUES))},N1\n"
 FORMS = {
     "bare": rows(),
@@ -47,6 +48,7 @@ FORMS = {
     "jcamp": JCAMP.format("dark", POINTS.replace("1.125", "0")) + JCAMP.format("mine", POINTS),
     "jcamp, decimal comma": JCAMP.format("a", POINTS.replace(".125", ",125")),
     "jcamp, even steps": JCAMP.format("a", PACKED).replace("\n", "\r"),
+    "jcamp, compressed": JCAMP.format("a", STEPS),
     "row": WIDE,
     "bare row": f"{';'.join(map(str, NM))}\n{';'.join(map(str, VALUES))}\n",
 }
@@ -66,6 +68,20 @@ def read(tmp_path):
 def test_every_form_gives_the_same_spectrum(read, form, encoding):
     export = read(FORMS[form], encoding=encoding)
     assert (export.wavelengths_nm.tolist(), export.spectra.tolist()) == (NM, [VALUES])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "400A0A0A0a2a2@CCCCCC",
+        "400 A0Ua2T@\n460 CX",
+        "400A0%Tk2%J2L\n460C%W",
+        "400 1.0E1 1.0E+1 10 -12-1.2e+01 0 3 3 3 3 3 3",
+    ],
+)
+def test_each_kind_of_jcamp_compression_gives_the_same_values(read, table):
+    export = read(JCAMP.format("a", PACKED[: PACKED.index("400 9")] + table + "\n"))
+    assert (export.spectra[0] * 8).tolist() == [10, 10, 10, -12, -12, 0, *[3] * 6]
 
 
 def test_column_is_chosen_by_its_name_or_by_the_user(read):
@@ -106,7 +122,9 @@ def test_table_with_numbered_rows_is_not_taken_for_a_listing(read):
         (AVANTES[:-12], "cut short: line 16 has fewer cells"),
         (JCAMP.format("a", POINTS)[:-8], "cut short: ##END"),
         (JCAMP.format("a", POINTS.replace("400.125, 1.125\n", "")), "NPOINTS"),
-        (JCAMP.format("a", PACKED.replace("9 17", "I J")), "uncompressed"),
+        (JCAMP.format("a", PACKED.replace("9 17", "9 ?")), "must be a number"),
+        (JCAMP.format("a", STEPS.replace("450D9", "450D8")), "must repeat the last value"),
+        (JCAMP.format("a", STEPS.replace("QW", "Qs99999")), "up to 16,384"),
         (WIDE.replace(",Serial", "").replace("5,N1\n", ""), "cut short: line 3 stops within"),
         (rows() + "\0" * 40, "NUL"),
         (rows().replace("\t1.125", "\tNaN"), "line 1, column column 2 = 'NaN'"),
@@ -192,6 +210,23 @@ def test_data_set_refuses_an_export_unlike_the_first(scans, text, said):
     (scans / "rock/d.txt").write_text(text)
     with pytest.raises(BadInputError, match=f"d.txt: .*{said}"):
         read_data_set(scans)
+
+
+def test_exports_may_each_name_their_column_after_their_sample(tmp_path):
+    for name in ("white wine", "red"):
+        (tmp_path / f"{name}.jdx").write_text(JCAMP.format(name, POINTS))
+    assert read_data_set(tmp_path, labelled=False).spectra.tolist() == [VALUES] * 2
+
+
+def test_data_set_takes_the_column_that_is_named(tmp_path):
+    (tmp_path / "a.txt").write_text(AVANTES)
+    assert read_data_set(tmp_path, labelled=False, column="dark").spectra[0, 0] == 700
+
+
+def test_one_photo_among_exports_is_named_and_does_not_displace_them(scans):
+    (scans / "rock/bench.jpg").touch()
+    data = read_data_set(scans)
+    assert len(data) == 3 and "'rock/bench.jpg'" in data.notes[0]
 
 
 @needs_shared

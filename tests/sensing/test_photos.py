@@ -5,7 +5,7 @@ from PIL import Image
 
 from sorter.core.errors import BadInputError
 from sorter.sensing import photos
-from sorter.sensing.photos import check_photo, find_photos, read_photo
+from sorter.sensing.photos import check_photo, read_photo
 
 
 @pytest.mark.parametrize(
@@ -53,13 +53,6 @@ def test_photo_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(photos, limit, 10)
     with pytest.raises(BadInputError, match="at most 10"):
         read_photo(tmp_path / "a.png")
-
-
-def test_listing_skips_system_files_and_circular_links_but_not_strange_formats(tmp_path):
-    for name in ("b.JPG", "a.heic", ".DS_Store", "._b.JPG", "Thumbs.db", "notes.txt"):
-        (tmp_path / name).touch()
-    (tmp_path / "again").symlink_to(tmp_path)
-    assert [path.name for path in find_photos(tmp_path)] == ["a.heic", "b.JPG"]
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])

@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 from sorter.core.errors import BadInputError
 from sorter.sensing import tables
 from sorter.sensing.datasets import read_data_set
+from sorter.sensing.exports import read_export
 
 CLEAN = "id,group,label,900.5,1000,1100\na,g1,coal,0.25,-0.5,1.125\nb,g2,gangue,0.75,0.5,2.125\n"
 
@@ -98,6 +101,51 @@ def test_commas_that_may_mark_thousands_are_not_guessed_at(tmp_path):
 )
 def test_malformed_table_is_refused_with_the_cause(tmp_path, text, says):
     assert says in refusal(tmp_path, text)
+
+
+def wide(place, name, rows=6, before="label,"):
+    """Twenty bands, one of them renamed."""
+    header = [str(900 + 10 * n) for n in range(20)]
+    header[place] = name
+    body = [[0.11 * row + 0.01 * band + 0.2 for band in range(20)] for row in range(rows)]
+    lines = ["a," * bool(before) + ",".join(f"{x:.4f}" for x in row) for row in body]
+    return "\n".join([before + ",".join(header), *lines, ""])
+
+
+@pytest.mark.parametrize("place", [0, -1])
+@pytest.mark.parametrize("read_as", [read_data_set, read_export])
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        *(
+            (name, 1)
+            for name in ("9OO", "l090", "900.5.", "1090?", "-900", "900 mm", "#NAME", "109")
+        ),
+        *((name, 6) for name in ("lost", "Column1", "18-Jun", "10900")),
+    ],
+)
+def test_spoilt_first_or_last_wavelength_is_named(tmp_path, read_as, place, name, rows):
+    (tmp_path / "t.csv").write_text(wide(place, name, rows))
+    with pytest.raises(BadInputError, match=re.escape(f"column {place % 20 + 2} = {name!r}")):
+        read_as(tmp_path / "t.csv")
+
+
+def test_first_band_with_no_name_is_not_taken_for_row_numbers(tmp_path):
+    assert "column 1 = ''" in refusal(tmp_path, wide(0, "", 1, before=""), labelled=False)
+
+
+def test_number_beside_the_bands_is_a_target_if_unlike_them_or_if_named(tmp_path):
+    text = wide(0, "d50", before="")
+    assert read(tmp_path, text, target="d50").target == "d50"
+    assert read(tmp_path, text.replace("\n0.", "\n7.")).target == "d50"
+
+
+def test_table_in_wavenumbers_gives_what_inspect_gives(tmp_path):
+    data = read(tmp_path, "label,Wavenumber,4000,5000,8000\na,s1,1,2,3\n")
+    assert (data.wavelengths_nm.tolist(), data.spectra.tolist()) == (
+        [1250, 2000, 2500],
+        [[3, 2, 1]],
+    )
 
 
 def test_mistakes_come_together_but_no_more_than_a_screenful(tmp_path):
