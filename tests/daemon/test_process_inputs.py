@@ -10,7 +10,7 @@ import pytest
 
 from sorter.config.process import ProcessInput
 from sorter.core.errors import BadInputError
-from sorter.core.record import AlarmRecord
+from sorter.core.record import AlarmRecord, ModeRecord
 from sorter.core.units import SECOND
 from sorter.daemon import gauges
 from sorter.daemon.control_socket import ask
@@ -100,10 +100,11 @@ def test_first_measurement_waits_for_a_slow_meter_and_a_failed_one_costs_items(t
     for _ in range(50):
         video.write(slurry.photo(0)[..., ::-1].copy())
     video.release()
-    warm = threading.Event()
+    answered_ns = []
 
     def answer(now, request):
-        warm.wait(1.9)
+        time.sleep(0.3 * (not answered_ns))
+        answered_ns.append(time.monotonic_ns())
         return tenths, now
 
     with meter(answer) as link:
@@ -113,14 +114,15 @@ def test_first_measurement_waits_for_a_slow_meter_and_a_failed_one_costs_items(t
         edits += [("left_px", "#"), ("top_px", "#"), ("= 320", "= 128"), ("= 320", "= 128")]
         edited(line, "tailings", edits)
         with running(line):
-            warm.set()
             wait(lambda: (ask(line / "control.sock", "status")["latest"] or {}).get("grade"))
             changed_ns, tenths[0] = time.monotonic_ns(), 9999
             wait(lambda: any(e.reason == "no_process_value" for e in items(line)[-1:]))
             status = ask(line / "control.sock", "status")
+    records = list(read_records(line / FILE_NAME))
+    assert all(each.now > answered_ns[0] for each in records if isinstance(each, ModeRecord))
     early = [each for each in items(line) if each.now < changed_ns]
     assert "no_process_value" not in [each.reason for each in early]
     assert all(each.process == {NAME: 45.5} for each in early if each.grade)
     assert (status["process"], status["latest"]["ordered"]) == ({NAME: None}, "end")
-    alarms = [each for each in read_records(line / FILE_NAME) if isinstance(each, AlarmRecord)]
+    alarms = [each for each in records if isinstance(each, AlarmRecord)]
     assert [each.detail for each in alarms].count("it is outside its range, 5 to 150") == 1

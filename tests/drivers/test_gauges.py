@@ -60,11 +60,11 @@ def test_each_type_table_and_word_order_is_decoded(kind):
 
 def test_late_reply_is_not_taken_for_the_next_register():
     def answer(now, request):
-        return [request.address], now + 450 * MS * (request.address == 1)
+        return [request.address], now + (650 if request.address == 1 else 100) * MS
 
     with meter(answer, RtuSlave) as link:
         with contextlib.suppress(OSError):
-            gauge("modbus", **link, register=1, timeout_ms=300).read()
+            gauge("modbus", **link, register=1, timeout_ms=550).read()
         assert gauge("modbus", **link, register=2, timeout_ms=2000).read().value == 2
 
 
