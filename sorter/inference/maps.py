@@ -51,7 +51,8 @@ def drawn(picture: Pixels, output: Output) -> Pixels:
     for n, (name, share) in enumerate(output.shares.items()):
         top = _ROW_PX // 2 + n * _ROW_PX
         page[top : top + 20, width + 12 : width + 32] = colours[n]
-        text, corner = f"{share:.1f}%  {name}", (width + 42, top + 16)
+        # Numbered, as the font lacks some scripts.
+        text, corner = f"{n + 1}. {name}: {share:.1f}%", (width + 42, top + 16)
         cv2.putText(page, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.6, (0, 0, 0), 1, cv2.LINE_AA)
     return page
 

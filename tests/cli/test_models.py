@@ -18,7 +18,9 @@ PLUMS = Path(presets.__file__).parent / "plums"
 
 
 @pytest.fixture
-def sorter(monkeypatch, capsys):
+def sorter(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)  # where `evaluate` leaves its report
+
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sorter", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
@@ -63,23 +65,22 @@ main()
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def test_evaluate_tells_training_rows_from_unseen_ones_and_plots(sorter, table, tmp_path):
+def test_evaluate_tells_training_rows_from_unseen_ones(sorter, table, tmp_path):
     model, some = tmp_path / "new" / "m.onnx", saved(table[:20], tmp_path, "some.csv")
     status, out, err = sorter("train", some, "--out", model, "--arch", "ridge", "--json")
     assert (status, json.loads(out)["trained_on"]) == (0, 20)
     assert "fold 5 of 5" in err
-    _, out, _ = sorter("evaluate", model, saved(table, tmp_path), "--json", "--plots", tmp_path)
+    _, out, _ = sorter("evaluate", model, saved(table, tmp_path), "--json")
     report = json.loads(out)
     assert (report["trained_on"], report["unseen"]["rows"], report["all"]["rows"]) == (20, 10, 30)
     assert report["latency_ms"].keys() == {"p50", "p99", "max", "bare_model"}
-    assert [Image.open(plot).format for plot in report["plots"]] == ["PNG", "PNG"]
 
 
 def test_evaluate_reports_classes_in_words(sorter, photos, tmp_path):
-    status, out, _ = sorter("evaluate", PLUMS / "defects.onnx", photos, "--plots", tmp_path)
+    status, out, _ = sorter("evaluate", PLUMS / "defects.onnx", photos)
     assert status == 0
     assert "accuracy: 1.0" in out
-    assert (tmp_path / "predictions.png").is_file()
+    assert (tmp_path / "defects-on-plums.html").is_file()
 
 
 def test_predict_gives_what_the_line_gives_in_input_order_without_labels(sorter, table, tmp_path):
@@ -118,13 +119,6 @@ def test_missing_extra_gets_the_install_command(photos, tmp_path):
     assert 'pip install "FILE.whl[train]"' in done.stderr
 
 
-def test_evaluate_needs_an_extra_only_for_plots(photos, tmp_path):
-    extras = ["torch", "sklearn", "scipy", "onnx", "matplotlib"]
-    command = "evaluate", PLUMS / "defects.onnx", photos
-    assert without(extras, *command).returncode == 0
-    assert "extra `spectra`" in without(extras, *command, "--plots", tmp_path).stderr
-
-
 def test_gap_in_the_bands_is_refused_but_a_coarser_instrument_is_not(sorter, table, tmp_path):
     nm = table.columns[:-1]
     for kept, low, high in [([*nm[:30], *nm[60:]], nm[29], nm[60]), (nm[[0, -1]], nm[0], nm[-1])]:
@@ -156,7 +150,7 @@ def test_train_says_what_it_ignores_and_how_it_splits(sorter, table, tmp_path, c
     path = saved(table.assign(**{column: list("abcde") * 6}), tmp_path)
     options = "--out", tmp_path / "m.onnx", "--arch", "ridge", "--target", "ssc_percent"
     _, out, err = sorter("train", path, *options)
-    assert f"cross-validation by {by}" in out
+    assert f"cross-validation, by {by}" in out
     assert ("no `group` column" in err) == ("ignoring the columns 'Tree'" in err) == (by == "row")
 
 
