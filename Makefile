@@ -1,22 +1,33 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
+IDLE = chrt --idle 0
 
-.PHONY: demo test lint models docs
+# The tests start hundreds of processes, each of which would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-computing test-real-time lint models docs
 
 # The demo has a small environment of its own, so that it never waits for torch.
 demo: .venv-demo/installed
 	.venv-demo/bin/sorter demo $(PRESET)
 
-# Tests that run against the clock come last, one at a time.
+# Tests that run against the clock go one at a time, and mostly wait. The rest run meanwhile, and
+# give way to them at once.
 test: .venv/installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest -m computing -n auto --maxprocesses 4 --dist worksteal
-	.venv/bin/pytest -m "not computing"
+	$(MAKE) --jobs --keep-going --output-sync $(BESIDE) test-computing test-real-time
+	.venv/bin/pytest -m alone
+
+test-computing: .venv/installed
+	OMP_NUM_THREADS=1 $(IDLE) .venv/bin/pytest -m computing -n auto --maxprocesses 4 --dist worksteal
+
+test-real-time: .venv/installed
+	.venv/bin/pytest -m "not computing and not alone"
 
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+	$(IDLE) .venv/bin/mypy
+	$(IDLE) .venv/bin/lint-imports
 
 # Retrains the presets' models on rendered items.
 models: .venv/installed
@@ -33,5 +44,5 @@ docs: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/python $(PIP) -e ".[dev]"
+	.venv/bin/python $(PIP) --no-compile -e ".[dev]"
 	touch $@

@@ -84,7 +84,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_wheel_in_a_new_environment_shows_the_demo_in_a_terminal(tmp_path):
+def test_wheel_in_a_new_environment_shows_the_real_daemon_in_a_terminal(tmp_path):
     python = tmp_path / "venv" / "bin" / "python"
     run = subprocess.check_call
     run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT])
