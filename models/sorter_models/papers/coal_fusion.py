@@ -1,0 +1,92 @@
+"""The coal paper's fusion: its two branches' features side by side, and one classifier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sorter.sensing.arrays import Floats
+from sorter.sensing.datasets import DataSet
+from sorter_models.graphs import Graph
+from sorter_models.learners import Built, Fitted, Learner, Options
+from sorter_models.novelty import guard_of
+from sorter_models.papers import cnn_cbam, resvit
+from sorter_models.papers.loop import fit, rows_of, told
+from sorter_models.papers.network_model import NetworkModel
+from sorter_models.papers.transfer import TwoParts, check_size, transfer
+from sorter_models.spectra.guard import guarded
+from sorter_models.splits import hold_out, linked_groups
+from sorter_models.targets import Target
+
+
+class _Joined(nn.Module):
+    def __init__(self, photo: nn.Module, spectrum: nn.Module, width: int) -> None:
+        super().__init__()
+        self.photo, self.spectrum = photo, spectrum
+        self.classifier = cnn_cbam.classifier(resvit.FEATURES + cnn_cbam.FEATURES, width)
+
+    def forward(self, maps: Tensor, spectrum: Tensor) -> Tensor:
+        raw: Tensor = self.classifier(torch.cat([self.photo(maps), self.spectrum(spectrum)], dim=1))
+        return raw
+
+
+class _NoModel(Fitted):
+    """A spectrum's guard wraps a model, and would drop the photo's flag from ours."""
+
+    description = ""
+
+    def raw(self, data: DataSet) -> Floats:
+        return np.zeros((len(data), 0))
+
+    def build(self, graph: Graph) -> Built:
+        return Built("")
+
+
+@dataclass
+class _BothFlags(Fitted):
+    model: Fitted
+    spectra: Fitted
+
+    def __post_init__(self) -> None:
+        model = self.model
+        self.description, self.unseen = model.description, model.unseen
+        self.photo_px = model.photo_px
+
+    def raw(self, data: DataSet) -> Floats:
+        return self.model.raw(data)
+
+    def strangeness(self, data: DataSet) -> Floats:
+        return np.asarray(
+            np.max(np.array([self.model.strangeness(data), self.spectra.strangeness(data)]), axis=0)
+        )
+
+    def build(self, graph: Graph) -> Built:
+        raw, photo = self.model.build(graph)
+        return Built(raw, graph.add("Max", photo, self.spectra.build(graph).strangeness))
+
+
+def learner(arch: str, options: Options) -> Learner:
+    def learn(data: DataSet, target: Target) -> Fitted:
+        assert data.spectra is not None
+        check_size(data)
+        torch.manual_seed(options.seed)
+        train, wanted = hold_out(data, options.seed)[0], target.encode(data)
+        early, transformer = resvit.photo_branch(options)
+        branch = cnn_cbam.spectrum_branch(data.spectra[train], options)
+        late = _Joined(transformer, branch, target.width)
+        description = told(arch, options, "the ResNet is frozen, and the spectra are learnt first")
+        if not options.full:
+            # Else the pretrained branch has learnt the rows by heart before the other can speak.
+            head = cnn_cbam.classifier(cnn_cbam.FEATURES, target.width)
+            alone, schedule = nn.Sequential(branch, head), cnn_cbam.SHORTENED.given(options)
+            spectra, classes = rows_of(data.spectra), bool(target.classes)
+            fit(alone, spectra, wanted, train, schedule, classes=classes, name="spectra alone")
+        module = TwoParts(early, late)
+        unseen, features = transfer(module, resvit.PLAN, data, target, options)
+        guard = guard_of(features, linked_groups(data), options.seed)
+        model = NetworkModel(module, description, data.subset([0, 1]), resvit.PLAN.photo_px, guard)
+        flag = guarded(_NoModel(), data.only("spectrum"), options.seed)
+        return _BothFlags(model.calibrated(unseen, wanted, target), flag)
+
+    return learn
