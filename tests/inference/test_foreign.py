@@ -9,6 +9,7 @@ import pytest
 import tomlkit
 from onnx import helper, numpy_helper
 from skl2onnx import to_onnx
+from sklearn.cluster import KMeans
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
@@ -19,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sorter.commissioning.contents import contents
+from sorter.config.recipe import ModelEntry
 from sorter.core.commands import Infer
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
@@ -376,6 +378,18 @@ def test_argument_names_one_of_a_recipes_models(tmp_path):
 def test_description_of_a_model_that_has_a_card_is_refused(tmp_path):
     with pytest.raises(BadInputError, match=r"range_nm = .*describes itself"):
         described(spectrum_model(tmp_path / "m.onnx", [[1], [1], [1]]), **RANGE)
+
+
+def test_entry_given_another_file_drops_the_old_description(tmp_path):
+    entry = ModelEntry(file="old.onnx", stations=["camera"], views=2, **PHOTO)
+    other = entry.for_file(tmp_path, RANGE)
+    assert (other.file, other.views, other.stated) == (str(tmp_path), 2, RANGE)
+
+
+def test_highest_score_does_not_overrule_a_label_that_means_otherwise(tmp_path):
+    file = from_sklearn(tmp_path, KMeans(3, n_init=1, random_state=0), None)  # gives distances
+    with pytest.raises(BadInputError, match="its 'label' says otherwise"):
+        described(file, **RANGE, classes=["a", "b", "c"], scores="logits")
 
 
 def line(folder, models, rules):

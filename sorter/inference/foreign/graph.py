@@ -53,9 +53,9 @@ class ForeignGraph:
         self.queries = Queries(said)
         try:
             self._outputs = Outputs(session.get_outputs(), Lineage(file.content), self.queries)
-        except MalformedError:  # onnxruntime opens a format of its own too
+            self._input = self._find_input()
+        except (MalformedError, UnicodeDecodeError):  # onnxruntime opens more than sound ONNX
             raise BadInputError(f"{path}: {NOT_ONNX}") from None
-        self._input = self._find_input()
         if self._input and self._outputs.names and (probes := self._input.probes()).size:
             try:
                 self._outputs.settle(self._results(self._outputs.probed, probes, self._batch or 1))
