@@ -111,7 +111,7 @@ def test_first_measurement_waits_for_a_slow_meter_and_a_failed_one_costs_items(t
         edits = [(LINK, f"{LINK}, tcp_port = {link['tcp_port']}, timeout_ms = 2000")]
         edits += [("every_s = 10.0", "every_s = 0.3"), ("every_s = 1.0", "every_s = 0.1")]
         edits += [('"genicam"', '"opencv"\noptions = { file = "v.avi" }'), ("BayerRG8", "BGR8")]
-        edits += [("left_px", "#"), ("top_px", "#"), ("= 320", "= 128"), ("= 320", "= 128")]
+        edits += [("left_px", "#"), ("top_px", "#"), ("= 600", "= 128"), ("= 600", "= 128")]
         edited(line, "tailings", edits)
         with running(line):
             wait(lambda: (ask(line / "control.sock", "status")["latest"] or {}).get("grade"))

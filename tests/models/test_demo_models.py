@@ -30,12 +30,12 @@ def through_a_camera(photo, rng):
 @pytest.mark.parametrize(("product", "index", "file"), SHIPPED)
 def test_shipped_model_is_small_and_judges_fresh_items_seen_through_a_camera(product, index, file):
     path = Path(presets.__file__).parent / product / file
-    model, data, rng = Model(path), render(product, 200, seed=5)[index], np.random.default_rng(0)
+    rows = 30 if product == "tailings" else 200  # its median filter is slow
+    model, data, rng = Model(path), render(product, rows, seed=5)[index], np.random.default_rng(0)
     predictions = []
     for row in range(len(data)):
-        photo, spectrum = readings(data, row)
-        seen = None if photo is None else through_a_camera(photo, rng)
-        output = model.judge(seen, spectrum, [data.process[n][row] for n in model.card.process])
+        photo, *rest = readings(data, row)
+        output = model.judge(None if photo is None else through_a_camera(photo, rng), *rest)
         predictions.append(output.label or output.value)
     assert (
         score(data.labels, predictions, data.classes)["accuracy" if data.classes else "r2"] > 0.95
