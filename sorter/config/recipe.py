@@ -41,9 +41,14 @@ class Description(Table):
         return self.model_dump(include=set(Description.model_fields), exclude_defaults=True)
 
 
-class ModelEntry(Description):
+class _Required(Table):
+    """Apart, so that a list of the allowed keys begins with these."""
+
     file: PathText
     stations: Annotated[list[str], Field(min_length=1, max_length=MAX_VIEWS)]
+
+
+class ModelEntry(Description, _Required):
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = 1
     may_lack: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
     pixels: bool = False
