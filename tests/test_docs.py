@@ -22,7 +22,7 @@ def test_generated_tables_are_current():
         (station, "station-file mailbox soft-plc bench spectra"),
         (camera, "station-file finding-items"),
         (spectrometer, "station-file spectra"),
-        (recipe, "recipes"),
+        (recipe, "recipes foreign-models"),
     ],
 )
 def test_every_key_is_documented(module, pages):

@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import tempfile
 import time
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,7 @@ from sorter.core.errors import BadInputError
 from sorter.devices.device import Options
 from sorter.devices.gauge import Gauge, Sample
 from sorter.sensing.columns import plain_name
-from sorter.sensing.tables import parse_table, read_text
+from sorter.sensing.tables import decoded, parse_table
 
 END_BYTES = 16 << 10  # are read of the top, for the header, and of the bottom
 CLOCK_SLACK_S = 60
@@ -66,7 +65,7 @@ def last_value(path: Path, size: int, column: str) -> float:
     def heads(line: str) -> bool:
         return wanted in plain_name(line)
 
-    *lines, _ = _LINE_END.split(_text(path, _both_ends(path, size)))
+    *lines, _ = _LINE_END.split(decoded(path, _both_ends(path, size)))
     lines = [line for line in lines if line.strip(' \t,;|"\x1a')]
     if not lines:
         raise OSError("has no whole row yet")
@@ -104,13 +103,3 @@ def _both_ends(path: Path, size: int) -> bytes:
             top = top[: top.rfind(mark)] + bottom[bottom.find(mark) :]
     end = top.rfind(mark) + 1
     return top[: end + (end % 2 and top[end : end + 1] == b"\0")]
-
-
-def _text(path: Path, content: bytes) -> str:
-    with tempfile.NamedTemporaryFile() as ends:
-        ends.write(content)
-        ends.flush()
-        try:
-            return read_text(Path(ends.name), len(content))
-        except BadInputError as error:
-            raise BadInputError(error.mistakes[0].replace(ends.name, str(path))) from None

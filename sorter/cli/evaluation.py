@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sorter.cli.data_options import Belt, Column, reading
 from sorter.cli.options import AsJson, DataPath, ModelPath, show
 from sorter.cli.report_file import check_place, default_path, write_page
 from sorter.core.errors import BadInputError, mistake
@@ -35,6 +36,8 @@ def evaluate(
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="For --robustness: fixes the dust and water.")
     ] = 0,
+    column: Column = None,
+    belt_reflectance: Belt = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled data, time it, and write an HTML report."""
@@ -47,7 +50,8 @@ def evaluate(
     if html:
         check_place(html)
     opened = open_model(model)
-    rows = read_for(opened, data, labelled=True, target=target)
+    how = reading("evaluate", column, belt_reflectance)
+    rows = read_for(opened, data, labelled=True, target=target, **how)
     report = load("training", "evaluate")(
         opened, rows, page=True, robustness=robustness, scale=spectra and str(spectra), seed=seed
     )

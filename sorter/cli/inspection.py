@@ -28,9 +28,10 @@ def inspect(
         return
     for key, value in report.items():
         if value not in (None, "", [], {}):
+            lines = value.split("\n") if key == "recipe_entry" else [_brief(value)]
             # A name from a file must not be able to steer the terminal.
-            text = "".join(c if c.isprintable() else " " for c in _brief(value))
-            print(f"{key:16}{text}")
+            shown = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
+            print(f"{key:16}" + f"\n{'':16}".join(shown))
 
 
 def _brief(value: Any) -> str:

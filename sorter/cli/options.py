@@ -10,7 +10,7 @@ import typer
 
 from sorter.core.errors import BadInputError
 
-_SPECTRA_EXTRA = {"matplotlib", "onnx", "scipy", "sklearn", "threadpoolctl"}
+_SPECTRA_EXTRA = {"onnx", "scipy", "sklearn", "threadpoolctl"}
 _TRAIN_EXTRA = {"huggingface_hub", "onnxscript", "safetensors", "timm", "torch", "torchvision"}
 
 DataPath = Annotated[
@@ -19,19 +19,22 @@ DataPath = Annotated[
         metavar="DATA", help="Class folders, a folder with labels.csv, or a table of spectra."
     ),
 ]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file from `train`.")]
+ModelPath = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL", help="An ONNX file from `train`, or RECIPE.toml#NAME."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 
 
 @contextmanager
-def needing() -> Iterator[None]:
+def needing(photos: bool) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
         if missing not in _SPECTRA_EXTRA | _TRAIN_EXTRA:
             raise
-        extra = "train" if missing in _TRAIN_EXTRA else "spectra"
+        extra = "train" if photos or missing in _TRAIN_EXTRA else "spectra"
         raise BadInputError(
             f"this needs {missing}, which comes with the extra `{extra}`: run  "
             f'pip install ".[{extra}]"  in the sorter checkout, or  '

@@ -26,12 +26,12 @@ def predict(
 ) -> None:
     """Print a CSV of the model's prediction for each row or file, in input order."""
     from sorter.inference.maps import Maps
-    from sorter.inference.model import Model
+    from sorter.inference.opening import open_model
     from sorter.inference.prediction_table import write_predictions
     from sorter.inference.predictions import doubts, judge_rows, read_for, tell
     from sorter.inference.shares import check_parts, judge_cubes, judge_pictures
 
-    opened = Model(model)
+    opened = open_model(model)
     tile_px = tile_px or opened.card.tile_px
     check_parts(opened, tile_px, pixels)
     if maps and not tile_px:

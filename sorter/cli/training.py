@@ -63,6 +63,6 @@ def train(
     rows = tiled(rows, tile_px) if tile_px else rows
     tell(rows.notes)
     options = {"budget_ms": budget_ms, "seed": seed, "weights": weights, "epochs": epochs}
-    with needing():
+    with needing(rows.has_photos):
         report = load("training", "train")(rows, out, arch=arch, full=full, **options)
     show(report, as_json)

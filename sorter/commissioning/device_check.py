@@ -15,6 +15,7 @@ from sorter.config import plugins
 from sorter.core.errors import BadInputError
 from sorter.devices.calibration import Calibration
 from sorter.devices.device import Device, DeviceError, DeviceSpec, DeviceWarning
+from sorter.devices.gauge import require_valid, scaled
 from sorter.devices.opening import driver_of, on_trial
 from sorter.sensing.scaling import covers
 
@@ -61,6 +62,23 @@ def examine_input(name: str, group: str, driver: str, *arguments: object) -> Exa
     except (OSError, ValueError) as error:
         remedy = "check its options and its wire, and that this user may open it"
         return Examined([Finding(name, "failed", str(error), remedy)])
+
+
+def examine_process(site: Site) -> Examined:
+    """One after another, as they may share a link."""
+    found = Examined()
+    for entry in site.station.process:
+        reads = ""
+        try:
+            sample = scaled(entry, entry.gauge(site.path.parent))
+            reads = f"it reads {sample.value:g}"
+            require_valid(entry, sample)
+            found.findings.append(Finding(entry.name, "ok", reads))
+        except (OSError, BadInputError) as error:
+            text = f"{reads}, but {error}" if reads else str(error)
+            remedy = "check that instrument, and its [[process]] table"
+            found.findings.append(Finding(entry.name, "failed", text, remedy))
+    return found
 
 
 def _finding(name: str, error: DeviceError) -> Finding:

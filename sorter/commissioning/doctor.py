@@ -6,7 +6,13 @@ from typing import Any
 
 from sorter.commissioning import host_check
 from sorter.commissioning.apart import Job, Lost, run_apart
-from sorter.commissioning.device_check import REPLUG, Examined, examine_device, examine_input
+from sorter.commissioning.device_check import (
+    REPLUG,
+    Examined,
+    examine_device,
+    examine_input,
+    examine_process,
+)
 from sorter.commissioning.device_light import blur_findings
 from sorter.commissioning.device_sample import longest_s
 from sorter.commissioning.findings import Finding
@@ -49,6 +55,9 @@ def examine(site: Site) -> Iterator[Finding]:
 def _devices(site: Site, specs: list[DeviceSpec], ranges_nm: Ranges) -> Iterator[Finding]:
     jobs = {s.name: Job(partial(examine_device, site, s), OPEN_S + 2 * longest_s(s)) for s in specs}
     jobs |= {each[0]: Job(partial(examine_input, *each), OPEN_S) for each in _inputs(site.station)}
+    jobs["process inputs"] = Job(
+        partial(examine_process, site), OPEN_S + 5 * len(site.station.process)
+    )
     stations = {spec.name: spec.station for spec in specs}
     for name, found in run_apart(jobs).items():
         if isinstance(found, Lost):

@@ -8,6 +8,7 @@ from sorter.core.reasons import Reason
 from sorter.devices.device import DeviceSpec
 from sorter.sensing.arrays import MAX_BANDS, Floats, Pixels
 from sorter.sensing.references import Correction
+from sorter.sensing.scaling import bridged
 from sorter.sensing.scans import Strip
 
 # A spectrum this close to a reference is of a stuck tile or shutter, or of a dead lamp.
@@ -56,14 +57,14 @@ class Spectral:
             shares = np.where(correction.alive, correction.spectra(counts[used]).mean(0), np.nan)
         if isinstance(shares, Reason):
             return shares
-        shares = _bridged(shares[None])[0]
+        shares = bridged(shares[None])[0]
         lit, policy = shares[correction.lit], self._spec.policy
         if np.abs(lit - 1).mean() < LIKE_WHITE or lit.mean() < LIKE_DARK:
             return Reason.BAD_READING
         if pixels:
             if isinstance(each := self._strips[lane].pixels(readings), Reason):
                 return each
-            shares = np.vstack([shares, _bridged(each)])
+            shares = np.vstack([shares, bridged(each)])
         values = shares[..., self._rows] * policy.white_reflectance
         if policy.absorbance:
             values = -np.log10(np.maximum(values, LEAST_REFLECTANCE))
@@ -92,14 +93,6 @@ class Spectral:
         if have[0] > low + slack or have[-1] < high - slack:
             return Reason.BAD_READING
         return _finite(have, both[1], (0,))
-
-
-def _bridged(rows: Floats) -> Floats:
-    """With each dead band read from its neighbours. A row with none alive stays as it is."""
-    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)):
-        if (alive := np.flatnonzero(np.isfinite(rows[row]))).size:
-            rows[row] = np.interp(np.arange(rows.shape[1]), alive, rows[row, alive])
-    return rows
 
 
 def _is_finite(data: Pixels) -> bool:

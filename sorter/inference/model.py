@@ -52,6 +52,7 @@ class Model:
         self.digest = digest.hexdigest()[:16]
         self.wavelengths_nm = np.array(self.card.wavelengths_nm or [], dtype=np.float64)
         self._outputs = ["probabilities" if self.card.classes else "value", *flags]
+        self.flags_unknown = bool(flags)
         self._blank = self._blank_feed()
         self._try_out()
 

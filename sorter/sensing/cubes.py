@@ -12,6 +12,7 @@ from sorter.core.reasons import Reason
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.envi import Cube, read_cube, read_header
 from sorter.sensing.references import Correction, RefusedError, Response, require_white
+from sorter.sensing.scaling import bridged
 from sorter.sensing.scans import Scan, Strip
 from sorter.sensing.tables import is_number
 
@@ -78,14 +79,6 @@ class Scanned:
         if isinstance(rows, Reason):
             raise BadInputError(f"{self._path}: {_WHY[rows]}")
         return bridged(np.atleast_2d(rows))[:, self._order].astype(np.float32)
-
-
-def bridged(rows: Floats) -> Floats:
-    """With each dead band read from its neighbours. A row with none alive stays as it is."""
-    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)):
-        if (alive := np.flatnonzero(np.isfinite(rows[row]))).size:
-            rows[row] = np.interp(np.arange(rows.shape[1]), alive, rows[row, alive])
-    return rows
 
 
 def _cube(header: Path) -> Cube:

@@ -42,6 +42,14 @@ def widest_gap(have_nm: Floats, need_nm: Floats) -> tuple[float, float] | None:
     return float(have_nm[worst]), float(have_nm[worst + 1])
 
 
+def bridged(rows: Floats) -> Floats:
+    """With each dead band read from its neighbours. A row with none alive stays as it is."""
+    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)):
+        if (alive := np.flatnonzero(np.isfinite(rows[row]))).size:
+            rows[row] = np.interp(np.arange(rows.shape[1]), alive, rows[row, alive])
+    return rows
+
+
 def resample(wavelengths_nm: Floats, values: Floats, onto_nm: Floats) -> Floats:
     """Interpolate a spectrum, or rows of them, whose wavelengths rise, onto others."""
     if values.ndim > 1:

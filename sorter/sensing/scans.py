@@ -102,20 +102,25 @@ class Strip:
         # A dark spot can look like belt, so all between the item's two edges counts.
         item = np.maximum.accumulate(item, 1) & np.maximum.accumulate(item[:, ::-1], 1)[:, ::-1]
         good = _inner(item) & (levels <= self._scan.glare_above) & self._usable
-        together = -(-int(good.sum()) // MAX_SPECTRA)
+        together = max(-(-int(good.sum()) // MAX_SPECTRA), 1)
         rows = []
         for raw, wanted in zip(lines, good, strict=True):
             line = counts(raw[:, self._raw], self._format)
             wanted &= (line if self._sound is None else line & self._sound).max(0) < self._full
             own = np.flatnonzero(wanted)
-            own = own[: len(own) - len(own) % max(together, 1)]
             if own.size:
                 shares = (line[:, own] - self._dark[:, own]) * self._gain[:, own]
-                shape = len(line), -1, together
+                runs = max(len(own) // together, 1)
+                starts = np.arange(runs) * len(own) // runs
                 with np.errstate(invalid="ignore"):  # a band with no live pixel is NaN
-                    weights = self._alive[:, own].reshape(shape).sum(2)
-                    rows.append((shares.reshape(shape).sum(2) / weights).T)
-        return np.concatenate(rows) if rows else Reason.SATURATED
+                    weights = np.add.reduceat(self._alive[:, own], starts, 1)
+                    rows.append((np.add.reduceat(shares, starts, 1) / weights).T)
+        if not rows:
+            return Reason.SATURATED
+        every = np.concatenate(rows)
+        return every[
+            np.linspace(0, len(every) - 1, min(len(every), MAX_SPECTRA)).round().astype(int)
+        ]
 
     def _item(self, levels: Floats) -> Pixels:
         low, high = self._scan.belt_reflectance

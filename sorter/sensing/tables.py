@@ -172,6 +172,10 @@ def read_text(path: Path, most_bytes: int, padded: bool = False) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise BadInputError(f"{path}: cannot read the file: {error.strerror}") from None
+    return decoded(path, content, padded)
+
+
+def decoded(path: Path, content: bytes, padded: bool = False) -> str:
     # Tables are not prose, so no amount of "mess" may rule an encoding out, least of all UTF-8.
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)

@@ -1,7 +1,6 @@
 """The station file and recipe that lead to a practice line, and the mistakes planted in them."""
 
 import random
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from sorter.config.station import STATION_TABLES, StationFile
 from sorter.config.toml_file import Table
 from sorter.core.errors import BadInputError
 from sorter.daemon.setup import Setup
+from sorter.inference.model_file import ModelFile
 
 RECIPE_FILE = "recipe.toml"
 WRONG_MM = 100.0
@@ -89,7 +89,7 @@ def write_files(folder: Path, setup: Setup, station: StationFile) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for source, name in files.items():
-            shutil.copyfile(source, folder / name)
+            (folder / name).write_bytes(ModelFile(source).content)  # with any side file's weights
         _rewrite(setup.path.parent / setup.station.recipe, recipe, folder / RECIPE_FILE)
         _rewrite(setup.path, station.model_copy(update=named), folder / STATION_FILE)
     except OSError as error:

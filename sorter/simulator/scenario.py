@@ -18,6 +18,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.setup import Setup
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
+from sorter.inference.opening import open_model
 from sorter.inference.predictions import missing_bands
 from sorter.inference.uses import UNKNOWN, input_of
 from sorter.sensing.datasets import DataSet, read_data_set
@@ -109,7 +110,7 @@ def with_models(
     for name in map(str, models):
         if printable(name) != name:
             raise BadInputError(mistake("simulate", "--model", name, "must be a path in UTF-8"))
-    given = [Model(each.absolute()) for each in models]
+    given = [open_model(each.absolute()) for each in models]
     # The simulated instrument takes the data's wavelengths, so any range will do until then.
     if has_data or models:
         station = with_range(station, 1.0, 1e6)
@@ -170,7 +171,7 @@ def _fit(
     others = recipe.model_copy(update={"models": rest, "rules": rules})
     opened = open_models(path, others, station) | chosen
     entries = {
-        name: entry.model_copy(update={"file": str(opened[name].path)})
+        name: entry.for_file(opened[name].path, opened[name].described)
         for name, entry in recipe.models.items()
     }
     return recipe.model_copy(update={"models": entries}), opened
@@ -221,6 +222,8 @@ def stock_for(setup: Setup, paths: Sequence[Path], seed: int, say: Callable[[str
         if paths:
             say(f"No --data has a {missing.copy().pop()} for each item, so those are rendered.")
         sets += [data.only(*missing) for data in stand_ins(setup, seed)]
+    for note in (note for data in sets for note in data.notes):
+        say(note)
     stock = Stock(sets, seed)
     held = {name for supply in stock.supplies.values() for name in supply.data.process}
     if lacking := sorted({name for use in setup.plan.models for name in use.process} - held):

@@ -10,15 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config import plugins
-from sorter.config.camera import Camera
 from sorter.config.link_timing import request_ns
-from sorter.config.spectrometer import Spectrometer
 from sorter.config.station import FRAME_LINK, StationFile
 from sorter.core.units import SECOND
 from sorter.plc.requests import Request
 from sorter.simulator.bus import EDGE
 from sorter.simulator.cabinet import Answer
-from sorter.simulator.devices import UNWIRED, each_station
+from sorter.simulator.devices import with_sockets
 from sorter.simulator.outlets import Outlet, deliver_all
 from sorter.simulator.scenario import Scenario
 from sorter.simulator.sources import sources
@@ -99,12 +97,5 @@ class Stand:
 
 
 def _wired(station: StationFile, link: dict[str, Any], sockets: dict[str, Path]) -> StationFile:
-    def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
-        devices = [
-            device.model_copy(update={"simulator": str(sockets.get(name, UNWIRED))})
-            for name, device in sensor.served(station.lanes).items()
-        ]
-        return {"devices": devices}
-
     plc = station.plc.model_copy(update=link)
-    return each_station(station, update).model_copy(update={"recipe": "recipe.toml", "plc": plc})
+    return with_sockets(station, sockets).model_copy(update={"recipe": "recipe.toml", "plc": plc})

@@ -43,6 +43,7 @@ def starter_recipe(station: StationFile, models: dict[str, Model]) -> Recipe:
             "grades": [{"name": g, "exit": e} for g, e in zip(grades, exits, strict=False)],
             "models": {
                 name: {"file": str(model.path), "stations": _stations(station, model)}
+                | model.described
                 for name, model in models.items()
             },
             "rules": [

@@ -49,7 +49,7 @@ def test_reading_of_another_place_is_no_match(station):
     only = {
         "models": tuple(m for m in plan.models if station in m.stations),
         "rules": plan.rules[station == "nir" :][:1],
-        "stations": (station,),
+        "views": {station: 1},
     }
     rig = Rig(msgspec.structs.replace(plan, **only))
     rig.shift_mm = 14
