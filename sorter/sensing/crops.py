@@ -100,7 +100,7 @@ def shapes_in(
         mask = stands_out(samples, belt, left, top) if belt else _not_belt(samples, view)
     # Outer outlines only: a part that the belt's colour cuts off inside an item is no object.
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if view.by_threshold:  # it marks only a rim, which a dark blemish can break
+    if view.by_threshold:  # or a dark blemish at the rim would be left out
         outlines = [cv2.convexHull(outline) for outline in outlines]
     least = SMALLEST_OBJECT * (view.min_length_mm / view.mm_per_px / step) ** 2
     shapes = {}

@@ -59,11 +59,11 @@ def test_threshold_finds_a_plum_in_light_too_uneven_for_the_belts_colour():
 
 
 def test_threshold_gives_one_crop_wherever_it_is_sought_and_keeps_a_blemish_at_the_rim():
-    scene = cv2.circle(plum(), (350, 155), 22, DARK, -1)
+    scene = cv2.line(plum(), (360, 145), (290, 205), DARK, 26)
     frame = to_raw(scene, "BayerRG8")
     found = find_item(frame, VIEW, 0, None)
     assert found.box_px == pytest.approx((225, 135, 376, 266), abs=3)
-    assert found.measures["area_mm2"] == pytest.approx(np.pi * 15 * 13, rel=0.1)
+    assert found.measures["area_mm2"] == pytest.approx(np.pi * 15 * 13, rel=0.05)
     for wrong_mm in np.arange(-9, 9, 0.4):
         assert find_item(frame, VIEW, 0, (wrong_mm - 4, 30.0)) == found
 
