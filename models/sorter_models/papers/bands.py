@@ -25,15 +25,26 @@ class Standardised(nn.Module):
 
 
 class Bands(nn.Module):
-    """Filters, averages neighbours down to `most`, pads and standardises: to [N, 1, length]."""
+    """Filters, averages neighbours down to `most`, pads and standardises: to [N, 1, length].
 
-    def __init__(self, spectra: Floats, most: int, multiple: int, taps: Floats | None = None):
+    `alike` scales all bands as one, which keeps the spectrum's shape.
+    """
+
+    def __init__(
+        self,
+        spectra: Floats,
+        most: int,
+        multiple: int,
+        taps: Floats | None = None,
+        alike: bool = False,
+    ) -> None:
         super().__init__()
         self.taps = None if taps is None else nn.Buffer(torch.tensor(taps).float().view(1, 1, -1))
         self.bin = math.ceil(spectra.shape[1] / most)
         self.length = math.ceil(spectra.shape[1] / self.bin / multiple) * multiple
         self.padding = self.length * self.bin - spectra.shape[1]
-        self.standardised = Standardised(self._binned(torch.tensor(spectra).float()))
+        rows = self._binned(torch.tensor(spectra).float())
+        self.standardised = Standardised(rows.reshape(-1, 1) if alike else rows)
 
     def _binned(self, spectrum: Tensor) -> Tensor:
         half = 0 if self.taps is None else self.taps.shape[2] // 2

@@ -17,6 +17,7 @@ from sorter_models.torch_parts import DEVICE
 
 Inputs = Callable[[Rows], Sequence[Tensor]]  # a network's inputs for these rows
 _REPORTS = 5
+_STEEPEST = 2.0
 _SETTLING_BATCHES = 16
 _JUDGED_AT_ONCE = 16
 
@@ -81,6 +82,8 @@ def fit(
             loss = measure(outputs(chosen), truth[chosen].to(DEVICE))
             optimiser.zero_grad()
             torch.autograd.backward(loss)
+            if schedule.optimiser is torch.optim.SGD:  # Adam bounds its own steps
+                nn.utils.clip_grad_norm_(learning, _STEEPEST)
             optimiser.step()
             pacing.step()
             mean += loss.item() / per_epoch
