@@ -1,163 +1,162 @@
-"""Spectrum models: ridge regression, straight or through a Gaussian kernel.
+"""The default for spectra: the best blend, by grouped cross-validation, that fits the budget.
 
-Every pretreatment, scaling, kernel and penalty is cross-validated by group, and the best few
-are averaged, since on a small set the single best is largely luck. Classes are fitted one-hot.
+Each fold is scored with the penalties, shares, candidate and calibration that the other folds
+chose, so one round of fits serves both the choice and the score.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto
-from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
-from sorter_models.graphs import Graph
-from sorter_models.learners import Built, Fitted, Learner, Options
-from sorter_models.spectra.pretreatment import Pretreatment, pretreatments
+from sorter_models.graphs import Graph, quickest_ms
+from sorter_models.learners import Learner, Options, Tried, Unseen
+from sorter_models.progress import say
+from sorter_models.spectra.blend import Blend, Entrant, best_of
+from sorter_models.spectra.members import Method, gaussian_process, kernel_ridge, ridge
+from sorter_models.spectra.trials import MOST_SHARPNESS
+from sorter_models.spectra.views import varied_views
 from sorter_models.splits import Rows, folds
 from sorter_models.targets import Target
 
-_PENALTIES = np.geomspace(1e-6, 1e3, 19)  # for features whose variances sum to about one
-_GAMMAS = {"ridge": (0.0,), "kernel-ridge": (0.0, 0.1, 0.7)}  # 0 stands for no kernel
-_MOST_LANDMARKS = 256  # the kernel compares an item with these training rows alone
-_MEMBERS = 4
-_TRIAL_SHARPNESS = 8.0
+_METHODS: dict[Method, str] = {
+    ridge: "ridge",
+    kernel_ridge: "kernel ridge",
+    gaussian_process: "Gaussian process",
+}
 
 
-@dataclass(frozen=True)
-class _Features:
-    pretreatment: Pretreatment
-    centre: Floats
-    scale: Floats
-    gamma: float
-    landmarks: Floats
-
-    def of(self, treated: Floats) -> Floats:
-        rows = (treated - self.centre) * self.scale
-        return rbf_kernel(rows, self.landmarks, gamma=self.gamma) if self.gamma else rows
-
-    def build(self, graph: Graph) -> str:
-        treated = self.pretreatment.build(graph)
-        rows = graph.add("Mul", graph.add("Sub", treated, self.centre), self.scale)
-        if not self.gamma:
-            return rows
-        stored = graph.add("Cast", self.landmarks.T.astype(np.float32), to=TensorProto.DOUBLE)
-        twice = graph.add("Mul", graph.add("MatMul", rows, stored), 2.0)
-        own = graph.add("ReduceSumSquare", rows, [1])
-        squares = graph.add("Add", own, (self.landmarks**2).sum(axis=1))
-        return graph.add("Exp", graph.add("Mul", graph.add("Sub", twice, squares), self.gamma))
+class _Candidate(NamedTuple):
+    name: str
+    methods: tuple[Method, ...]
+    most: int  # members
 
 
-@dataclass(frozen=True)
-class _Member:
-    features: _Features
-    weights: Floats
-    offset: Floats
+_RIDGE = _Candidate("ridge", (ridge,), 4)
+_KERNEL_RIDGE = _Candidate("kernel ridge", (ridge, kernel_ridge), 8)
+_NAMED = {"ridge": [_RIDGE], "kernel-ridge": [_KERNEL_RIDGE]}
+_DEFAULT = [
+    _Candidate("blend", tuple(_METHODS), 12),
+    _Candidate("Gaussian processes", (gaussian_process,), 12),
+    _KERNEL_RIDGE,
+    _RIDGE,
+]
+# Cross-validation flatters few members, so these only stand in for what is too slow.
+_SMALL, _LEAST = _Candidate("small blend", tuple(_METHODS), 4), _Candidate("one ridge", (ridge,), 1)
+_SHARE_OF_BUDGET = 0.85  # the guard takes the rest
+
+
+class _Mix(NamedTuple):
+    shares: dict[Entrant, float]
+    factor: float  # calibrates it
+    unseen: Floats
     loss: float
-    unseen: Floats  # its cross-validated outputs
 
 
-@dataclass
-class RidgeModel(Fitted):
-    members: list[_Member]
-    factor: float
+@dataclass(frozen=True)
+class _Contest:
+    entrants: list[Entrant]
+    encoded: Floats
+    target: Target
 
-    def __post_init__(self) -> None:
-        self.description = "the mean of ridge fits on: " + "; ".join(
-            member.features.pretreatment.name + ", kernel" * bool(member.features.gamma)
-            for member in self.members
-        )
+    def mix(self, candidate: _Candidate, rows: Rows) -> _Mix:
+        """As these rows alone would have it."""
+        own = [entrant for entrant in self.entrants if entrant.method in candidate.methods]
+        shares, encoded = best_of(own, candidate.most, rows), self.encoded[rows]
+        unseen = np.tensordot(list(shares.values()), [each.unseen for each in shares], 1)
+        factor = self.target.sharpness(unseen[rows], encoded, MOST_SHARPNESS)
+        loss = float(self.target.losses(factor * unseen[rows], encoded).mean())
+        return _Mix(shares, factor, factor * unseen, loss)
 
-    def raw(self, data: DataSet) -> Floats:
-        assert data.spectra is not None
-        outputs = [
-            m.features.of(m.features.pretreatment.apply(data.spectra)) @ m.weights + m.offset
-            for m in self.members
-        ]
-        return np.asarray(self.factor * np.sum(outputs, axis=0))
+    def nested(self, candidates: list[_Candidate], splits: list[tuple[Rows, Rows]]) -> Floats:
+        raw = np.zeros_like(self.encoded)
+        for train, test in splits:
+            mixes = [self.mix(candidate, train) for candidate in candidates]
+            raw[test] = min(mixes, key=lambda mix: mix.loss).unseen[test]
+        return raw
 
-    def build(self, graph: Graph) -> Built:
-        total: str | Floats = np.sum([member.offset for member in self.members], axis=0)
-        for member in self.members:
-            product = graph.add("MatMul", member.features.build(graph), member.weights)
-            total = graph.add("Add", total, product)
-        return Built(graph.add("Cast", graph.add("Mul", total, self.factor), to=TensorProto.FLOAT))
+    def error(self, raw: Floats) -> float:
+        if self.target.classes:
+            return float(np.mean(raw.argmax(axis=1) != self.encoded.argmax(axis=1)))
+        return float(np.sqrt(np.mean((raw - self.encoded) ** 2)) * self.target.spread)
 
 
 def learner(arch: str, options: Options) -> Learner:
-    def learn(data: DataSet, target: Target) -> RidgeModel:
-        assert data.spectra is not None
-        encoded, every = target.encode(data), np.arange(len(data))
+    def learn(data: DataSet, target: Target) -> Blend:
+        every = np.arange(len(data))
         splits = folds(data, options.seed) or [(every, every)]
+        candidates = _NAMED.get(arch, _DEFAULT)
         with threadpool_limits(1):  # the matrices are too small to gain from threads
-            tried = [
-                _fit(features, treated, encoded, splits, target)
-                for features, treated in _candidates(
-                    data.spectra, _GAMMAS.get(arch, _GAMMAS["kernel-ridge"]), options.seed
-                )
-            ]
-        best = sorted(tried, key=lambda member: member.loss)[:_MEMBERS]
-        unseen = np.mean([member.unseen for member in best], axis=0)
-        factor = target.sharpness(unseen, encoded, most=20) / len(best)
-        return RidgeModel(best, factor)
+            contest = _contest(candidates, data, target, splits, options.seed)
+            if arch in _NAMED:
+                model = _blend(candidates[0], contest.mix(candidates[0], every))
+            else:
+                model, candidates = _within(options.budget_ms, contest, data)
+        if len(splits) > 1:
+            method = "cross-validation, each fold with the others' choices"
+            model.unseen = Unseen(every, contest.nested(candidates, splits), method, kept_out=False)
+        return model
 
     return learn
 
 
-def _candidates(
-    spectra: Floats, gammas: tuple[float, ...], seed: int
-) -> Iterator[tuple[_Features, Floats]]:
-    chosen = np.random.default_rng(seed).permutation(len(spectra))[:_MOST_LANDMARKS]
-    for pretreatment in pretreatments(spectra.shape[1]):
-        treated = pretreatment.apply(spectra)
-        centre, spread = treated.mean(axis=0), treated.std(axis=0)
-        typical = np.sqrt(np.mean(spread**2))
-        if typical <= pretreatment.rounding(spectra):
-            typical = np.inf
-        # One scale for all bands, or each its own; the floor keeps a dead band from counting.
-        for spreads in (np.full_like(spread, typical), np.maximum(spread, 0.01 * typical)):
-            scale = 1 / (spreads * np.sqrt(len(spread)))
-            stored = ((treated[chosen] - centre) * scale).astype(np.float32)
-            for gamma in gammas:
-                landmarks = stored[: len(stored) if gamma else 0].astype(np.float64)
-                yield _Features(pretreatment, centre, scale, gamma, landmarks), treated
-
-
-def _fit(
-    features: _Features,
-    treated: Floats,
-    encoded: Floats,
-    splits: list[tuple[Rows, Rows]],
+def _contest(
+    candidates: list[_Candidate],
+    data: DataSet,
     target: Target,
-) -> _Member:
-    rows = features.of(treated)
-    basis = np.eye(rows.shape[1])
-    if features.gamma:  # Nystrom's basis, in which a plain penalty is the kernel's own
-        sizes, axes = np.linalg.eigh(rbf_kernel(features.landmarks, gamma=features.gamma))
-        basis = axes[:, sizes > 1e-9] / np.sqrt(sizes[sizes > 1e-9])
-        rows = rows @ basis
-    unseen = np.zeros((len(_PENALTIES), *encoded.shape))
-    for train, test in splits:
-        weights, offsets = _ridge_path(rows[train], encoded[train])
-        unseen[:, test] = rows[test] @ weights + offsets
-    sharpness = _TRIAL_SHARPNESS if target.classes else 1.0
-    losses = target.losses(sharpness * unseen, encoded).mean(axis=1)
-    best = int(losses.argmin())
-    weights, offsets = _ridge_path(rows, encoded)
-    return _Member(
-        features, basis @ weights[best], offsets[best], float(losses[best]), unseen[best].copy()
-    )
+    splits: list[tuple[Rows, Rows]],
+    seed: int,
+) -> _Contest:
+    assert data.spectra is not None
+    methods = [m for m in _METHODS if any(m in candidate.methods for candidate in candidates)]
+    views, encoded, entrants = varied_views(data.spectra), target.encode(data), []
+    for number, view in enumerate(views, 1):
+        say(f"cross-validating pretreatment {number} of {len(views)}: {view.name}")
+        rows = view.apply(data.spectra)
+        # A seed for each view, so that they sample different rows of a large set.
+        entrants += [Entrant(m, view, rows, encoded, splits, seed + number) for m in methods]
+    return _Contest(entrants, encoded, target)
 
 
-def _ridge_path(rows: Floats, encoded: Floats) -> tuple[Floats, Floats]:
-    """Weights and offsets for every penalty, from one decomposition."""
-    centre, level = rows.mean(axis=0), encoded.mean(axis=0)
-    x, y = rows - centre, encoded - level
-    wide = len(x) < x.shape[1]
-    sizes, axes = np.linalg.eigh(x @ x.T if wide else x.T @ x)
-    shrunk = axes.T @ (y if wide else x.T @ y) / (sizes + _PENALTIES[:, None])[..., None]
-    weights = (x.T @ axes if wide else axes) @ shrunk
-    return weights, level - centre[None] @ weights
+def _within(budget_ms: float, contest: _Contest, data: DataSet) -> tuple[Blend, list[_Candidate]]:
+    """The best that fits, or else the least; and the candidates that were not ruled out."""
+    every = np.arange(len(data))
+    mixes = {each: contest.mix(each, every) for each in (*_DEFAULT, _SMALL, _LEAST)}
+
+    def ranked(*candidates: _Candidate) -> list[_Candidate]:
+        return sorted(candidates, key=lambda candidate: mixes[candidate].loss)
+
+    best, *rest = ranked(*_DEFAULT)
+    left, times = [best, *ranked(*rest, _SMALL), _LEAST], dict[_Candidate, float]()
+    while True:
+        model = _blend(left[0], mixes[left[0]])
+        times[left[0]] = _ms(model, data)
+        if times[left[0]] <= _SHARE_OF_BUDGET * budget_ms or len(left) == 1:
+            break
+        del left[0]
+    notes = {**dict.fromkeys(times, "too slow"), left[0]: "chosen"}
+    model.tried = [
+        Tried(each.name, contest.error(mixes[each].unseen), times.get(each), notes.get(each, ""))
+        for each in dict.fromkeys([*_DEFAULT, *times])
+    ]
+    return model, [each for each in left if each in (*_DEFAULT, left[0])]
+
+
+def _blend(candidate: _Candidate, mix: _Mix) -> Blend:
+    shares = mix.shares.items()
+    members = [each.member.mixed(np.array([mix.factor * share])) for each, share in shares]
+    first = next(iter(mix.shares))
+    told = f"{_METHODS[first.method]} on: {first.view.name}"
+    if len(members) > 1:
+        told = f"{candidate.name}, the weighted mean of {len(members)} fits, led by {told}"
+    return Blend(members, told)
+
+
+def _ms(model: Blend, data: DataSet) -> float:
+    assert data.spectra is not None
+    graph = Graph()
+    graph.output(model.build(graph).raw, "raw", model.members[0].offsets.shape[2])
+    return quickest_ms(graph.finish(), {"spectrum": data.spectra[:1].astype(np.float32)})
