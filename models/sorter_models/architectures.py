@@ -19,9 +19,9 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
-    "mobilenet": Architecture(PHOTO, "finetuning"),
-    "resnet18": Architecture(PHOTO, "finetuning"),
-    "tiny-cnn": Architecture(PHOTO, "finetuning"),
+    "mobilenet": Architecture(PHOTO, "photos.choice"),
+    "resnet18": Architecture(PHOTO, "photos.plain"),
+    "tiny-cnn": Architecture(PHOTO, "photos.plain"),
     "kernel-ridge": Architecture(SPECTRUM, "spectra.choice"),
     "ridge": Architecture(SPECTRUM, "spectra.choice"),
     "pls": Architecture(SPECTRUM, "spectra.baselines"),
@@ -36,7 +36,7 @@ ARCHITECTURES = {
     "ga-bp": Architecture(PHOTO, "papers.ga_bp", process=True),
 }
 _AUTO = {
-    "photo": Architecture(PHOTO, "photo_choice", process=True),
+    "photo": Architecture(PHOTO, "photos.choice", process=True),
     "spectrum": Architecture(SPECTRUM, "spectra.choice"),
 }
 

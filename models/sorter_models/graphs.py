@@ -66,18 +66,16 @@ class Graph:
 
 
 def quickest_ms(model: onnx.ModelProto, feed: dict[str, Any]) -> float:
-    """The least CPU time of many runs on one thread, which a busy machine hardly changes."""
+    """The quickest of many runs on one thread, which a busy machine hardly changes."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    best, stop = float("inf"), time.perf_counter() + 0.5
-    for _ in range(40):
-        # Ten runs at once, as some systems count a thread's time only in coarse ticks.
+    times, stop = list[float](), time.thread_time() + 0.4
+    while len(times) < 5 or (len(times) < 400 and time.thread_time() < stop):
         wall, cpu = time.perf_counter(), time.thread_time()
-        for _ in range(10):
-            session.run(None, feed)
-        best = min(best, time.thread_time() - cpu or time.perf_counter() - wall)
-        if time.perf_counter() > stop:
-            break
-    return 1e3 * best / 10
+        session.run(None, feed)
+        wall, cpu = time.perf_counter() - wall, time.thread_time() - cpu
+        # A long run is seldom left alone, and some systems count CPU time only in coarse ticks.
+        times.append(cpu if wall / 2 > cpu > 0.002 else wall)
+    return 1e3 * min(times)

@@ -22,25 +22,35 @@ _BATCH = 16
 
 @dataclass
 class PhotoModel(Fitted):
-    module: nn.Module  # from uint8 [N, px, px, RGB] to raw outputs and the guard's features
+    # From uint8 [N, px, px, RGB] and any process inputs, to raw outputs, the guard's features,
+    # and perhaps strangenesses of its own.
+    module: nn.Module
     photo_px: int = field()
     description: str = field()
     guard: Guard = field()
     factor: float = field()
+    process: int = 0  # how many it takes
 
     def raw(self, data: DataSet) -> Floats:
-        return self.factor * outputs_of(self.module, self.photo_px, data)[0]
+        return self.factor * self._outputs(data)[0]
 
     def strangeness(self, data: DataSet) -> Floats:
-        return self.guard.strangeness(outputs_of(self.module, self.photo_px, data)[1])
+        _, features, *own = self._outputs(data)
+        return np.asarray(np.max([self.guard.strangeness(features), *own], axis=0))
 
     def build(self, graph: Graph) -> Built:
         side = self.photo_px
-        network = exported(self.module.cpu(), torch.zeros(2, side, side, 3, dtype=torch.uint8))
-        photo = graph.input("photo", onnx.TensorProto.UINT8, side, side, 3)
-        raw, features = graph.embed(network, photo)
+        examples = [torch.zeros(2, side, side, 3, dtype=torch.uint8)]
+        inputs = [graph.input("photo", onnx.TensorProto.UINT8, side, side, 3)]
+        if self.process:
+            examples.append(torch.zeros(2, self.process))
+            inputs.append(graph.input("process", onnx.TensorProto.FLOAT, self.process))
+        raw, features, *own = graph.embed(exported(self.module.cpu(), *examples), *inputs)
         calibrated = graph.add("Mul", raw, np.float32(self.factor))
-        return Built(calibrated, self.guard.build(graph, features))
+        return Built(calibrated, graph.add("Max", self.guard.build(graph, features), *own))
+
+    def _outputs(self, data: DataSet) -> list[Floats]:
+        return outputs_of(self.module, self.photo_px, data, bool(self.process))
 
 
 def finished(
@@ -53,24 +63,26 @@ def finished(
     features: Floats,
     seed: int,
 ) -> PhotoModel:
-    """`features` are of every row, from layers that training changed little or not at all."""
+    """`features` are of every row, once or more, from layers that training changed little."""
     factor = target.sharpness(unseen.raw, target.encode(data)[unseen.rows], most=4)
-    guard = guard_of(features, linked_groups(data), seed)
+    guard = guard_of(features, np.resize(linked_groups(data), len(features)), seed)
     model = PhotoModel(module.eval(), photo_px, description, guard, factor)
     model.unseen = unseen._replace(raw=factor * unseen.raw)
     return model
 
 
-def outputs_of(module: nn.Module, photo_px: int, data: DataSet) -> list[Floats]:
+def outputs_of(
+    module: nn.Module, photo_px: int, data: DataSet, process: bool = False
+) -> list[Floats]:
     """Each of the module's outputs, for all rows."""
     module.eval().to(DEVICE)
     batches = []
     for start in range(0, len(data), _BATCH):
-        rows = range(start, min(start + _BATCH, len(data)))
-        photos = np.stack([fit_photo(data.photo(row), photo_px) for row in rows])
+        own = data.subset(range(start, min(start + _BATCH, len(data))))
+        given = [np.stack([fit_photo(own.photo(row), photo_px) for row in range(len(own))])]
+        given += [np.stack(list(own.process.values()), axis=1, dtype=np.float32)] if process else []
         # TF32 would leave the file's arithmetic measurably apart from this.
         with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            batches.append(
-                [out.cpu().numpy() for out in module(torch.tensor(photos, device=DEVICE))]
-            )
+            outputs = module(*(torch.tensor(each, device=DEVICE) for each in given))
+        batches.append([each.cpu().numpy() for each in outputs])
     return [np.concatenate(parts, dtype=np.float64) for parts in zip(*batches, strict=True)]

@@ -57,9 +57,11 @@ class Target:
         likelihoods = [(log_softmax(factor * raw, axis=1) * encoded).sum() for factor in factors]
         return float(factors[np.argmax(likelihoods)])
 
+    def predictions(self, raw: Floats) -> list[Any]:
+        if self.classes:
+            return [self.classes[best] for best in raw.argmax(axis=1)]
+        return list(self.output(raw)[:, 0].tolist())
+
     def score(self, raw: Floats, data: DataSet) -> Scores:
         assert data.labels is not None
-        predictions: list[Any] = self.output(raw)[:, 0].tolist()
-        if self.classes:
-            predictions = [self.classes[best] for best in raw.argmax(axis=1)]
-        return score(data.labels, predictions, self.classes)
+        return score(data.labels, self.predictions(raw), self.classes)

@@ -32,14 +32,16 @@ def texture(maps: torch.Tensor) -> torch.Tensor:
     return torch.cat([mean.flatten(1), spread], dim=1)
 
 
-def exported(module: nn.Module, *examples: torch.Tensor) -> onnx.ModelProto:
+def exported(module: nn.Module, *examples: torch.Tensor, any_size: bool = False) -> onnx.ModelProto:
     """Of a module on the CPU, in eval mode. Each example has two rows."""
+    free = {1: "height", 2: "width"} if any_size else {0: "N"}
+    examples = tuple(example[:1] for example in examples) if any_size else examples
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module,
             examples,
-            dynamic_shapes=[{0: "N"} for _ in examples],
+            dynamic_shapes=[free for _ in examples],
             opset_version=OPSET,
             verbose=False,
         )

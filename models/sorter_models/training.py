@@ -17,7 +17,7 @@ from sorter_models.export import draft_of, export
 from sorter_models.fusion import FusedModel
 from sorter_models.learners import Fitted, Options, Tried, Unseen, out_of_fold
 from sorter_models.progress import say
-from sorter_models.scores import Scores
+from sorter_models.scores import Scores, interval
 from sorter_models.spectra.guard import guarded
 from sorter_models.splits import linked_groups
 from sorter_models.targets import Target
@@ -127,6 +127,8 @@ def _scores(fitted: Fitted, unseen: Unseen, data: DataSet, target: Target) -> Sc
     tested = data.subset(unseen.rows)
     method = f"{unseen.method}, by {'group' if data.grouped else 'row'}"
     scores = {"method": method, **target.score(unseen.raw, tested)}
+    given = target.predictions(unseen.raw)
+    scores["interval"] = interval(tested.labels or [], given, linked_groups(tested), target.classes)
     if isinstance(fitted, FusedModel):
         scores["alone"] = {name: target.score(raw, tested) for name, raw in fitted.alone.items()}
     return scores

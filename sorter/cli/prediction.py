@@ -41,5 +41,5 @@ def predict(
         outputs = list(judge_pictures(opened, rows, tile_px, Maps(maps) if maps else None))
     else:
         outputs = list((judge_cubes if pixels else judge_rows)(opened, rows))
-    write_predictions(rows.ids, outputs, "unknown" in opened._outputs, sys.stdout)
+    write_predictions(rows.ids, outputs, opened.flags_unknown, sys.stdout)
     tell(doubts(opened.card, outputs))

@@ -124,7 +124,7 @@ def plot(spec: DeviceSpec, out: Path, wait_s: float) -> str:
         problem = calibration.problem(time.time())
         what = f"counts, at {_peak(spec, raw) / response.full_scale:.0%} of full scale; {problem}"
         if calibration.correction and not problem:
-            values = calibration.correction.spectra(values) * spec.policy.white_reflectance
+            values = spec.policy.reflectance(calibration.correction.spectra(values))
             what = "reflectance"
     if spec.scan:  # the middle fifth of its first lane
         assert spec.frame

@@ -13,6 +13,7 @@ class References(Table):
     max_dark_age_min: Annotated[float, Field(ge=0.05, le=1_000_000)] = 1440.0
     max_drift_percent: Annotated[float, Field(gt=0, le=1000)] = 10.0
     white_reflectance: Annotated[float, Field(gt=0, le=1e9)] = 1.0
+    dark_reflectance: Annotated[float, Field(ge=-1e9, le=0)] = 0.0
     absorbance: bool = False
 
 
@@ -46,6 +47,6 @@ class LineCamera(Spectrometer):
     gain_db: Gain | None = None
     pixel_format: PixelFormat
     mm_per_px: Annotated[float, Field(ge=0.0001, le=10)]
-    wavelengths: PathText | Annotated[list[float], Field(min_length=2, max_length=6)]
+    wavelengths: PathText | Annotated[list[float], Field(min_length=2, max_length=MAX_FRAME_PX)]
     belt_reflectance: Annotated[list[float], Field(min_length=2, max_length=2)] = [-1.0, 0.1]
     glare_above: Annotated[float, Field(gt=0, le=100)] = 1.5

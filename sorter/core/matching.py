@@ -35,9 +35,11 @@ def doubt(line: Line, belt: Belt, station: Station, item: Item, reading: Reading
     if bounds is None:
         return Reason.NO_READING
     least, most = bounds
+    low, high = passage(line, station, item)
     if reading.edges_mm is None:
-        low, high = passage(line, station, item)
         return None if low <= least and most <= high else Reason.NO_READING
+    if station.view[1] > 1 and not low <= (least + most) / 2 < high:
+        return Reason.NO_READING  # it may be another view's frame
     spread = (most - least) / 2
     allowed = line.reading_error_mm(station.offset_mm) + station.edge_tolerance_mm + spread
     if allowed >= line.min_length_mm / 2:

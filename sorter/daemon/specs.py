@@ -18,6 +18,7 @@ from sorter.sensing.references import Policy
 from sorter.sensing.scans import Scan
 
 MIN_KEPT = 6
+MOST_TERMS = 6  # of a polynomial for wavelengths
 MAX_RING_BYTES = 256 << 20
 
 
@@ -74,6 +75,8 @@ def _frame(sensor: Camera | Spectrometer) -> Frame | None:
 def _scan(line: Line, camera: LineCamera, device: Device, folder: Path) -> Scan:
     if isinstance(given := camera.wavelengths, str):
         wavelengths = read_wavelengths(folder / given)
+    elif len(given) == camera.bands or len(given) > MOST_TERMS:
+        wavelengths = np.array(given)
     else:
         wavelengths = np.polynomial.polynomial.polyval(np.arange(camera.bands), given)
     steps, key = np.diff(wavelengths), f"station {camera.name}"

@@ -65,7 +65,7 @@ class Spectral:
             if isinstance(each := self._strips[lane].pixels(readings), Reason):
                 return each
             shares = np.vstack([shares, bridged(each)])
-        values = shares[..., self._rows] * policy.white_reflectance
+        values = policy.reflectance(shares[..., self._rows])
         if policy.absorbance:
             values = -np.log10(np.maximum(values, LEAST_REFLECTANCE))
         return _finite(self.wavelengths_nm, values, used)

@@ -45,7 +45,11 @@ class Policy(Struct, frozen=True):
     max_dark_age_min: float = 1440.0
     max_drift_percent: float = 10.0
     white_reflectance: float = 1.0
+    dark_reflectance: float = 0.0
     absorbance: bool = False
+
+    def reflectance(self, shares: Floats) -> Floats:
+        return self.dark_reflectance + shares * (self.white_reflectance - self.dark_reflectance)
 
 
 class RefusedError(Exception):

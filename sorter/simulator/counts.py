@@ -58,7 +58,8 @@ class Counts(Spectra):
 
     def _shares(self, values: Floats) -> Floats:
         policy = self._instrument.spec.policy
-        return (10**-values if policy.absorbance else values) / policy.white_reflectance
+        dark, white = policy.dark_reflectance, policy.white_reflectance
+        return (values - dark) / (white - dark)
 
     def _reference(self, shade: Shade) -> Pixels:
         return self._counts(float(shade == "white"))

@@ -12,14 +12,16 @@ from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import STATION_TABLES, StationFile
 from sorter.config.wiring import without_pc_inputs
 from sorter.core.errors import BadInputError
+from sorter.core.formats import FORMATS
 from sorter.devices.device import DeviceError
 from sorter.devices.opening import SIMULATED
 from sorter.simulator.rendered import BELT_RGB
 from sorter.simulator.stock import Stock
 
 UNWIRED = "-"  # in place of the simulator's socket, until there is one
-WIDEST_ABSORBANCE = 2.0
 HEADROOM = 1.25  # of the white tile over the data's highest value
+FOOTROOM = 0.125  # of the data's range: its lowest value stays well above the belt
+FEWEST_PX = 12  # across the smallest item
 
 
 def each_station(
@@ -80,26 +82,39 @@ def with_range(station: StationFile, *range_nm: float) -> StationFile:
 
 
 def for_data(station: StationFile, stock: Stock) -> StationFile:
-    """Instruments take the data's wavelengths, and a tile that is brighter than all of it."""
+    """Instruments take the data's wavelengths, and references on either side of all its values."""
     if "spectrum" not in stock.supplies:
         return station
     data = stock.supplies["spectrum"].data
     assert data.wavelengths_nm is not None and data.spectra is not None
-    first, last = data.wavelengths_nm[[0, -1]].tolist()
-    least, most = float(np.min(data.spectra)), float(np.max(data.spectra))
-    # No light gives values around zero, so those can only be absorbances.
-    absorbance = bool(least <= 0 and most - least < WIDEST_ABSORBANCE)
-    white = float(f"{HEADROOM * (10**-least if absorbance else max(most, 1e-6)):.2g}")
+    wavelengths = data.wavelengths_nm.tolist()
+    least, most = float(np.min(data.spectra)), max(float(np.max(data.spectra)), 1e-6)
+    dark = float(f"{min(least - FOOTROOM * (most - least), 0):.2g}")
+    white = float(f"{dark + HEADROOM * (most - dark):.2g}")
 
     def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
         if isinstance(sensor, Camera):
             return {}
-        own = {"white_reflectance": white, "absorbance": absorbance}
+        own = {"white_reflectance": white, "dark_reflectance": dark, "absorbance": False}
         found: dict[str, Any] = {"references": sensor.references.model_copy(update=own)}
-        found["range_nm"] = [first, last]
+        found["range_nm"] = [wavelengths[0], wavelengths[-1]]
         if isinstance(sensor, LineCamera):
-            found["wavelengths"] = [first, (last - first) / (sensor.bands - 1)]
+            found |= _frame_for(sensor, wavelengths, station.items.min_length_mm)
             found |= {"belt_reflectance": [0.03, 0.05], "glare_above": 1.5}
         return found
 
     return each_station(station, update)
+
+
+def _frame_for(camera: LineCamera, wavelengths: list[float], item_mm: float) -> dict[str, Any]:
+    """A row for each of the data's bands. With more rows it has fewer columns, to keep its pace."""
+    binned = min(len(wavelengths) / camera.bands, item_mm / FEWEST_PX / camera.mm_per_px)
+    width_px = max(int(camera.width_px / binned) & ~3, 8) if binned > 1 else camera.width_px
+    return {
+        "wavelengths": wavelengths,
+        "bands": len(wavelengths),
+        "width_px": width_px,
+        "mm_per_px": camera.mm_per_px * (camera.width_px / width_px),
+        # A packed format stays, so that its unpacking is a part of the run.
+        "pixel_format": camera.pixel_format if FORMATS[camera.pixel_format].packing else "Mono16",
+    }

@@ -168,11 +168,8 @@ class Stage:
         return found
 
     def _ages(self, instrument: Instrument) -> bool:
-        """Whether its references' age is to be tried. That takes data which light can give."""
-        spec, spectra = instrument.spec, self._stock.supplies["spectrum"].data.spectra
-        sensor = self._setup.station.stations[spec.station]
-        assert spectra is not None
-        return limits_reference_age(sensor) and (spec.policy.absorbance or bool(spectra.min() > 0))
+        """Whether its references' age is to be tried."""
+        return limits_reference_age(self._setup.station.stations[instrument.spec.station])
 
     def _edges(self, *changes: int) -> None:
         with (self._folder / EDGES).open("ab", buffering=0) as edges:

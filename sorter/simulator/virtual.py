@@ -193,11 +193,12 @@ class VirtualRun:
 
 def _model_costs(scenario: Scenario) -> dict[str, int]:
     """Fixed, so that a seed repeats a run. Only a slow model is given its measured time."""
-    setup, costs = scenario.setup, {}
+    setup, costs = scenario.setup, dict[str, int]()
     for use in setup.plan.models:
         measured = int(setup.bare_ms[use.name] * MS)
         usual = PHOTO_MODEL_NS if use.photo_px else SPECTRUM_MODEL_NS
-        costs[use.digest] = measured if measured > SLOW_MODEL_NS else usual
+        cost = measured if measured > SLOW_MODEL_NS else usual
+        costs[use.digest] = max(cost, costs.get(use.digest, 0))  # it may also run on pixels
     if "slow-inference" in scenario.faults and costs:
         per_item_ns = sum(costs[use.digest] for use in setup.plan.models)
         scale = 2 * SECOND / setup.station.items.rate_per_s / per_item_ns

@@ -10,7 +10,7 @@ from sorter.inference.model import Model
 from sorter.inference.predictions import judge_rows
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.rendered import render
-from sorter_models import networks
+from sorter_models import pretrained
 from sorter_models.evaluation import evaluate
 from sorter_models.export import ExportMismatchError
 from sorter_models.spectra import choice as ridge
@@ -98,26 +98,35 @@ def test_flat_tiny_or_huge_spectra_give_finite_predictions(out, scale):
     assert np.isfinite([output.value for output in judge_rows(Model(out), data)]).all()
 
 
-def test_photo_model_reads_a_number_and_leaves_its_test_groups_unseen(out):
+def test_plain_network_reads_a_number_and_its_file_names_no_path(out):
     shades = np.linspace(40, 220, 40).round()
     photos = [np.full((30, 40, 3), shade, np.uint8) for shade in shades]
     ids, groups = [str(row) for row in range(40)], [str(row % 20) for row in range(40)]
     data = DataSet("shades", ids, groups, "shade", shades.tolist(), photos=photos)
-    trained = train(data, out, arch="tiny-cnn")
-    report = evaluate(Model(out), data)
-    assert (report["trained_on"], report["unseen"]["rows"]) == (32, 8)
-    assert report["unseen"]["r2"] > 0.9
-    assert report["unseen"]["rmse"] == pytest.approx(trained["scores"]["rmse"], rel=0.01)
+    trained = train(data, out, arch="tiny-cnn", epochs=40)
+    assert (trained["scores"]["rows"], trained["trained_on"]) == (8, 40)
+    assert trained["scores"]["r2"] > 0.9
     for private in (ROOT, out.parent, sys.prefix, "site-packages"):
         assert str(private).encode() not in out.read_bytes()
 
 
-def test_fused_model_is_as_good_as_its_better_sensor(out):
-    data = render("coal", 40, seed=0)[0]
-    blind = replace(data, photos=render("coal", 40, seed=1)[0].photos)
-    scores = train(blind, out, arch="tiny-cnn+ridge")["scores"]
-    assert Model(out).card.inputs == ("photo", "spectrum")
+def test_fused_model_is_as_good_as_its_better_sensor_and_outlives_either(out):
+    data, fresh = (render("coal", 60, seed)[0] for seed in (0, 2))
+    blind = replace(data, photos=render("coal", 60, seed=1)[0].photos)
+    scores = train(blind, out, arch="tiny-cnn+ridge", epochs=8)["scores"]
+    fused = Model(out)
+    assert fused.card.inputs == ("photo", "spectrum")
     assert scores["accuracy"] == scores["alone"]["spectrum"]["accuracy"] == 1
+    train(blind, alone := out.with_name("alone.onnx"), arch="ridge")
+    spectra = fresh.only("spectrum")
+    for got, wanted in zip(*(judge_rows(m, spectra) for m in (fused, Model(alone))), strict=True):
+        assert (got.label, got.unknown) == (wanted.label, wanted.unknown)
+        assert got.confidence == pytest.approx(wanted.confidence, abs=1e-4)
+    # The photo has no say beside the spectrum, and all of it without.
+    outputs = list(judge_rows(fused, fresh.only("photo")))
+    assert len({output.confidence for output in outputs}) > 30
+    assert sum(output.unknown for output in outputs) < 6
+    assert fused.judge(np.full((64, 64, 3), 255, np.uint8), fresh.spectrum(0)).unknown
 
 
 def test_budget_that_no_size_meets_is_refused_with_the_time(out):
@@ -129,20 +138,24 @@ def test_unreachable_hub_points_to_local_weights(out, monkeypatch):
     def offline(*_, **__):
         raise ConnectionError("no route")
 
-    monkeypatch.setattr(networks.timm, "create_model", offline)
+    monkeypatch.setattr(pretrained, "hf_hub_download", offline)
     with pytest.raises(BadInputError, match=r"no route.*--weights"):
         train(render("plums", 20, 0)[0], out)
 
 
-def test_pretrained_weights_come_from_the_folder_named(tmp_path):
+def test_pretrained_weights_are_found_in_a_folder_by_their_layers(tmp_path):
     from safetensors.torch import save_file
 
-    source = networks.timm.create_model("mobilenetv3_small_100")
-    save_file(source.state_dict(), tmp_path / "model.safetensors")
-    made = networks.NETWORKS["mobilenet"].make(2, tmp_path)
-    assert made.conv_stem.weight.equal(source.conv_stem.weight)
-    with pytest.raises(BadInputError, match=r"--weights.*no such file"):
-        networks.NETWORKS["mobilenet"].make(2, tmp_path / "gone")
+    source = pretrained.timm.create_model("mobilenetv3_small_100")
+    save_file({"conv_stem.weight": source.conv_head.weight}, tmp_path / "another.safetensors")
+    name = "timm/mobilenetv3_small_100.lamb_in1k"
+    with pytest.raises(BadInputError, match=rf"--weights.*{name}"):
+        pretrained.pretrained(name, tmp_path)
+    (tmp_path / "small").mkdir()
+    save_file(source.state_dict(), tmp_path / "small" / "model.safetensors")
+    assert pretrained.pretrained(name, tmp_path).conv_stem.weight.equal(source.conv_stem.weight)
+    with pytest.raises(BadInputError, match=r"--weights.*No such file"):
+        pretrained.pretrained(name, tmp_path / "gone")
 
 
 def test_export_that_differs_from_training_leaves_the_old_model_in_place(out, monkeypatch):

@@ -7,7 +7,7 @@ from sorter.core.reasons import Reason
 from sorter.sensing.envi import read_cube
 from sorter.sensing.pixels import packed
 from sorter.sensing.references import Correction, Response
-from sorter.sensing.scans import Scan, Strip
+from sorter.sensing.scans import MAX_SPECTRA, Scan, Strip
 from tests.lines import ROOT
 
 CORN = ROOT.parent / "shared/data/envi-corn-kernel"
@@ -78,3 +78,24 @@ def test_dead_columns_do_not_cut_an_item_in_two():
     light[:, 28:30] = 0
     strip = Strip(SCAN, "Mono12", Correction(Response(4095), DARK, DARK + light), 0)
     assert np.allclose(strip.spectrum([line((10, 50, RED), (28, 30, 0.0))]), RED, atol=1e-3)
+
+
+def pixels(lines):
+    return Strip(SCAN, "Mono12", Correction(Response(4095), DARK, DARK + LIGHT), 0).pixels(lines)
+
+
+def share_like(rows, wanted):
+    return np.isclose(rows, wanted, atol=0.02).all(axis=1).mean()
+
+
+def test_pixels_keep_a_spot_that_is_as_dark_as_the_belt_and_leave_out_glare():
+    rows = pixels([line((9, 51, RED)), line((9, 51, RED), (20, 30, 0.03), (40, 45, 1.6))])
+    assert len(rows) == 75
+    assert share_like(rows, 0.03) == pytest.approx(10 / 75)
+
+
+@pytest.mark.parametrize("lines", [30, 200, 1500])
+def test_spot_at_one_side_of_a_large_item_keeps_its_share(lines):
+    rows = pixels([line((9, 51, RED), (40, 51, GREEN))] * lines)
+    assert len(rows) <= MAX_SPECTRA
+    assert np.mean(rows[:, 0]) == pytest.approx(0.75 * RED[0] + 0.25 * GREEN[0], abs=0.005)

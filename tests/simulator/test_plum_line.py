@@ -91,6 +91,25 @@ def test_manuals_script_crops_a_training_photo_as_the_line_does(tmp_path, monkey
     assert cv2.absdiff(fit_photo(crop, 32), fit_photo(on_the_line, 32)).mean() < 5
 
 
+@pytest.mark.parametrize(
+    ("bands", "least", "most"),
+    [(3, 0.0, 1.0), (8, 20, 3e4), (600, -1.1, 4.8), (2048, 0.61, 0.63), (125, -9, -7)],
+)
+def test_line_camera_gives_a_model_the_datas_own_spectrum(tmp_path, bands, least, most):
+    draw = np.random.default_rng(bands)
+    at_nm = 900 + np.cumsum(draw.integers(1, 9, bands))
+    levels = np.array([[0.01], [0.05], [0.3], [1]]) * draw.random((4, bands))
+    rows = np.vstack([at_nm, least + (most - least) * levels])
+    np.savetxt(data := tmp_path / "spectra.csv", rows, "%.7g", ",")
+    model = spectrum_model(tmp_path / "m.onnx", np.ones((bands, 1)), at_nm.tolist())
+    run = virtual("plums", items=8, data=[data], models=[model], symbolic=False)
+    assert clean(run)["as_decided"] == 8
+    for given in run._senses._slots.values():
+        assert np.array_equal(given[0], at_nm)
+        assert np.abs(rows[1:] - given[1]).max(axis=1).min() < 1e-3 * (most - least)
+    assert len(run._senses._slots) >= 8
+
+
 SPOT_RECIPE = """format = 1
 name = "spots"
 grades = [{ name = "good", exit = "bin-1" }, { name = "bad", exit = "bin-2" }]

@@ -27,7 +27,7 @@ class Judged:
         self.groups = _numbered(data.groups, self.group_names)
         self.has_confidence = bool(self.classes) and model.gives_confidence
         self.confidence = np.array([output.confidence for output in outputs])
-        self.flags_unknown = "unknown" in model._outputs
+        self.flags_unknown = model.flags_unknown
         self.unknown = np.array([output.unknown for output in outputs])
         # 1 for a wrong class; for a number, by how much it is too high.
         self.errors = 1.0 * (self.given != self.true) if self.classes else self.given - self.true

@@ -1,0 +1,1 @@
+"""Models of photos: the default, and the plain networks."""
