@@ -1,6 +1,6 @@
 """What the guard looks at in a spectrum, as numpy for training and as operators for the line."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from onnx import TensorProto
@@ -12,60 +12,72 @@ from sorter_models.spectra.kernels import rounded, stored
 from sorter_models.spectra.pretreatment import MOST_BINS, Pretreatment
 
 _COARSE_BINS = 32
+_LEVEL_WEIGHT = 0.1
 _NEVER_ZERO = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Traits:
-    """A spectrum's outline and shape in coarse bins, and the logarithms of its sizes.
+    """A spectrum's outline, its shape, and the logarithms of its sizes.
 
-    The sizes are its level, its contrast, and its roughness against what is usual for each band.
+    The outline has the mean set apart, since that can vary enough to hide the rest. The shape is
+    the slopes, scaled to one. The sizes are level, contrast, and roughness against each band's own.
     """
 
     fine: Pretreatment
-    outline: Pretreatment
-    shape: Pretreatment
+    coarse: Pretreatment
     unit: float  # brings an outline near 1, so that float32 can square it
     per_bend: Floats
 
     @classmethod
     def of(cls, spectra: Floats) -> "Traits":
-        fine, outline = (Pretreatment.plain(spectra.shape[1], n) for n in (MOST_BINS, _COARSE_BINS))
-        usual = uniform_filter1d(np.median(np.abs(_bends(fine.apply(spectra))), axis=0), 5)
+        fine, coarse = (Pretreatment.plain(spectra.shape[1], n) for n in (MOST_BINS, _COARSE_BINS))
+        bends = np.diff(fine.apply(spectra), _order(fine))
+        usual = uniform_filter1d(np.median(np.abs(bends), axis=0), 5)
         unit = float(np.median(np.abs(spectra).max(axis=1))) or 1.0
-        per_bend = rounded(1 / (usual + 0.2 * usual.mean() + 1e-6 * unit))
-        return cls(fine, outline, replace(outline, snv="after"), unit, per_bend)
+        return cls(fine, coarse, unit, rounded(1 / (usual + 0.2 * usual.mean() + 1e-6 * unit)))
 
     def apply(self, spectra: Floats) -> tuple[Floats, Floats, Floats]:
-        outline = self.outline.apply(spectra) / self.unit
-        bends = _bends(self.fine.apply(spectra)) * self.per_bend
-        sizes = [np.mean(outline**2, axis=1), outline.var(axis=1), np.abs(bends).mean(axis=1) ** 2]
-        return outline, self.shape.apply(spectra), np.log(np.stack(sizes, 1) + _NEVER_ZERO) / 2
+        def power(rows: Floats) -> Floats:
+            return np.asarray(np.mean(rows**2, axis=1, keepdims=True) + _NEVER_ZERO)
 
-    def build(self, graph: Graph) -> tuple[str, str, str]:
+        bins = self.coarse.apply(spectra) / self.unit
+        mean, slopes = bins.mean(axis=1, keepdims=True), np.diff(bins)
+        bends = np.diff(self.fine.apply(spectra), _order(self.fine)) * self.per_bend
+        sizes = (bins, bins - mean, np.abs(bends).mean(axis=1, keepdims=True))
+        return (
+            np.hstack([bins - mean, _LEVEL_WEIGHT * mean]),
+            slopes / np.sqrt(power(slopes)),
+            np.log(np.hstack([power(each) for each in sizes])) / 2,
+        )
+
+    def build(self, graph: Graph) -> list[str]:
         """In float32."""
 
+        def mean_of(rows: str) -> str:
+            return graph.add("ReduceMean", rows, [1])
+
         def power(rows: str) -> str:
-            return graph.add("ReduceMean", graph.add("Mul", rows, rows), [1])
+            return graph.add("Add", mean_of(graph.add("Mul", rows, rows)), _NEVER_ZERO)
 
-        outline = graph.add("Div", self.outline.build(graph), self.unit)
-        contrast = power(graph.add("Sub", outline, graph.add("ReduceMean", outline, [1])))
-        bends = self.fine.build(graph)
-        for _ in range(_order(self.fine.bins)):
-            later = graph.add("Slice", bends, [1], [self.fine.bins], [1])
-            bends = graph.add("Sub", later, graph.add("Slice", bends, [0], [-1], [1]))
-        bends = graph.add("Abs", graph.add("Mul", bends, stored(graph, self.per_bend)))
-        roughness = power(graph.add("ReduceMean", bends, [1]))
-        sizes = graph.add("Concat", power(outline), contrast, roughness, axis=1)
-        logs = graph.add("Div", graph.add("Log", graph.add("Add", sizes, _NEVER_ZERO)), 2.0)
-        each = (outline, self.shape.build(graph), logs)
-        outline, shape, logs = (graph.add("Cast", rows, to=TensorProto.FLOAT) for rows in each)
-        return outline, shape, logs
+        def steps(rows: str) -> str:
+            later = graph.add("Slice", rows, [1], [self.fine.bins], [1])
+            return graph.add("Sub", later, graph.add("Slice", rows, [0], [-1], [1]))
+
+        bins, bends = graph.add("Div", self.coarse.build(graph), self.unit), self.fine.build(graph)
+        mean, slopes = mean_of(bins), steps(bins)
+        centred = graph.add("Sub", bins, mean)
+        for _ in range(_order(self.fine)):
+            bends = steps(bends)
+        roughness = mean_of(graph.add("Abs", graph.add("Mul", bends, stored(graph, self.per_bend))))
+        sizes = graph.add("Concat", power(bins), power(centred), power(roughness), axis=1)
+        traits = (
+            graph.add("Concat", centred, graph.add("Mul", mean, _LEVEL_WEIGHT), axis=1),
+            graph.add("Div", slopes, graph.add("Sqrt", power(slopes))),
+            graph.add("Div", graph.add("Log", sizes), 2.0),
+        )
+        return [graph.add("Cast", each, to=TensorProto.FLOAT) for each in traits]
 
 
-def _bends(bins: Floats) -> Floats:
-    return np.diff(bins, _order(bins.shape[1]))
-
-
-def _order(bins: int) -> int:
-    return min(2, bins - 1)
+def _order(fine: Pretreatment) -> int:
+    return min(2, fine.bins - 1)

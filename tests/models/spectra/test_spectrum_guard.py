@@ -77,6 +77,17 @@ def test_wild_training_rows_are_named_and_do_not_blind_it(specimens, capsys):
     assert min(flagged(guard, fresh, fault) for fault in FAULTS.values()) >= 0.95
 
 
+def test_level_that_varies_widely_does_not_hide_a_small_new_band(specimens):
+    def lifted(data):
+        offsets = np.random.default_rng(0).uniform(0, 3, (len(data), 1))
+        return replace(data, spectra=data.spectra + offsets)
+
+    guard, fresh = guard_on(lifted(specimens(100))), lifted(specimens(100, seed=1))
+    band = 0.1 * np.exp(-(((PLACE - 0.3) / 0.1) ** 2))
+    assert flagged(guard, fresh) <= 0.02
+    assert flagged(guard, fresh, lambda spectra: spectra - band) >= 0.95
+
+
 def test_rare_class_is_not_taken_for_wild_rows(specimens):
     data = replace(specimens(80), labels=["rare"] * 4 + ["usual"] * 76)
     data.spectra[:4] = data.spectra[:4, ::-1]
