@@ -16,11 +16,11 @@ def fit_photo(rgb: Pixels, size_px: int) -> Pixels:
         rows, columns = rgb.shape[0] // 2, rgb.shape[1] // 2
         even = rgb[: 2 * rows, : 2 * columns]
         rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
-    if 2 * size_px <= min(rgb.shape[:2]) <= max(rgb.shape[:2]) <= 6 * size_px:
+    if size_px < min(rgb.shape[:2]) and 2 * size_px <= max(rgb.shape[:2]) <= 6 * size_px:
         rgb = cv2.resize(rgb, (2 * size_px, 2 * size_px), interpolation=cv2.INTER_LINEAR)
     if rgb.shape[:2] == (size_px, size_px):
         return rgb
-    shrinks = min(rgb.shape[:2]) > size_px
+    shrinks = min(rgb.shape[:2]) > size_px and max(rgb.shape[:2]) >= 2 * size_px
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return cv2.resize(rgb, (size_px, size_px), interpolation=method)
 

@@ -21,7 +21,7 @@ _PLANS = [
     (192, (SMALL, FOURTH)),
     *((size_px, (SMALL,)) for size_px in (192, 176, 160, 144, 128, 96, 64)),
 ]
-_GUARD_MS, _GUARD_SHARE = 0.25, 0.11  # what the guard and the ridge add to the networks
+_GUARD_MS, _GUARD_SHARE = 0.36, 0.11  # what resizing, the guard and the ridge add
 _LEAST_RATIO = 2.0  # of a plan with several networks, to the small one's time
 
 
