@@ -66,7 +66,12 @@ def last_value(path: Path, size: int, column: str) -> float:
         return wanted in plain_name(line)
 
     *lines, _ = _LINE_END.split(decoded(path, _both_ends(path, size)))
+    # Or a logger that writes empty rows for a dead meter would keep its last value fresh.
+    # Some writers end every row with one blank line.
+    final = (lines[:-1] if lines and not lines[-1].strip() else lines)[-1:]
     lines = [line for line in lines if line.strip(' \t,;|"\x1a')]
+    if lines and final != lines[-1:]:
+        raise BadInputError(f"{path}: the last row is empty")
     if not lines:
         raise OSError("has no whole row yet")
     needs = f"the top of the file needs a header with a column {column!r}"

@@ -61,6 +61,13 @@ def choose(arch: str | None, data: DataSet, options: Options) -> tuple[str, Data
     if options.weights and not data.has_photos:
         allowed = "only a photo model starts from pretrained weights"
         raise BadInputError(mistake(data.name, "--weights", str(options.weights), allowed))
+    modules = [row.module for _, row in chosen]
+    if options.epochs and all(module.startswith("spectra.") for module in modules):
+        raise BadInputError(mistake(data.name, "--epochs", options.epochs, "only for a network"))
+    if options.full and "resnet18" not in rows and not any("papers." in each for each in modules):
+        raise BadInputError(
+            mistake(data.name, "--full", True, "only for a paper's --arch, or resnet18")
+        )
     if data.process and not (len(chosen) == 1 and chosen[0][1].process):
         allowed = "only a model of photos alone takes these: the default, or --arch ga-bp"
         raise BadInputError(mistake(data.name, "--process", list(data.process), allowed))

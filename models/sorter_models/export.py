@@ -64,9 +64,9 @@ def export(fitted: Fitted, target: Target, card: Card, data: DataSet, path: Path
         file.flush()
         os.fsync(file.fileno())
     model = Model(path)
-    _compare(
-        model, fitted, target, data.subset(range(0, len(data), len(data) // _CHECKED_ROWS + 1))
-    )
+    sample = data.subset(range(0, len(data), len(data) // _CHECKED_ROWS + 1))
+    for own in (sample, *(sample.only(each) for each in data.inputs if card.either_sensor)):
+        _compare(model, fitted, target, own)
     return model
 
 

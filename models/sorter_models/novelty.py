@@ -1,6 +1,8 @@
 """Tells an unfamiliar item by the Mahalanobis distance of some features from the training rows'."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from sorter_models.splits import Rows, group_folds
 _MOST_AXES = 96
 _FLAGGED = 0.01  # of proper items, were the distances' tail as the margin takes it to be
 _MARGIN = 1.15
+_OF_A_CLASS = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,27 @@ class Guard:
         return graph.add("Add", along, everywhere)
 
 
-def guard_of(features: Floats, groups: Rows, seed: int) -> Guard:
+def highest(values: Floats, tail: float, labels: Sequence[Any] | None = None) -> Floats:
+    """Down each column: the value that only this share of rows pass, and that no class mostly does.
+
+    Otherwise a rare class would itself be the tail, and be flagged though it was trained on.
+    """
+    limits = [np.quantile(values, 1 - tail, axis=0)]
+    if labels is not None and isinstance(labels[0], str):
+        classes = np.resize(labels, len(values))
+        limits += [np.quantile(values[classes == c], _OF_A_CLASS, axis=0) for c in set(classes)]
+    return np.asarray(np.max(limits, axis=0))
+
+
+def guard_of(
+    features: Floats, groups: Rows, seed: int, labels: Sequence[Any] | None = None
+) -> Guard:
     """Its limit comes from each group's distances to the other groups."""
     distances = np.zeros(len(features))
     every = np.arange(len(features))
     for train, test in group_folds(groups, seed, 10) or [(every, every)]:
         distances[test] = _fit(features[train]).strangeness(features[test])[:, 0]
-    limit = max(_MARGIN * float(np.quantile(distances, 1 - _FLAGGED)), 1e-9)
+    limit = max(_MARGIN * float(highest(distances, _FLAGGED, labels)), 1e-9)
     guard = _fit(features)
     return replace(guard, extra=guard.extra / limit, rest=guard.rest / limit)
 

@@ -65,7 +65,7 @@ def finished(
 ) -> PhotoModel:
     """`features` are of every row, once or more, from layers that training changed little."""
     factor = target.sharpness(unseen.raw, target.encode(data)[unseen.rows], most=4)
-    guard = guard_of(features, np.resize(linked_groups(data), len(features)), seed)
+    guard = guard_of(features, np.resize(linked_groups(data), len(features)), seed, data.labels)
     model = PhotoModel(module.eval(), photo_px, description, guard, factor)
     model.unseen = unseen._replace(raw=factor * unseen.raw)
     return model

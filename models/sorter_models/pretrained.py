@@ -36,6 +36,7 @@ _RENAMED = {
     r"output\.dense": "mlp.fc2",
     r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
 }
+_CLASSIFIER = re.compile(r"(classifier|fc|head\.fc|head|pooler\.dense)\.(weight|bias)")
 _MOST_FILES = 64
 
 
@@ -53,7 +54,8 @@ def pretrained(repository: str, folder: Path | None, **settings: Any) -> nn.Modu
             if weights["cls_token"].shape != wanted["cls_token"].shape:
                 continue
             weights = checkpoint_filter_fn(weights, network)  # type: ignore[arg-type]
-        if all(key in weights and weights[key].shape == own.shape for key, own in wanted.items()):
+        own = {key: each.shape for key, each in weights.items() if not _CLASSIFIER.match(key)}
+        if own == {key: each.shape for key, each in wanted.items()}:
             network.load_state_dict({key: weights[key] for key in wanted})
             return network
     allowed = f"must be, or hold, the model.safetensors of {repository}"

@@ -3,6 +3,7 @@
 A raw output is rows x classes of logits, or rows x 1 of the target in standard deviations.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +20,15 @@ class Target:
     classes: list[str] | None
     mean: float = 0.0
     spread: float = 1.0
+    lone: tuple[str, ...] = ()  # the classes of one group, which no fold can get right
 
     @classmethod
     def of(cls, data: DataSet) -> "Target":
         if data.classes:
-            return cls(data.classes)
+            groups = Counter(
+                label for label, _ in set(zip(data.labels or [], data.groups, strict=True))
+            )
+            return cls(data.classes, lone=tuple(c for c in data.classes if groups[c] == 1))
         numbers = np.array(data.labels)
         return cls(None, float(numbers.mean()), float(numbers.std()) or 1.0)
 
@@ -41,15 +46,22 @@ class Target:
         """What the finished graph gives: probabilities, or the value in its own unit."""
         return np.asarray(softmax(raw, axis=-1) if self.classes else raw * self.spread + self.mean)
 
+    def testable(self, encoded: Floats) -> Floats:
+        """1 for each row, but 0 for those of a lone class."""
+        return np.asarray(1 - encoded @ np.isin(self.classes or [""], self.lone))
+
     def losses(self, raw: Floats, encoded: Floats) -> Floats:
         """Each row's squared error; of the probabilities, so that one blunder cannot dominate."""
         given = softmax(raw, axis=-1) if self.classes else raw
-        return np.asarray(((given - encoded) ** 2).sum(axis=-1))
+        return np.asarray(((given - encoded) ** 2).sum(axis=-1) * self.testable(encoded))
 
     def sharpness(self, raw: Floats, encoded: Floats, most: float) -> float:
         """The factor on unseen rows' logits that makes their probabilities most truthful."""
-        if not (self.classes and len(raw)):
+        if not self.classes:
             return 1.0
+        raw, encoded = (each[self.testable(encoded) > 0] for each in (raw, encoded))
+        if not len(raw):
+            return most / 4  # what such a model usually needs
         factors = np.geomspace(most / 100, most, 40)
         # As in Platt's method, so that a few rows, all right, are not taken for certainty.
         doubt = 1 / (len(raw) + 2)

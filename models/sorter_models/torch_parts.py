@@ -10,6 +10,7 @@ from torch import nn
 from sorter_models.graphs import OPSET
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+torch.backends.cudnn.deterministic = True  # so that a seed repeats a training
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 

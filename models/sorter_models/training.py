@@ -1,7 +1,7 @@
 """From a data set to a model file, with a score from groups that had no say in the model."""
 
 import time
-from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +41,17 @@ def train(
     """Write the model and report on it. `list_rows` puts the training rows in its card."""
     started = time.perf_counter()
     with draft_of(out) as draft:
+        # Linked first, so that spectra which share a photo stay together without it.
+        grouped, groups = data.grouped, linked_groups(data).tolist()
+        data = replace(data, groups=list(map(str, groups)))
         name, data, learn = choose(arch, data, Options(budget_ms, seed, weights, epochs, full))
-        groups = linked_groups(data).tolist()
-        _check(data, groups)
+        _check(data, groups, grouped)
         assert data.target is not None
         say(f"training {name} for {data.target} on {len(data)} rows in {len(set(groups))} groups")
         target = Target.of(data)
         fitted = learn(data, target)
         unseen = fitted.unseen or out_of_fold(learn, data, target, seed)
-        scores = _scores(fitted, unseen, data, target)
+        scores = _scores(fitted, unseen, data, target, grouped)
         seen = data.subset(np.setdiff1d(range(len(data)), unseen.rows)) if unseen.kept_out else data
         if data.inputs == SPECTRUM:
             fitted = guarded(fitted, data, seed)
@@ -73,7 +75,7 @@ def train(
         )
         say("exporting")
         bare_ms = export(fitted, target, card, data, draft).bare_ms()
-    if bare_ms > budget_ms and (AUTO in name or budget_ms != Options.budget_ms):
+    if bare_ms > budget_ms * len(data.inputs) and (AUTO in name or budget_ms != Options.budget_ms):
         say(f"warning: the model just took {bare_ms:.2f} ms, over the {budget_ms:g} ms budget")
     return {
         "model": str(out),
@@ -93,7 +95,7 @@ def train(
     }
 
 
-def _check(data: DataSet, groups: list[int]) -> None:
+def _check(data: DataSet, groups: list[int], grouped: bool) -> None:
     labels, key, mistakes = list(data.labels or []), f"target {data.target}", []
     if len(set(groups)) < LEAST_GROUPS:
         allowed = f"training and testing need at least {LEAST_GROUPS} (identical rows count as one)"
@@ -107,25 +109,24 @@ def _check(data: DataSet, groups: list[int]) -> None:
         raise BadInputError(*mistakes)
     if data.ignored:
         say(f"ignoring the columns {', '.join(map(repr, data.ignored))}")
-    if not data.grouped:
+    if not grouped:
         say(
             "warning: no `group` column, so rows are split one by one; "
             "repeat readings of a specimen would flatter the score"
         )
-    spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
-    if lone := [name for name in data.classes or [] if spread[name] == 1]:
-        say(f"warning: only one group has {', '.join(lone)}, so no score can test that class")
+    if lone := ", ".join(Target.of(data).lone):
+        say(f"warning: only one group has {lone}, so nothing tests or calibrates that class")
 
 
 def _quantiles(data: DataSet) -> list[float]:
     return [float(f"{value:.8g}") for value in np.percentile(np.array(data.labels), range(101))]
 
 
-def _scores(fitted: Fitted, unseen: Unseen, data: DataSet, target: Target) -> Scores:
+def _scores(fitted: Fitted, unseen: Unseen, data: DataSet, target: Target, grouped: bool) -> Scores:
     if not len(unseen.rows):
         return {"method": "none: too few groups to hold any out"}
     tested = data.subset(unseen.rows)
-    method = f"{unseen.method}, by {'group' if data.grouped else 'row'}"
+    method = f"{unseen.method}, by {'group' if grouped else 'row'}"
     scores = {"method": method, **target.score(unseen.raw, tested)}
     given = target.predictions(unseen.raw)
     scores["interval"] = interval(tested.labels or [], given, linked_groups(tested), target.classes)

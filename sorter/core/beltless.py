@@ -6,10 +6,10 @@ from sorter.core import reckoning
 from sorter.core.agenda import Agenda
 from sorter.core.alarms import Alarm
 from sorter.core.commands import Command, SendVerdicts
-from sorter.core.events import Posted, ReadingDone, Triggered
+from sorter.core.events import TICK_NS, Posted, ReadingDone, Triggered
 from sorter.core.health import Health
 from sorter.core.item import Item
-from sorter.core.judge import DO_WITHOUT_NS, Judge
+from sorter.core.judge import DO_WITHOUT_NS, UNUSABLE, Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust
 from sorter.core.modes import Wish
@@ -48,8 +48,8 @@ class Beltless:
             if item.verdict is None:
                 self._ask(event.now, item, station, event)
         if item.plan.optional:
-            halfway = (event.end_ns + event.deadline_ns) // 2
-            self._silent.add(max(event.deadline_ns - 2 * DO_WITHOUT_NS, halfway), item)
+            last_ns = event.deadline_ns - DO_WITHOUT_NS - TICK_NS
+            self._silent.add(last_ns if event.answer else (event.end_ns + last_ns) // 2, item)
         if item.verdict is None:
             self._judge.settle(item)
         self.progressed(event.now, item)
@@ -75,6 +75,8 @@ class Beltless:
         if reading and station.kind != "camera":
             covered = self._health.covered(reading.start_ns, reading.end_ns)
             reason = Reason.NO_REFERENCE if covered else None
+        if reason is None or reason in UNUSABLE:
+            self._health.count_window(event.now, station.devices[item.lane], reason is not None)
         if reason:
             self._judge.lost(event.now, item, event.station, reason, trigger.deadline_ns)
         elif reading:
@@ -88,6 +90,7 @@ class Beltless:
             item = self._silent.pop()
             for name in item.plan.optional:
                 if item.released_ns is None and not (item.verdict or item.has_done_with(name)):
+                    self._health.count_window(now, item.views[name].devices[item.lane], True)
                     self._judge.lost(now, item, name, Reason.NO_READING, self.deadline_ns(item))
                     self.progressed(now, item)
         while self._deadlines.next_at <= now:

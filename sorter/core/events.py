@@ -10,7 +10,9 @@ from sorter.core.outputs import Output
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.rules import Plan
-from sorter.core.units import HostNs, Mm
+from sorter.core.units import MS, HostNs, Mm
+
+TICK_NS = 100 * MS  # between two `Tick`s
 
 
 class PlcFlag(IntFlag):

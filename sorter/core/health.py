@@ -1,5 +1,6 @@
 """Keeps the standing alarms, and from them the mode and the feeder permit."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from sorter.core.alarms import ALARMS, Alarm
@@ -12,6 +13,7 @@ from sorter.core.units import SECOND, HostNs
 INFERENCE = "inference"
 JOURNAL = "journal"
 PASSING_ALARM_NS = 5 * SECOND
+MISSES_UNTIL_ALARM = 10
 
 
 class Health:
@@ -28,6 +30,7 @@ class Health:
         self.referenced = set[str]()  # the devices that need references
         self.cover: Shade | None = None  # what the spectral stations are being shown
         self._covered = 0, 0
+        self._misses = Counter[str]()  # windows in a row, by device
         self._expiries: dict[tuple[Alarm, str], HostNs] = {}
         self._outputs = SetOutputs(False)
         self._out = out
@@ -50,6 +53,11 @@ class Health:
         if why and self.alarms.get((alarm, subject), why) != why:
             del self.alarms[alarm, subject]
         self.set(now, alarm, bool(why), subject, why)
+
+    def count_window(self, now: HostNs, device: str, missed: bool) -> None:
+        if missed or self._misses[device]:
+            misses = self._misses[device] = self._misses[device] + 1 if missed else 0
+            self.set(now, Alarm.NO_READINGS, misses >= MISSES_UNTIL_ALARM, device)
 
     def set_cover(self, now: HostNs, shade: Shade | None, clear_ns: HostNs) -> None:
         self._covered = self._covered[0] if self.cover else now, NEVER_NS if shade else clear_ns

@@ -39,6 +39,7 @@ class Item:
     readings: dict[str, Reading] = field(default_factory=dict)
     confirmed: set[str] = field(default_factory=set)
     lacking: dict[str, Reason] = field(default_factory=dict)
+    doubts: dict[str, Reason] = field(default_factory=dict)  # what a first try found wrong with it
     process: dict[str, float] = field(default_factory=dict)
     jobs: dict[int, tuple[ModelUse, Infer]] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)

@@ -42,8 +42,9 @@ class Judge:
 
     def lost(self, now: HostNs, item: Item, view: str, reason: Reason, deadline_ns: HostNs) -> None:
         """There will be no such reading."""
-        dead = reason in UNUSABLE or reason is Reason.DEVICE_DOWN
-        if dead and station_of(view) in item.plan.optional:
+        optional = station_of(view) in item.plan.optional
+        reason = item.doubts.get(view, reason) if optional else reason
+        if optional and (reason in UNUSABLE or reason is Reason.DEVICE_DOWN):
             item.lacking[view] = reason
             self._start_completed(now, item, view, deadline_ns)
         else:

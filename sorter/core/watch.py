@@ -28,7 +28,7 @@ PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the 
 LONG_WINDOW_NS = 200 * MS
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
-MISSES_UNTIL_ALARM = 10
+CONTRADICTIONS = {Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS}
 
 
 class Watch:
@@ -45,13 +45,13 @@ class Watch:
         self._line, self._belt, self._judge, self._health = line, belt, judge, health
         self._deadline_ns, self._progressed, self._out = deadline_ns, progressed, out
         self._trust = {name: Trust() for station in line.stations for name in station.devices}
-        self._misses = dict.fromkeys(self._trust, 0)  # windows in a row, by device
         self._slack_mm = line.bend_mm() + line.travel_mm(PREDICTION_SLACK_NS)
         self._lookahead_ns = 5 * line.cycle_ns // 2
         self._coming: Agenda[tuple[Item, Station]] = Agenda()
         self._missed: Agenda[tuple[Item, Station]] = Agenda()
         self._silent: Agenda[tuple[Item, Station]] = Agenda()
-        self._spare_mm = line.travel_mm(line.verdict_ns + line.cycle_ns + DO_WITHOUT_NS)
+        spare_ns = line.verdict_ns + line.cycle_ns + DO_WITHOUT_NS
+        self._give_up_mm = line.commit_mm - line.travel_mm(spare_ns)
         self._unchecked: Agenda[tuple[Item, Station, Reading]] = Agenda()
 
     def expect(self, item: Item) -> None:
@@ -60,10 +60,7 @@ class Watch:
             # A photo can be taken as the item enters; a spectrum is whole only as it leaves.
             self._coming.add(low if station.kind == "camera" else high, (item, station))
             if station_of(station.name) in item.plan.optional:
-                commit = item.lead_mm + self._line.commit_mm
-                last = commit - self._spare_mm
-                halfway = (high + commit - self._line.travel_mm(self._line.verdict_ns)) / 2
-                self._silent.add(max(last, halfway), (item, station))
+                self._silent.add(item.lead_mm + self._give_up_mm, (item, station))
 
     def advance(self, now: HostNs) -> None:
         belt = self._belt
@@ -153,7 +150,7 @@ class Watch:
             self._judge.withdraw(item, station.name)
             self._miss(now, item, station, reason)
             return
-        self._count(now, station.devices[item.lane], missed=False)
+        self._health.count_window(now, station.devices[item.lane], missed=False)
         if self._note(now, item, station, contradicts=False):
             item.confirmed.add(station.name)
             self._judge.settle(item)
@@ -163,25 +160,23 @@ class Watch:
 
     def _miss(self, now: HostNs, item: Item, station: Station, reason: Reason) -> None:
         if reason in UNUSABLE:
-            self._count(now, station.devices[item.lane], missed=True)
+            self._health.count_window(now, station.devices[item.lane], missed=True)
         if item.attempts[station.name] == PREDICTED:
+            if reason in CONTRADICTIONS:
+                item.doubts[station.name] = reason
             self._missed.add(passage(self._line, station, item)[1], (item, station))
             return
-        if reason in (Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS):
+        if reason in CONTRADICTIONS:
             self._note(now, item, station, contradicts=True)
         self._judge.lost(now, item, station.name, reason, self._deadline_ns(item))
         self._progressed(now, item)
-
-    def _count(self, now: HostNs, device: str, missed: bool) -> None:
-        if missed or self._misses[device]:
-            misses = self._misses[device] = self._misses[device] + 1 if missed else 0
-            self._health.set(now, Alarm.NO_READINGS, misses >= MISSES_UNTIL_ALARM, device)
 
     def _note(self, now: HostNs, item: Item, station: Station, contradicts: bool) -> bool:
         if station.kind != "camera":
             return True
         device = station.devices[item.lane]
         trust = self._trust[device]
-        trust.note(contradicts)
+        if contradicts or not station.view[0]:  # an item agrees once, however many views it has
+            trust.note(contradicts)
         self._health.set(now, Alarm.READINGS_CONTRADICT, not trust.trusted, device)
         return trust.trusted

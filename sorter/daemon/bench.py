@@ -22,8 +22,9 @@ SWITCH = "switch"
 
 
 class BenchLink:
-    def __init__(self, bench: Bench, able: Callable[[], bool]) -> None:
-        """`able` tells whether the models and the journal are there."""
+    def __init__(self, bench: Bench, able: Callable[[], bool], models_ns: int = 0) -> None:
+        """`able` tells whether the models, their process inputs and the journal are there."""
+        self._within_ns = JUDGE_WITHIN_NS + 3 * models_ns
         self.switch: str | None = None  # "open" or "closed", while one is being watched
         self._bench, self._able = bench, able
         self._permit = False
@@ -80,7 +81,7 @@ class BenchLink:
             file = await self._files.get()
             if self._permit and self._able():
                 now = time.monotonic_ns()
-                emit(replace(file, now=now, deadline_ns=now + JUDGE_WITHIN_NS))
+                emit(replace(file, now=now, deadline_ns=now + self._within_ns))
             else:  # a file can wait
                 self._files.put_nowait(file)
                 await asyncio.sleep(10 * LOOK_EVERY_S)
@@ -89,4 +90,4 @@ class BenchLink:
         if self._permit:
             now = time.monotonic_ns()
             end = now + self._bench.lasts_ms * MS
-            emit(Triggered(now, 0, next(self._tags), now, end, end + JUDGE_WITHIN_NS))
+            emit(Triggered(now, 0, next(self._tags), now, end, end + self._within_ns))

@@ -14,7 +14,7 @@ import msgspec
 from sorter.config import plugins
 from sorter.config.station import limits_reference_age
 from sorter.core import events
-from sorter.core.alarms import ALARMS
+from sorter.core.alarms import ALARMS, Alarm
 from sorter.core.commands import SHADES, DeviceCommand, Infer, SendVerdicts, SetOutputs, Shade
 from sorter.core.controller import Controller
 from sorter.core.errors import BadInputError
@@ -23,7 +23,7 @@ from sorter.core.messages import Journalled, Ready, Stored
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord, ModeRecord, Record
-from sorter.core.units import SECOND
+from sorter.core.units import MS, SECOND
 from sorter.daemon.bench import BenchLink
 from sorter.daemon.control_socket import ControlSocket, Handler
 from sorter.daemon.gauges import Gauges
@@ -39,7 +39,7 @@ from sorter.devices.link import Link
 from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
 
-TICK_S = 0.1
+TICK_S = events.TICK_NS / SECOND
 FINISH_WITHIN_S = 10.0
 QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
 STORE_WITHIN_S = 3.0
@@ -56,11 +56,11 @@ class Daemon:
     def __init__(self, setup: Setup, state: State) -> None:
         self._setup, self._state = setup, state
         self._core = Controller(setup.line, setup.plan, state.wish())
-        plc, down = setup.station.plc, self._core.health.down
+        plc = setup.station.plc
         self._talk: Talk | BenchLink
         self._link: Link
         if bench := setup.station.bench:
-            self._talk = self._link = BenchLink(bench, lambda: not down)
+            self._talk = self._link = BenchLink(bench, self._able, int(setup.item_ms * MS))
         else:
             self._talk = talk_of(setup.station, setup.line, boot=int(time.time()))
             self._link = plugins.load("links", plc.link)(plc, self._talk)
@@ -164,6 +164,10 @@ class Daemon:
             self._link.offer(message)
         else:
             self._tell(msgspec.structs.replace(message, now=now))
+
+    def _able(self) -> bool:
+        health = self._core.health
+        return not (health.down or any(a is Alarm.NO_PROCESS_VALUE for a, _ in health.alarms))
 
     def _died(self, part: str, why: str) -> None:
         if isinstance(self._link, BenchLink) and part not in (INFERENCE, JOURNAL):

@@ -11,12 +11,15 @@ from sorter.config.limits import impossibilities
 from sorter.config.presets import locate
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station import StationFile
-from sorter.config.station_limits import view_slips
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError, mistake
+from sorter.core.events import TICK_NS
+from sorter.core.judge import DO_WITHOUT_NS
 from sorter.core.line import Line
 from sorter.core.rules import ModelUse, Plan
+from sorter.core.units import MS
 from sorter.daemon.drivers import driver_slips
+from sorter.daemon.recipe_limits import recipe_slips
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
@@ -24,8 +27,6 @@ from sorter.inference.model import Model
 from sorter.inference.parts import tile_grid
 from sorter.sensing.background import limits_of
 from sorter.sensing.scans import MAX_SPECTRA
-
-NO_OUTLINE = "its camera needs belt_rgb or background, to find the outline that is measured"
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,11 @@ class Setup:
 
     @property
     def station_model_ms(self) -> dict[str, float]:
+        """With the time that an optional station loses, by being given up before the deadline."""
+        early_ms = (DO_WITHOUT_NS + TICK_NS * (self.station.plc.program == "mailbox")) / MS
         return {
             name: sum(self.bare_ms[use.name] for use in self.plan.models if name in use.stations)
+            + early_ms * (name in self.plan.optional)
             for name in self.plan.stations
         }
 
@@ -83,32 +87,18 @@ class Setup:
         plan = bind(path, recipe, self.station, self.models)
         if not set(plan.stations) <= set(self.plan.stations):
             raise BadInputError(f"{path}: a rule looks at an idle station; that takes a restart")
+        if problems := self._misfits(recipe):
+            raise BadInputError(*problems)
         return plan
+
+    def _misfits(self, recipe: Recipe) -> list[str]:
+        slips = recipe_slips(recipe, self.station, self.line, self.bare_ms)
+        return [mistake(self.station.recipe, *slip) for slip in slips]
 
     def require_possible(self) -> None:
         problems = impossibilities(self.path, self.station, self.station_model_ms)
         problems += [mistake(self.path, *slip) for slip in driver_slips(self.station)]
-        problems += [
-            mistake(self.station.recipe, *slip)
-            for name, entry in self.recipe.models.items()
-            for slip in view_slips(f"models.{name}.views", entry, self.station, self.line)
-        ]
-        numbered = (
-            self.station.plc.program == "mailbox" and self.station.mailbox.trigger == "number"
-        )
-        if numbered or self.station.bench:
-            allowed = "no eye measures it on this line; use a camera's, such as camera.length_mm"
-            problems += [
-                mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, allowed)
-                for number, rule in enumerate(self.recipe.rules, 1)
-                if rule.measure == "length_mm"
-            ]
-        whole = {c.name for c in self.station.cameras if any(c.belt_slips(""))}
-        problems += [
-            mistake(self.station.recipe, f"rules[{number}].measure", rule.measure, NO_OUTLINE)
-            for number, rule in enumerate(self.recipe.rules, 1)
-            if (rule.measure or "").partition(".")[0] in whole
-        ]
+        problems += self._misfits(self.recipe)
         if problems:
             raise BadInputError(*problems)
         for spec in self.devices:  # reads the files that they name

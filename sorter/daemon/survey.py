@@ -15,7 +15,9 @@ def survey(setup: Setup) -> dict[str, Any]:
     if station.bench:
         setup.require_possible()
         found = {"bench": station.bench.trigger, "model_ms": round(setup.item_ms, 2)}
-        return {"line": station.name, "recipe": setup.plan.name, **found, "warnings": []}
+        slow = station.bench.trigger == "timer" and setup.item_ms > 1000 * station.bench.every_s
+        told = ["the models take longer than bench.every_s, so measurements will be lost"] * slow
+        return {"line": station.name, "recipe": setup.plan.name, **found, "warnings": told}
     machine_rate = limits.highest_rate_per_s(station, model_ms)
     link_rate = None
     if station.plc.program == "sorter":

@@ -14,7 +14,7 @@ from sorter.inference.parts import MAX_TILES, tile_grid
 from sorter.inference.uses import UNKNOWN, in_parts, tile_px_of
 
 MAX_DESCRIBED_BYTES = MAX_MESSAGE_BYTES * 3 // 4  # they reach the inference process in one message
-_NO_FLAG = "a model from elsewhere flags nothing as unknown; use `min_confidence`"
+_NO_FLAG = "this model, like any from elsewhere, flags nothing as unknown; use `min_confidence`"
 
 
 def inability_slips(
@@ -46,7 +46,8 @@ def _rule_slips(key: str, rule: RuleEntry, model: Model, whole: bool) -> Iterato
     if rule.min_confidence and whole and not model.gives_confidence:
         allowed = f"{model.path.name} gives no probabilities; calibrate it, or remove this"
         yield f"{key}.min_confidence", rule.min_confidence, allowed
-    if model.foreign and rule.unknown is not None:
+    if not model.flags_unknown and rule.unknown is not None:
         yield f"{key}.unknown", rule.unknown, _NO_FLAG
-    if model.foreign and rule.share == UNKNOWN and UNKNOWN not in (model.card.classes or []):
+    named = UNKNOWN in (model.card.classes or [])
+    if not model.flags_unknown and rule.share == UNKNOWN and not named:
         yield f"{key}.share", rule.share, _NO_FLAG

@@ -103,8 +103,6 @@ class BenchCheck:
         plan, inputs, measures = self._plan, list[Pixels](), dict[str, float]()
         slots = {}
         for name, spec in self._specs.items():
-            if name in record.lacking and name in plan.optional:
-                continue
             if not (shots := self._shots(spec, specimen, record, record.readings.get(name))):
                 return None
             window = Window(

@@ -141,6 +141,8 @@ class Referee:
         turns = {view: self._own_turns(body, r) for view, r in record.readings.items()}
         if not all(turns.values()):
             return "missorted"  # it was given a reading of something else
+        if len({(r.device, r.sequences) for r in record.readings.values()}) < len(turns):
+            return "missorted"  # one frame passed for two views
         # A real PC's pause can cost any reading.
         lacking = {why for why in record.lacking.values() if not borne_out(why)}
         if record.rule is not None and lacking - ({Reason.NO_READING} if self._realtime else set()):

@@ -33,7 +33,6 @@ from sorter.simulator.world import Happening, World
 CROP_NS = MS
 PHOTO_MODEL_NS, SPECTRUM_MODEL_NS = 2 * MS, MS // 5
 SLOW_MODEL_NS = 5 * MS
-TICK_NS = SECOND // 2
 
 
 class VirtualRun:
@@ -136,7 +135,10 @@ class VirtualRun:
                 self._clocks[name].observe(latched, self.now, self.now + HOP_NS)
         self.referee.review()
         self._running = not (world.stuck or (world.finished and not self.core.in_flight))
-        self.at(self.now + TICK_NS, self._tick)
+        # Seldom, to save time, unless a mailbox's sensor may be given up on a tick.
+        self.at(
+            self.now + events.TICK_NS * (1 if self._scenario.setup.plan.optional else 5), self._tick
+        )
 
     def _look(self, window: Window) -> None:
         """Play a device's ring over just the readings that matter to one window."""

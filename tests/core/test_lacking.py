@@ -60,7 +60,8 @@ def test_item_takes_the_fail_safe_exit_unless_the_recipe_allows_the_loss(optiona
     assert not rig.of(Infer)
 
 
-def test_camera_that_sees_two_objects_is_not_taken_for_dead():
+@pytest.mark.parametrize("then", [Reason.TWO_OBJECTS, Reason.NO_READING])
+def test_camera_that_sees_two_objects_is_not_taken_for_dead(then):
     rig = Rig(fused("camera"))
     rig.deaf.add((1, "camera"))
     tag, answered = rig.feed(2), 0
@@ -68,9 +69,8 @@ def test_camera_that_sees_two_objects_is_not_taken_for_dead():
         rig.run(10)
         for window in [w for w in rig.of(Window) if w.station == "camera"][answered:]:
             answered += 1
-            rig.tell(
-                events.ReadingDone(rig.now, 1, "camera", window.attempt, None, Reason.TWO_OBJECTS)
-            )
+            reason = then if window.attempt == 2 else Reason.TWO_OBJECTS
+            rig.tell(events.ReadingDone(rig.now, 1, "camera", window.attempt, None, reason))
     assert not rig.sent()
     assert rig.report(tag, 0).reason is Reason.TWO_OBJECTS
 

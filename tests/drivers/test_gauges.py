@@ -83,7 +83,7 @@ def column(tmp_path, content, name="Solids"):
     [
         "time,solids\n1,40\n2,45.5\n",
         "time,solids\n1,45.5\n2,4",
-        "Solids log\r\n\r\ntime;SOLIDS;pH\r\n;g/L;\r\n1;45,5;7,1\r\n;;\r\n",
+        "Solids log\r\n\r\ntime;SOLIDS;pH\r\n;g/L;\r\n1;45,5;7,1\r\n\r\n",
         "solids\r40\r45.5\r",
         'time\tsolids\n1\tERR\t\tx\ntime\tsolids\n"2"\t45.5\n',
     ],
@@ -120,6 +120,8 @@ def test_unchanged_file_is_not_read_again_and_ages(tmp_path, monkeypatch):
     ("text", "kind", "words"),
     [
         ("", OSError, "no whole row"),
+        ("time,solids\n1,40\n,\n", BadInputError, "the last row is empty"),
+        ("solids\n40\n\n\n", BadInputError, "the last row is empty"),
         ("time,solids\n1,40\ntime,solids\n", OSError, "no whole row below its header"),
         ("time,solids\n1,40\n2,ERR\n", BadInputError, "the last row, column solids = 'ERR'"),
         ("time,solids\n1,40\n2,\n", BadInputError, "must be a number"),

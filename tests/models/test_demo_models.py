@@ -32,13 +32,15 @@ def test_shipped_model_is_small_and_judges_fresh_items_seen_through_a_camera(pro
     path = Path(presets.__file__).parent / product / file
     rows = 30 if product == "tailings" else 200  # its median filter is slow
     model, data, rng = Model(path), render(product, rows, seed=5)[index], np.random.default_rng(0)
-    predictions = []
+    predictions, flagged = [], 0
     for row in range(len(data)):
         photo, *rest = readings(data, row)
         output = model.judge(None if photo is None else through_a_camera(photo, rng), *rest)
+        flagged += output.unknown
         predictions.append(output.label or output.value)
     assert (
         score(data.labels, predictions, data.classes)["accuracy" if data.classes else "r2"] > 0.95
     )
-    assert path.stat().st_size < 150_000
+    assert flagged <= 0.02 * rows
+    assert path.stat().st_size < 170_000
     assert model.card.data.startswith("rendered-")

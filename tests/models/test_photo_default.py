@@ -24,7 +24,7 @@ def beans(tmp_path_factory):
 
 
 def with_load(count, seed):
-    load = np.random.default_rng(seed).uniform(10, 20, count).astype(np.float32)
+    load = np.random.default_rng(seed).uniform(1e4, 2e4, count).astype(np.float32)
     return replace(render("ten-lane", count, seed)[0], process={"load": load})
 
 
@@ -51,8 +51,19 @@ def test_limit_on_strangeness_is_not_set_by_near_copies():
     torch.manual_seed(0)
     specimens, fresh = 1 + torch.randn(60, 30), 1 + torch.randn(200, 30)
     shots = specimens.repeat(5, 1) + 0.01 * torch.randn(2, 300, 30)
-    guard = Neighbours([shots], np.tile(np.arange(60), 5))
+    guard = Neighbours([shots], np.tile(np.arange(60), 5), [0.0] * 300)
     assert (guard([fresh]) > 1).float().mean() <= 0.02
+    assert (guard([-fresh]) > 1).all()
+
+
+def test_rare_class_that_was_trained_on_is_not_flagged():
+    torch.manual_seed(0)
+    rare = torch.arange(3000) < 15
+    looks = 1 + 0.3 * torch.randn(2, 3000, 30) + 2 * rare[:, None] * torch.randn(30)
+    labels = ["rare" if each else "common" for each in rare]
+    guard = Neighbours([looks], np.arange(3000), labels)
+    fresh = looks[0, :15].mean(0) + 0.3 * torch.randn(100, 30)
+    assert (guard([fresh]) > 1).float().mean() < 0.1
     assert (guard([-fresh]) > 1).all()
 
 

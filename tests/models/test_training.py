@@ -13,7 +13,7 @@ from sorter.simulator.rendered import render
 from sorter_models import pretrained
 from sorter_models.evaluation import evaluate
 from sorter_models.export import ExportMismatchError
-from sorter_models.spectra import choice as ridge
+from sorter_models.spectra import blend
 from sorter_models.training import train
 
 ROOT = Path(__file__).parents[2]
@@ -63,7 +63,7 @@ def test_rounded_training_rows_are_recognised_but_new_rows_with_their_ids_are_no
 def test_unseen_score_far_above_the_training_score_is_doubted(out, capsys, labels):
     data = noise(labels, bands=200)
     data = replace(data, spectra=data.spectra + 0.1 * (np.arange(30) % 2)[:, None])
-    train(data, out, list_rows=False)
+    train(data, out, arch="pls", list_rows=False)
     evaluate(Model(out), data)
     assert "under half the error" in capsys.readouterr().err
     evaluate(Model(out), replace(data, spectra=data.spectra[::-1]))
@@ -81,6 +81,24 @@ def test_score_is_not_flattered_by_the_choice_of_model_or_by_repeat_scans(out):
     jitter = np.random.default_rng(1).normal(0, 0.01, specimens.spectra.shape)
     report = train(replace(specimens, spectra=specimens.spectra + jitter), out)
     assert report["scores"]["accuracy"] < 0.7
+
+
+def test_classes_of_one_group_each_are_not_all_doubtful(out, capsys):
+    labels = list("abc") * 10
+    data = noise(labels, groups=labels)
+    data = replace(data, spectra=data.spectra + 5 * np.eye(40, dtype=np.float32)[np.arange(30) % 3])
+    train(data, out, arch="ridge")
+    assert "nothing tests or calibrates" in capsys.readouterr().err
+    assert min(output.confidence for output in judge_rows(Model(out), data)) > 0.6
+
+
+def test_spectra_that_share_a_photo_stay_together_without_it(out):
+    specimens = noise(["a", "b"] * 20).subset(np.repeat(range(40), 3))
+    jitter = np.random.default_rng(1).normal(0, 0.01, specimens.spectra.shape)
+    photos = [np.full((8, 8, 3), row // 3, np.uint8) for row in range(120)]
+    rows = list(map(str, range(120)))
+    pairs = replace(specimens, groups=rows, spectra=specimens.spectra + jitter, photos=photos)
+    assert train(pairs, out, arch="ridge")["scores"]["accuracy"] < 0.7
 
 
 def test_kernel_learns_what_no_straight_line_can(out):
@@ -147,7 +165,8 @@ def test_pretrained_weights_are_found_in_a_folder_by_their_layers(tmp_path):
     from safetensors.torch import save_file
 
     source = pretrained.timm.create_model("mobilenetv3_small_100")
-    save_file({"conv_stem.weight": source.conv_head.weight}, tmp_path / "another.safetensors")
+    deeper = source.state_dict() | {"blocks.6.0.conv.weight": source.conv_head.weight.clone()}
+    save_file(deeper, tmp_path / "another.safetensors")
     name = "timm/mobilenetv3_small_100.lamb_in1k"
     with pytest.raises(BadInputError, match=rf"--weights.*{name}"):
         pretrained.pretrained(name, tmp_path)
@@ -160,7 +179,7 @@ def test_pretrained_weights_are_found_in_a_folder_by_their_layers(tmp_path):
 
 def test_export_that_differs_from_training_leaves_the_old_model_in_place(out, monkeypatch):
     out.write_text("old")
-    monkeypatch.setattr(ridge.RidgeModel, "raw", lambda _, data: np.zeros((len(data), 1)))
+    monkeypatch.setattr(blend.Blend, "raw", lambda _, data: np.zeros((len(data), 1)))
     with pytest.raises(ExportMismatchError):
         train(sugar(12), out, arch="ridge")
     assert [path.read_text() for path in out.parent.iterdir()] == ["old"]
@@ -173,6 +192,8 @@ def test_export_that_differs_from_training_leaves_the_old_model_in_place(out, mo
         (noise(["a", "b"] * 3, ["g", "h"] * 3), {}, "groups = 2"),
         (noise(list("abcdef")), {}, "6 classes"),
         (noise(["a", "b"] * 3), {"arch": "tiny-cnn"}, "one of auto, kernel-ridge, ridge"),
+        (noise(["a", "b"] * 3), {"epochs": 3}, "only for a network"),
+        (noise(["a", "b"] * 3), {"full": True}, "only for a paper"),
         (noise(["a", "b"] * 3), {"weights": Path("weights")}, "only a photo model"),
     ],
 )

@@ -70,3 +70,21 @@ def test_fused_model_sorts_the_items_whose_reading_was_lost(tmp_path):
     assert sum(report["judged_without"].values()) > 0.8 * strict["failsafe"] > 3
     assert report["failsafe"] < 0.2 * strict["failsafe"]
     assert clean(virtual(config, "rough", items=3000, seed=1))["judged_without"]
+
+
+def test_optional_station_needs_room_to_be_given_up(tmp_path):
+    late = [("offset_mm = 900.0", "offset_mm = 1290.0"), ("delay_ms = 1.0", "delay_ms = 80.0")]
+    load(edited(tmp_path / "needed", "coal", late)).require_possible()
+    with pytest.raises(BadInputError, match="commit_mm"):
+        load(edited(tmp_path / "optional", "coal", late, EITHER)).require_possible()
+
+
+def test_reloaded_recipe_meets_the_checks_of_a_start(tmp_path):
+    setup = load(edited(tmp_path, "macerals"))
+    grade = setup.recipe.grades[0].name
+    with (tmp_path / "recipe.toml").open("a") as file:
+        file.write(
+            f'[[rules]]\nname = "long"\nmeasure = "length_mm"\nbands = [{{grade = "{grade}"}}]\n'
+        )
+    with pytest.raises(BadInputError, match="no eye measures it"):
+        setup.reread_rules()

@@ -106,7 +106,7 @@ def learner(arch: str, options: Options) -> Learner:
         raw = judged(trial, rows_of(features), held, target.width)
         unseen = Unseen(held, raw, "held out of a first training", kept_out=False)
         network = _network(features, wanted, np.arange(len(data)), classes, options)
-        guard = guard_of(features, linked_groups(data), options.seed)
+        guard = guard_of(features, linked_groups(data), options.seed, data.labels)
         whole = _Whole(scaling, network)
         model = NetworkModel(whole, description, data.subset([0, 1]), PHOTO_PX, guard)
         return model.calibrated(unseen, wanted, target)

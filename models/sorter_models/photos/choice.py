@@ -12,7 +12,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options, Tried, Unseen
-from sorter_models.novelty import guard_of
+from sorter_models.novelty import Guard, guard_of
 from sorter_models.photo_model import PhotoModel
 from sorter_models.photos import plain
 from sorter_models.photos.colours import Lamp
@@ -81,19 +81,22 @@ def _blended(
     linears = [ridge(each, encoded, splits, target) for each in (views.known, features)]
     unseen = np.array([sharpness * learnt, *(each.unseen for each in linears)])
     shares = blend(unseen, encoded, target)
-    mix = np.tensordot(shares, unseen, 1)
+    mix = np.zeros(encoded.shape)
+    for train, test in splits:  # each with the blend that the other folds choose
+        own = blend(unseen[:, train], encoded[train], target)
+        mix[test] = np.tensordot(own, unseen[:, test], 1)
     factor = target.sharpness(mix, encoded, most=3)
 
     tails = []
     for index, member in enumerate(members if shares[0] else []):
         say(f"fine-tuning {member.backbone.name} on all rows")
         tails.append(tuned(index, every, 1.0))
+    labels = list(data.labels or [])
     trunks, looks = [m.trunk for m in members[: max(len(tails), 1)]], members[0].looks
-    linear, neighbours = _joined(linears, shares[1:]), Neighbours(views.looks, groups)
-    weight, lamp = float(shares[0] * sharpness), Lamp(torch.tensor(views.known[0]).float())
+    linear, neighbours = _joined(linears, shares[1:]), Neighbours(views.looks, groups, labels)
+    weight, lamp = float(shares[0] * sharpness), Lamp(views.known[0], labels)
     module = Ensemble(trunks, tails, weight, linear, looks, neighbours, lamp)
-    guard = guard_of(np.concatenate(views.known), np.tile(groups, LOOKED_AT), seed)
-    guard = replace(guard, extra=guard.extra / _COLOUR_MARGIN, rest=guard.rest / _COLOUR_MARGIN)
+    guard = _colour_guard(np.concatenate(views.known), data, seed)
 
     first, *others = (member.backbone.name for member in members)
     names = [f"{first} fine-tuned", "ridge on colours", "ridge on colours and textures"]
@@ -109,7 +112,7 @@ def _blended(
     model = PhotoModel(
         module.eval(), size_px, f"{' + '.join(parts)}, at {size_px} px", guard, factor
     )
-    method = f"{len(splits)} folds of a shorter training, which also chose the blend"
+    method = f"{len(splits)} folds of a shorter training, each with the others' blend"
     model.process, model.tried = len(data.process), tried
     model.unseen = Unseen(every, factor * mix, method, kept_out=False)
     return model
@@ -121,6 +124,16 @@ def blend(unseen: Floats, encoded: Floats, target: Target) -> Floats:
     shares = grid[grid.sum(axis=1) == _BLEND_STEPS] / _BLEND_STEPS
     losses = [target.losses(np.tensordot(each, unseen, 1), encoded).mean() for each in shares]
     return np.asarray(shares[np.argmin(losses)])
+
+
+def _colour_guard(known: Floats, data: DataSet, seed: int) -> Guard:
+    # Process inputs are brought to the colours' spread, or their unit would outweigh those.
+    unit, colours = np.ones(known.shape[1]), known.shape[1] - len(data.process)
+    spreads = known[:, colours:].std(axis=0) + 0.01 * np.abs(known[:, colours:]).mean(axis=0)
+    unit[colours:] = known[:, :colours].std(axis=0).mean() / np.maximum(spreads, 1e-30)
+    guard = guard_of(known * unit, np.tile(linked_groups(data), LOOKED_AT), seed, data.labels)
+    weights = guard.extra / _COLOUR_MARGIN, guard.rest / _COLOUR_MARGIN
+    return Guard(guard.centre / unit, guard.scale * unit, guard.axes, *weights)
 
 
 def _tuned(

@@ -1,9 +1,14 @@
 """A photo's colours by zone. Where colour is the measurement, these beat any network."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
 
+from sorter.sensing.arrays import Floats
+from sorter_models.novelty import highest
 from sorter_models.torch_parts import IMAGENET
 
 _GRID = 16  # every size of photo is a multiple of this
@@ -35,9 +40,12 @@ class Colours(nn.Module):
 class Lamp(nn.Module):
     """Flags a photo that is darker or brighter than any in training, as under a failing lamp."""
 
-    def __init__(self, colours: torch.Tensor) -> None:
+    def __init__(self, colours: Floats, labels: Sequence[Any] | None) -> None:
         super().__init__()
-        low, high = _level(colours).quantile(torch.tensor([0.002, 0.998]))
+        levels = _level(torch.tensor(colours).float()).numpy()
+        low, high = (
+            sign * torch.tensor(highest(sign * levels, 0.002, labels)).float() for sign in (-1, 1)
+        )
         self.usual, self.reach = nn.Buffer((low + high) / 2), nn.Buffer(0.6 * (high - low) + _DRIFT)
 
     def forward(self, colours: torch.Tensor) -> torch.Tensor:

@@ -36,7 +36,10 @@ def ridge(
     for train, test in splits:
         weights, offsets = path(train)
         unseen[:, test] = features[0, test] @ weights + offsets
-    best = ((unseen - encoded) ** 2).sum(axis=(1, 2)).argmin()
-    factor = target.sharpness(unseen[best], encoded, most=30)
+    errors = ((unseen - encoded) ** 2).sum(axis=2) * target.testable(encoded)
+    best, honest = errors.sum(axis=1).argmin(), np.zeros(encoded.shape)
+    for train, test in splits:  # each with the penalty that the other folds choose
+        honest[test] = unseen[errors[:, train].sum(axis=1).argmin(), test]
+    factor = target.sharpness(honest, encoded, most=30)
     weights, offsets = path(np.arange(len(encoded)))
-    return Linear(factor * weights[best], factor * offsets[best, 0], factor * unseen[best])
+    return Linear(factor * weights[best], factor * offsets[best, 0], factor * honest)

@@ -26,6 +26,7 @@ def learner(arch: str, options: Options) -> Learner:
         torch.manual_seed(options.seed)
         network, rng = NETWORKS[arch](target.width, options), np.random.default_rng(options.seed)
         module, size_px = network.module, _size_within(network, arch, options.budget_ms)
+        refuse_too_many(data, 7 * size_px**2)
         photos = [roomy(data.photo(row), size_px) for row in range(len(data))]
 
         def inputs(rows: Rows, varied: bool) -> torch.Tensor:
@@ -37,7 +38,11 @@ def learner(arch: str, options: Options) -> Learner:
             ]
             return torch.from_numpy(np.stack(own))
 
-        steps = (options.epochs or network.epochs) * len(set(map(bytes, photos))) // BATCH
+        steps = (
+            (options.epochs or network.epochs)
+            * len({hash(bytes(photo)) for photo in photos})
+            // BATCH
+        )
         steps = max(steps, 4 if options.epochs else network.least_steps)
         encoded, rate, last = target.encode(data), network.learning_rate, int(_LAST_SHARE * steps)
         train, held = hold_out(data, options.seed)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import psutil
 import torch
 from numpy.random import Generator
 from torch import nn
@@ -23,10 +24,11 @@ _REPORTS = 4
 Inputs = Callable[[Rows, bool], torch.Tensor]  # of some rows, varied or as they are
 
 
-def refuse_too_many(data: DataSet) -> None:
-    if len(data) > MAX_TRAINING_PHOTOS:
-        allowed = f"at most {MAX_TRAINING_PHOTOS:,} to train on"
-        raise BadInputError(mistake(data.name, "photos", len(data), allowed))
+def refuse_too_many(data: DataSet, bytes_each: int = 0) -> None:
+    most = min(MAX_TRAINING_PHOTOS, int(0.8 * psutil.virtual_memory().available / (bytes_each + 1)))
+    if len(data) > most:
+        why = ", in this machine's free memory" * (most < MAX_TRAINING_PHOTOS)
+        raise BadInputError(mistake(data.name, "photos", len(data), f"at most {most:,}{why}"))
 
 
 def fit(

@@ -87,5 +87,5 @@ def softened(
         right = np.mean(second.argmax(axis=1) == encoded[rows].argmax(axis=1))
         chance = encoded[rows].mean(axis=0).max()
         share = np.clip((right - chance) / (1 - chance + 1e-9), 0, _MOST_SHARE)
-        wanted[rows] += share * (second - encoded[rows])
+        wanted[rows] += share * target.testable(encoded[rows])[:, None] * (second - encoded[rows])
     return wanted

@@ -12,6 +12,7 @@ from sorter.sensing.scaling import fit_photo
 from sorter_models.photos.augmentation import augment, roomy
 from sorter_models.photos.colours import Colours
 from sorter_models.photos.members import Member, textures
+from sorter_models.photos.steps import refuse_too_many
 from sorter_models.progress import say
 from sorter_models.torch_parts import DEVICE, IMAGENET, FromPixels
 
@@ -41,17 +42,20 @@ def views_of(
     counts = [max(round(effort(m.backbone.views, photos, len(data))), LOOKED_AT) for m in members]
     scaling, colours = FromPixels(*IMAGENET).to(DEVICE), Colours().to(DEVICE)
     trunks = [member.trunk.to(DEVICE) for member in members]
+    relit = bool(data.classes)
     kept, known, seen = list[torch.Tensor](), [], []
     looks = members[0].looks.to(DEVICE)
     for row in range(len(data)):
         photo = data.photo(row)
         large = roomy(photo, size_px)
-        varied = [augment(large, size_px, rng, bool(data.classes)) for _ in range(max(counts) - 1)]
+        varied = [augment(large, size_px, rng, relit) for _ in range(max(counts) - 1)]
         scaled = scaling(
             torch.tensor(np.stack([fit_photo(photo, size_px), *varied]), device=DEVICE)
         )
         maps = [trunk(scaled[:count]) for trunk, count in zip(trunks, counts, strict=True)]
         last = [own[-1].permute(0, 2, 3, 1) for own in maps]
+        if not kept:
+            refuse_too_many(data, 2 * sum(own.numel() for own in last))
         kept = kept or [torch.empty(len(data), *own.shape, dtype=torch.half) for own in last]
         for store, own in zip(kept, last, strict=True):
             store[row] = own

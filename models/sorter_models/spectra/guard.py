@@ -9,7 +9,7 @@ from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.graphs import Graph
 from sorter_models.learners import Built, Fitted
-from sorter_models.novelty import Guard, guard_of
+from sorter_models.novelty import Guard, guard_of, highest
 from sorter_models.progress import say
 from sorter_models.spectra.traits import Traits
 from sorter_models.splits import Rows, linked_groups
@@ -35,14 +35,15 @@ class _Checks:
     per_rise: Floats
 
     @classmethod
-    def of(cls, traits: list[Floats], groups: Rows, seed: int) -> "_Checks":
+    def of(cls, traits: list[Floats], groups: Rows, classes: Floats, seed: int) -> "_Checks":
         outlines, shapes, sizes = traits
         # Few groups show little of the tail, which is taken to fall as the distance to the fourth.
         margin = float(np.sqrt(max(1 / (len(set(groups)) + 1), _TAIL) / _AIM))
-        low, usual, high = np.quantile(sizes, [_TAIL, 0.5, 1 - _TAIL], axis=0)
+        labels, usual = classes.tolist(), np.median(sizes, axis=0)
+        low, high = -highest(-sizes, _TAIL, labels), highest(sizes, _TAIL, labels)
         fall = np.maximum(np.sqrt(margin) * (usual - low), _LEAST_FALL)
         rise = np.maximum(np.sqrt(margin) * (high - usual), _LEAST_RISE)
-        outline, shape = (guard_of(each, groups, seed) for each in (outlines, shapes))
+        outline, shape = (guard_of(each, groups, seed, labels) for each in (outlines, shapes))
         return cls(outline, shape, margin, usual, -1 / fall, 1 / rise)
 
     def strangeness(self, outlines: Floats, shapes: Floats, sizes: Floats) -> Floats:
@@ -94,7 +95,7 @@ def guarded(fitted: Fitted, data: DataSet, seed: int) -> Fitted:
     with threadpool_limits(1):  # the matrices are too small to gain from threads
         wild = _wild(seen, groups, classes, seed)
         kept = np.setdiff1d(np.arange(len(data)), wild)
-        checks = _Checks.of([each[kept] for each in seen], groups[kept], seed)
+        checks = _Checks.of([each[kept] for each in seen], groups[kept], classes[kept], seed)
     if len(wild):
         names = ", ".join(data.ids[row] for row in wild[:10]) + ", ..." * (len(wild) > 10)
         say(f"warning: spectra like these are far from the rest, and will be unknown: {names}")
@@ -119,7 +120,7 @@ def _wild(traits: list[Floats], groups: Rows, classes: Floats, seed: int) -> Row
         offs = [offs[0].mean(axis=1), offs[1].mean(axis=1), *offs[2].T]
         odd = np.max([off / (np.median(off) + 1e-9) for off in offs], axis=0)
         core[own] = odd <= np.quantile(odd, _CORE, method="lower")
-    checks = _Checks.of([each[core] for each in traits], groups[core], seed)
+    checks = _Checks.of([each[core] for each in traits], groups[core], classes[core], seed)
     strangeness = checks.strangeness(*traits)[:, 0]
     most = max(int(_MOST_WILD_SHARE * len(groups)), min(_MOST_WILD_ROWS, len(groups) // 10))
     worst = np.argsort(-strangeness)[:most]
