@@ -284,9 +284,8 @@ def test_feeder_stays_stopped_while_the_journal_is_far_behind():
 
 
 def test_device_that_runs_but_gives_nothing_raises_an_alarm():
-    rig = Rig()
+    rig = Rig(msgspec.structs.replace(preset("plums").plan, models=(), views={"nir": 1}))
     rig.shift_mm = 14  # so that no spectrum lies on its item
-    rig.core.plan = msgspec.structs.replace(rig.core.plan, models=(), views={"nir": 1})
     for _ in range(6):
         rig.feed(1)
     rig.run(1000)

@@ -132,7 +132,7 @@ def test_unchanged_file_is_not_read_again_and_ages(tmp_path, monkeypatch):
         ('a,solids,b\n"two\nlines",40,7\n', BadInputError, "quote"),
         ("solids\n" + "4" * 50_000 + "\n", BadInputError, "a line is limited"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_table_that_gives_no_sure_value_says_why(tmp_path, text, kind, words):
     with pytest.raises(kind, match=words):

@@ -39,7 +39,7 @@ def compare(
         raise typer.BadParameter(str(error)) from None
     text = page.read_text(encoding="utf-8")
     for name, (header, rows) in _TABLES.items():
-        marked = f"(?<=<!-- measured: {name} -->\n).*?(?=<!-- end -->)"
+        marked = f"(?<=<!-- measured: {name} -->\n).*?(?=<!-- end of table -->)"
         text = re.sub(marked, tables.table(header, rows(results)) + "\n", text, flags=re.DOTALL)
     page.write_text(text, encoding="utf-8")
 

@@ -30,7 +30,7 @@ def _photos(*papers: str) -> list[Method]:
 PAIRS = "plastics-photo-nir"
 CONTESTS = {
     "african-plums": _photos("vit"),
-    "coffee-beans": _photos("vit"),
+    "coffee-beans": _photos(),  # no paper is about such a product
     "neu-steel": _photos("tr-vgg16"),
     "coal-gangue-photos": _photos("resvit"),
     "nitrite-colour": _photos("ga-bp"),
