@@ -60,12 +60,11 @@ def _said(output: dict[str, Any], unit: str) -> str:
 def _map(tiles: list[list[int]], shares: dict[str, float]) -> Iterator[Text]:
     """A large one is thinned out. The key stands beside it."""
     step = max(-(-len(tiles) // MOST_ROWS), -(-len(tiles[0]) // MOST_COLUMNS)) if tiles else 1
-    key = [[_mark(number), f" {printable(name)}"] for number, name in enumerate(shares)]
+    key = [Text.assemble("   ", _mark(n), f" {printable(name)}") for n, name in enumerate(shares)]
     rows = tiles[::step]
     for number, row in enumerate(rows):
         last = number + 1 if number + 1 < len(rows) else len(key)
-        beside = [part for entry in key[number:last] for part in ("   ", *entry)]
-        yield Text.assemble(" " * 14, *map(_mark, row[::step]), *beside)
+        yield Text.assemble(" " * 14, *map(_mark, row[::step]), *key[number:last])
 
 
 def _mark(number: int) -> Text:

@@ -32,7 +32,7 @@ def inability_slips(
                     allowed = f"cuts {camera.name!r} into {tiles} tiles; at most {MAX_TILES}"
                     yield f"models.{name}.tile_px", tile_px, allowed
     for number, rule in enumerate(recipe.rules, 1):
-        if rule.model in models:
+        if rule.model and rule.model in models:
             whole = not in_parts(recipe.models[rule.model], models[rule.model])
             yield from _rule_slips(f"rules[{number}]", rule, models[rule.model], whole)
     size = len(msgspec.msgpack.encode([model.described for model in models.values()]))

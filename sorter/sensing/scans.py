@@ -117,10 +117,9 @@ class Strip:
                     rows.append((np.add.reduceat(shares, starts, 1) / weights).T)
         if not rows:
             return Reason.SATURATED
-        every = np.concatenate(rows)
-        return every[
-            np.linspace(0, len(every) - 1, min(len(every), MAX_SPECTRA)).round().astype(int)
-        ]
+        every: Floats = np.concatenate(rows)
+        spread = np.linspace(0, len(every) - 1, min(len(every), MAX_SPECTRA))
+        return np.asarray(every[spread.round().astype(int)])
 
     def _item(self, levels: Floats) -> Pixels:
         low, high = self._scan.belt_reflectance

@@ -69,7 +69,7 @@ def test_evaluate_tells_training_rows_from_unseen_ones(sorter, table, tmp_path):
     model, some = tmp_path / "new" / "m.onnx", saved(table[:20], tmp_path, "some.csv")
     status, out, err = sorter("train", some, "--out", model, "--arch", "ridge", "--json")
     assert (status, json.loads(out)["trained_on"]) == (0, 20)
-    assert "fold 5 of 5" in err
+    assert "cross-validating pretreatment" in err
     _, out, _ = sorter("evaluate", model, saved(table, tmp_path), "--json")
     report = json.loads(out)
     assert (report["trained_on"], report["unseen"]["rows"], report["all"]["rows"]) == (20, 10, 30)
@@ -150,7 +150,7 @@ def test_train_says_what_it_ignores_and_how_it_splits(sorter, table, tmp_path, c
     path = saved(table.assign(**{column: list("abcde") * 6}), tmp_path)
     options = "--out", tmp_path / "m.onnx", "--arch", "ridge", "--target", "ssc_percent"
     _, out, err = sorter("train", path, *options)
-    assert f"cross-validation, by {by}" in out
+    assert f"choices, by {by}" in out
     assert ("no `group` column" in err) == ("ignoring the columns 'Tree'" in err) == (by == "row")
 
 

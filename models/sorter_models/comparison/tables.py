@@ -95,7 +95,9 @@ def _as_if_for(model: Model, data: DataSet) -> DataSet | None:
     data = data.only(*model.card.inputs)
     if data.wavelengths_nm is None:
         return data
-    stretched = np.linspace(*model.wavelengths_nm[[0, -1]], len(data.wavelengths_nm))
+    stretched = np.linspace(
+        model.wavelengths_nm[0], model.wavelengths_nm[-1], len(data.wavelengths_nm)
+    )
     return replace(data, wavelengths_nm=stretched)
 
 

@@ -98,24 +98,26 @@ def _blended(
     module = Ensemble(trunks, tails, weight, linear, looks, neighbours, lamp)
     guard = _colour_guard(np.concatenate(views.known), data, seed)
 
-    first, *others = (member.backbone.name for member in members)
-    names = [f"{first} fine-tuned", "ridge on colours", "ridge on colours and textures"]
-    tried = [
-        Tried(name, _error(raw, data, target), note=f"share {share:.2g}")
-        for name, raw, share in zip(names, unseen, shares, strict=True)
-    ]
-    tried.append(Tried("their blend", _error(mix, data, target), note="taken"))
-    if len(tails) > 1:
-        names[0] = f"the mean of {first}, {' and '.join(others)}, fine-tuned"
-        tried += [Tried(name, None, note=f"averaged with {first}, untested") for name in others]
-    parts = [f"{share:.2g} x {name}" for share, name in zip(shares, names, strict=True) if share]
-    model = PhotoModel(
-        module.eval(), size_px, f"{' + '.join(parts)}, at {size_px} px", guard, factor
-    )
+    errors = [_error(raw, data, target) for raw in (*unseen, mix)]
+    parts, tried = _told(members[: len(trunks)], shares, errors)
+    model = PhotoModel(module.eval(), size_px, f"{parts}, at {size_px} px", guard, factor)
     method = f"{len(splits)} folds of a shorter training, each with the others' blend"
     model.process, model.tried = len(data.process), tried
     model.unseen = Unseen(every, factor * mix, method, kept_out=False)
     return model
+
+
+def _told(members: list[Member], shares: Floats, errors: list[float]) -> tuple[str, list[Tried]]:
+    first, *others = (member.backbone.name for member in members)
+    names = [f"{first} fine-tuned", "ridge on colours", "ridge on colours and textures"]
+    notes = [*(f"share {share:.2g}" for share in shares), "taken"]
+    rows = zip([*names, "their blend"], errors, notes, strict=True)
+    tried = [Tried(name, error, note=note) for name, error, note in rows]
+    if others:
+        names[0] = f"the mean of {first}, {' and '.join(others)}, fine-tuned"
+        tried += [Tried(name, None, note=f"averaged with {first}, untested") for name in others]
+    parts = [f"{share:.2g} x {name}" for share, name in zip(shares, names, strict=True) if share]
+    return " + ".join(parts), tried
 
 
 def blend(unseen: Floats, encoded: Floats, target: Target) -> Floats:
@@ -150,7 +152,9 @@ def _tuned(
 
 @torch.no_grad()
 def _raw(tail: Tail, maps: torch.Tensor) -> Floats:
-    raws = [tail(batch.to(DEVICE).float().permute(0, 3, 1, 2))[0] for batch in maps.split(64)]
+    raws = [
+        tail(batch.to(DEVICE).float().permute(0, 3, 1, 2))[0] for batch in torch.split(maps, 64)
+    ]
     return torch.cat(raws).cpu().numpy()
 
 
@@ -161,7 +165,7 @@ def _joined(linears: list[Linear], shares: Floats) -> nn.Linear:
     for share, each in zip(shares, linears, strict=True):
         if share:
             layer.weight[:, : len(each.weights)] += torch.tensor(share * each.weights.T)
-            layer.bias += torch.tensor(share * each.offset)
+            layer.bias.add_(torch.tensor(share * each.offset))
     return layer
 
 

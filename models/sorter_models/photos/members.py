@@ -91,6 +91,6 @@ class Member(NamedTuple):
 
 def member_of(backbone: Backbone, width: int, weights: Path | None) -> Member:
     body = pretrained(backbone.repository, weights).eval()
-    body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    body.to(memory_format=torch.channels_last)
     cut = backbone.frozen
     return Member(backbone, Trunk(body, cut), Tail(body, cut, width), Looks(body, cut))

@@ -111,7 +111,8 @@ class SpectrumInput:
     def __init__(self, kind: str, shape: Shape, queries: Queries) -> None:
         queries.forbid("the graph takes a spectrum", *_PHOTO_KEYS)
         self._type, self._shape = FLOATS[kind], [size if size == 1 else -1 for size in shape]
-        bands, nm = math.prod(shape), np.zeros(0)
+        bands = math.prod(shape)
+        nm: Floats = np.zeros(0)
         keys = [key for key in _SPECTRUM_KEYS if key in queries.said.stated]
         if keys:
             queries.forbid(f"{keys[0]} gives the wavelengths already", *keys[1:])

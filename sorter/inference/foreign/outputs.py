@@ -117,7 +117,7 @@ class Outputs:
     def numbers(self, results: Results) -> Floats:
         """Rows x classes, or x 1. A row that makes no sense is NaN."""
         if not self._scores:
-            return self._chosen(results).astype(np.float64)
+            return np.asarray(self._chosen(results), np.float64)
         scores = self._table(results)
         if self.classes is None:
             return scores
@@ -132,7 +132,7 @@ class Outputs:
         # An SVM's label is not always its likeliest class, and the label is what it predicts.
         chosen = self._chosen(results)
         own = np.maximum(scores[chosen], 2 * _LEAST)[:, None]
-        return np.where(chosen, own, np.minimum(scores, own - _LEAST))
+        return np.asarray(np.where(chosen, own, np.minimum(scores, own - _LEAST)))
 
     def _chosen(self, results: Results) -> Any:
         places = [self._places[label] for label in results[self._label].ravel().tolist()]
