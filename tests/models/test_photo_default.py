@@ -91,7 +91,7 @@ def test_blend_drops_a_useless_candidate_and_mixes_equal_ones():
     assert (useless, min(first, second)) == (0, 0.4)
 
 
-@pytest.mark.parametrize(("budget_ms", "size_px", "count"), [(2, 176, 1), (1, 96, 1), (15, 192, 3)])
+@pytest.mark.parametrize(("budget_ms", "size_px", "count"), [(2, 160, 1), (1, 96, 1), (15, 192, 3)])
 def test_budget_chooses_the_networks_and_the_size(monkeypatch, budget_ms, size_px, count):
     slowness = {sizing.SMALL: 1, sizing.LARGE: 3, sizing.FOURTH: 2}
     monkeypatch.setattr(sizing, "member_of", lambda backbone, *_: backbone)

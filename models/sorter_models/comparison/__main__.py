@@ -13,7 +13,7 @@ from sorter_models.comparison.contests import CONTESTS
 from sorter_models.comparison.trials import trial
 
 _TABLES = {
-    "scores": ("Set | Method | Score | 95% interval | ms | CPU s to train", tables.score_rows),
+    "scores": ("Set | Method | Score | 95% interval | ms | Bare | Training, s", tables.score_rows),
     "standing": (
         "Set | Ours | Lead on the best rival | Error, against the baseline",
         tables.standing_rows,
@@ -40,7 +40,9 @@ def compare(
     text = page.read_text(encoding="utf-8")
     for name, (header, rows) in _TABLES.items():
         marked = f"(?<=<!-- measured: {name} -->\n).*?(?=<!-- end of table -->)"
-        text = re.sub(marked, tables.table(header, rows(results)) + "\n", text, flags=re.DOTALL)
+        text = re.sub(
+            marked, tables.table(header, rows(results)) + "\n", text, count=1, flags=re.DOTALL
+        )
     page.write_text(text, encoding="utf-8")
 
 

@@ -35,8 +35,9 @@ CONTESTS = {
     "coal-gangue-photos": _photos("resvit"),
     "nitrite-colour": _photos("ga-bp"),
     PAIRS: [
-        *_spectra("coal-fusion"),
+        Method(PAPER, "coal-fusion"),
         Method(BASELINE, "resnet18"),
+        *_spectra(),
         *(Method(ALONE, only=(sensor,)) for sensor in ("photo", "spectrum")),
     ],
     "coal-gangue-micronir": _spectra("cnn-cbam"),

@@ -29,7 +29,7 @@ def score_rows(results: Results) -> Iterator[list[str]]:
             scores, method = each.scores(), each.method
             told = f"{method.role}: `{method.arch}`" if method.arch else f"**{_default(each)}**"
             span = f"{_shown(scores, 'low')} to {_shown(scores, 'high')}"
-            times = f"{each.item_ms():.3g}", f"{each.cpu_s:.0f}"
+            times = *(f"{ms:.3g}" for ms in each.times_ms()), f"{each.cpu_s:.0f}"
             yield [heading, told, _shown(scores), span, *times]
             heading = ""
 

@@ -19,7 +19,7 @@ from sorter_models.splits import Rows, folds, hold_out, linked_groups
 from sorter_models.training import train
 
 SEED = 0
-_TIMED_ROWS, _TIMED_S = 200, 2.0
+_TIMED_ROWS, _TIMED_RUNS, _TIMED_S = 32, 500, 1.5
 
 
 class _Kept(msgspec.Struct):
@@ -46,16 +46,16 @@ class Trial:
         spread = interval(data.labels or [], given, linked_groups(data), data.classes)
         return found | (spread or {})
 
-    def item_ms(self) -> float:
-        """The median, from a reading in memory to the model's output, on one thread."""
+    def times_ms(self) -> tuple[float, float]:
+        """Medians on one thread: from a reading in memory to the output, and of the graph alone."""
         model, times = Model(self.path), list[float]()
         data = self.first.only(*model.card.inputs)
-        while len(times) < 5 or (len(times) < _TIMED_ROWS and sum(times) < _TIMED_S):
-            given = readings(data, len(times) % len(data))
+        given = [readings(data, row) for row in range(min(len(data), _TIMED_ROWS))]
+        while len(times) < 5 or (len(times) < _TIMED_RUNS and sum(times) < _TIMED_S):
             started = time.perf_counter()
-            model.judge(*given)
+            model.judge(*given[len(times) % len(given)])
             times.append(time.perf_counter() - started)
-        return 1e3 * statistics.median(times)
+        return 1e3 * statistics.median(times), model.bare_ms(_TIMED_RUNS)
 
     @property
     def _classes(self) -> list[str]:
