@@ -31,7 +31,7 @@ from sorter.simulator.practice_files import misplaced
 from sorter.simulator.scenario import prepare
 from sorter.simulator.sources import sources
 from sorter.simulator.world import World
-from tests.lines import edited
+from tests.lines import POINT, edited
 
 GIVE_UP_NS = 900 * SECOND
 
@@ -317,7 +317,7 @@ def sweep(name, seeds):
 
 if __name__ == "__main__":
     if sys.argv[1].isdigit():
-        for preset in ("plums", "coal"):
+        for preset in (POINT, "coal"):
             sweep(preset, range(int(sys.argv[1])))
     else:
         in_real_time(*sys.argv[1:])

@@ -84,7 +84,7 @@ def learner(arch: str, options: Options) -> Learner:
             fit(alone, spectra, wanted, train, schedule, classes=classes, name="spectra alone")
         module = TwoParts(early, late)
         unseen, features = transfer(module, resvit.PLAN, data, target, options)
-        guard = guard_of(features, linked_groups(data), options.seed, data.labels)
+        guard = guard_of(features, np.tile(linked_groups(data), 2), options.seed, data.labels)
         model = NetworkModel(module, description, data.subset([0, 1]), resvit.PLAN.photo_px, guard)
         flag = guarded(_NoModel(), data.only("spectrum"), options.seed)
         return _BothFlags(model.calibrated(unseen, wanted, target), flag)

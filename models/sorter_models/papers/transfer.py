@@ -1,7 +1,7 @@
 """Trains a pretrained photo network: all of it, or its late layers on the early ones' outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,12 +14,14 @@ from sorter.sensing.datasets import DataSet
 from sorter.sensing.scaling import fit_photo
 from sorter_models.learners import Options, Unseen
 from sorter_models.papers.loop import Schedule, fit, judged, rows_of
-from sorter_models.progress import say
+from sorter_models.photos.augmentation import augment, roomy
+from sorter_models.progress import quietly, say
 from sorter_models.splits import Rows, hold_out
 from sorter_models.targets import Target
 from sorter_models.torch_parts import DEVICE
 
 MAX_PHOTOS = 12_000  # each is held in memory, or its layers' outputs are: 300 kB at most
+_MOST_VARIED = 48
 _BATCH = 1  # larger batches of large maps overflow the CPU's caches
 _REPORT_EVERY = 100
 
@@ -53,7 +55,7 @@ def check_size(data: DataSet) -> None:
 def transfer(
     module: TwoParts, plan: Plan, data: DataSet, target: Target, options: Options
 ) -> tuple[Unseen, Floats]:
-    """Train in place. Gives the held-out rows' outputs, and every row's features for the guard."""
+    """Train in place. Gives the held-out rows' outputs, and twice over every row's features."""
     train, held = hold_out(data, options.seed)
     alone, wanted, classes = data.only("photo"), target.encode(data), bool(target.classes)
     digests = [alone.fingerprint(row) for row in range(len(data))]
@@ -69,7 +71,24 @@ def transfer(
     if not options.full:
         fit(module.late, inputs, wanted, train, plan.shortened.given(options), classes=classes)
     raw = judged(module.late, inputs, held, target.width)
-    return Unseen(held, raw, "held out", kept_out=True), features[which]
+    shifted = features + _shifts(module.early, plan, alone.subset(firsts), features, options.seed)
+    return Unseen(held, raw, "held out", kept_out=True), np.r_[features[which], shifted[which]]
+
+
+def _shifts(early: nn.Module, plan: Plan, data: DataSet, features: Floats, seed: int) -> Floats:
+    """How a line's own crop and focus move the guard's features. A sample stands for all rows."""
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(data))[: min(len(data) // 4 + 1, _MOST_VARIED)]
+    photos = [
+        augment(roomy(data.photo(row), plan.photo_px), plan.photo_px, rng, vary_light=False)
+        for row in rows
+    ]
+    photos = [photo.copy() for photo in photos]
+    for photo in photos:  # a crop may end in a sliver of belt
+        np.rot90(photo, int(rng.integers(4)))[0] = rng.integers(256, size=3)
+    with quietly():
+        varied = _early_outputs(early, plan.photo_px, replace(data.subset(rows), photos=photos))[1]
+    return np.asarray((varied - features[rows])[rng.integers(len(rows), size=len(data))])
 
 
 def _fit_whole(
