@@ -9,7 +9,7 @@ from sorter.core.commands import Command, SendVerdicts
 from sorter.core.events import TICK_NS, Posted, ReadingDone, Triggered
 from sorter.core.health import Health
 from sorter.core.item import Item
-from sorter.core.judge import DO_WITHOUT_NS, UNUSABLE, Judge
+from sorter.core.judge import CONTRADICTING, DO_WITHOUT_NS, UNUSABLE, Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust
 from sorter.core.modes import Wish
@@ -69,7 +69,7 @@ class Beltless:
                 return
             device = station.devices[item.lane]
             trust = self._trust[device]
-            trust.note(reason in (Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS))
+            trust.note(reason in CONTRADICTING)
             self._health.set(event.now, Alarm.READINGS_CONTRADICT, not trust.trusted, device)
             reason = reason or (None if trust.trusted else Reason.DOUBTFUL_MATCH)
         if reading and station.kind != "camera":

@@ -16,6 +16,7 @@ SECOND_CHANCE_NS = 50 * MS
 SHED = (Reason.OVERLOAD, Reason.LATE)
 # These tell of the sensor. Any other reason for a lost reading casts doubt on the item itself.
 UNUSABLE = {Reason.NO_READING, Reason.BAD_READING, Reason.SATURATED, Reason.NO_REFERENCE}
+CONTRADICTING = {Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS}  # the camera disagrees with the eye
 # This long before the deadline, an optional station that has not answered is given up.
 DO_WITHOUT_NS = 100 * MS
 

@@ -14,7 +14,7 @@ from sorter.core.commands import Command
 from sorter.core.events import ReadingDone
 from sorter.core.health import Health
 from sorter.core.item import Item
-from sorter.core.judge import DO_WITHOUT_NS, UNUSABLE, Judge
+from sorter.core.judge import CONTRADICTING, DO_WITHOUT_NS, UNUSABLE, Judge
 from sorter.core.line import Line, Station
 from sorter.core.matching import Trust, doubt, passage
 from sorter.core.readings import Colour, Reading, Window
@@ -28,7 +28,6 @@ PATIENCE_NS = 50 * MS  # for a predicted window; the second one waits until the 
 LONG_WINDOW_NS = 200 * MS
 MAX_TRACK_POINTS = 64
 ROUNDING_MM = 0.001
-CONTRADICTIONS = {Reason.DOUBTFUL_MATCH, Reason.TWO_OBJECTS}
 
 
 class Watch:
@@ -162,11 +161,11 @@ class Watch:
         if reason in UNUSABLE:
             self._health.count_window(now, station.devices[item.lane], missed=True)
         if item.attempts[station.name] == PREDICTED:
-            if reason in CONTRADICTIONS:
+            if reason in CONTRADICTING:
                 item.doubts[station.name] = reason
             self._missed.add(passage(self._line, station, item)[1], (item, station))
             return
-        if reason in CONTRADICTIONS:
+        if reason in CONTRADICTING:
             self._note(now, item, station, contradicts=True)
         self._judge.lost(now, item, station.name, reason, self._deadline_ns(item))
         self._progressed(now, item)

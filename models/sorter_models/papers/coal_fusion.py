@@ -1,15 +1,11 @@
 """The coal paper's fusion: its two branches' features side by side, and one classifier."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
-from sorter_models.graphs import Graph
-from sorter_models.learners import Built, Fitted, Learner, Options
+from sorter_models.learners import Fitted, Learner, Options
 from sorter_models.novelty import guard_of
 from sorter_models.papers import cnn_cbam, resvit
 from sorter_models.papers.loop import fit, rows_of, told
@@ -29,41 +25,6 @@ class _Joined(nn.Module):
     def forward(self, maps: Tensor, spectrum: Tensor) -> Tensor:
         raw: Tensor = self.classifier(torch.cat([self.photo(maps), self.spectrum(spectrum)], dim=1))
         return raw
-
-
-class _NoModel(Fitted):
-    """A spectrum's guard wraps a model, and would drop the photo's flag from ours."""
-
-    description = ""
-
-    def raw(self, data: DataSet) -> Floats:
-        return np.zeros((len(data), 0))
-
-    def build(self, graph: Graph) -> Built:
-        return Built("")
-
-
-@dataclass
-class _BothFlags(Fitted):
-    model: Fitted
-    spectra: Fitted
-
-    def __post_init__(self) -> None:
-        model = self.model
-        self.description, self.unseen = model.description, model.unseen
-        self.photo_px = model.photo_px
-
-    def raw(self, data: DataSet) -> Floats:
-        return self.model.raw(data)
-
-    def strangeness(self, data: DataSet) -> Floats:
-        return np.asarray(
-            np.max(np.array([self.model.strangeness(data), self.spectra.strangeness(data)]), axis=0)
-        )
-
-    def build(self, graph: Graph) -> Built:
-        raw, photo = self.model.build(graph)
-        return Built(raw, graph.add("Max", photo, self.spectra.build(graph).strangeness))
 
 
 def learner(arch: str, options: Options) -> Learner:
@@ -86,7 +47,7 @@ def learner(arch: str, options: Options) -> Learner:
         unseen, features = transfer(module, resvit.PLAN, data, target, options)
         guard = guard_of(features, np.tile(linked_groups(data), 2), options.seed, data.labels)
         model = NetworkModel(module, description, data.subset([0, 1]), resvit.PLAN.photo_px, guard)
-        flag = guarded(_NoModel(), data.only("spectrum"), options.seed)
-        return _BothFlags(model.calibrated(unseen, wanted, target), flag)
+        calibrated = model.calibrated(unseen, wanted, target)
+        return guarded(calibrated, data.only("spectrum"), options.seed)
 
     return learn

@@ -80,10 +80,9 @@ def _shifts(early: nn.Module, plan: Plan, data: DataSet, features: Floats, seed:
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(data))[: min(len(data) // 4 + 1, _MOST_VARIED)]
     photos = [
-        augment(roomy(data.photo(row), plan.photo_px), plan.photo_px, rng, vary_light=False)
+        augment(roomy(data.photo(row), plan.photo_px), plan.photo_px, rng, vary_light=False).copy()
         for row in rows
     ]
-    photos = [photo.copy() for photo in photos]
     for photo in photos:  # a crop may end in a sliver of belt
         np.rot90(photo, int(rng.integers(4)))[0] = rng.integers(256, size=3)
     with quietly():

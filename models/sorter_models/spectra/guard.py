@@ -73,17 +73,21 @@ class Guarded(Fitted):
     def __post_init__(self) -> None:
         model = self.model
         self.description, self.unseen, self.tried = model.description, model.unseen, model.tried
+        self.photo_px = model.photo_px
 
     def raw(self, data: DataSet) -> Floats:
         return self.model.raw(data)
 
     def strangeness(self, data: DataSet) -> Floats:
         assert data.spectra is not None
-        return self.checks.strangeness(*self.traits.apply(data.spectra))
+        ours = self.checks.strangeness(*self.traits.apply(data.spectra))
+        own = self.model.strangeness(data)
+        return ours if own is None else np.asarray(np.maximum(ours, own))
 
     def build(self, graph: Graph) -> Built:
-        strangeness = self.checks.build(graph, *self.traits.build(graph))
-        return Built(self.model.build(graph).raw, strangeness)
+        ours = self.checks.build(graph, *self.traits.build(graph))
+        raw, own = self.model.build(graph)
+        return Built(raw, graph.add("Max", ours, own) if own else ours)
 
 
 def guarded(fitted: Fitted, data: DataSet, seed: int) -> Fitted:
