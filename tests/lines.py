@@ -14,6 +14,7 @@ from sorter.config.geometry import line_of
 from sorter.config.presets import PRESETS, STATION_FILE, copy_preset, preset_names
 from sorter.config.station_reader import read_station
 from sorter.daemon.setup import load
+from sorter.daemon.vetting import Order, vet
 from sorter.simulator.faults import chosen
 from sorter.simulator.referee import COUNTS
 from sorter.simulator.scenario import prepare
@@ -55,9 +56,17 @@ def edited(folder, name=POINT, station=(), recipe=()):
     return str(folder / "station.toml")
 
 
-def virtual(config, *faults, items=300, symbolic=True, **options):
+def vetted_again(setup, state):
+    """The plan that a running line would make of its recipe file as it is now."""
+    station = setup.station.model_dump_json(exclude_unset=True)
+    paths = {"path": str(setup.path), "state": str(state), "recipe": str(setup.own_recipe)}
+    return vet(Order(station=station, first=setup.plan, **paths)).product.plan
+
+
+def virtual(config, *faults, items=300, symbolic=True, state=None, **options):
     faults = chosen(faults, realtime=False)
-    return VirtualRun(prepare(config, items=items, faults=faults, symbolic=symbolic, **options))
+    scenario = prepare(config, items=items, faults=faults, symbolic=symbolic, **options)
+    return VirtualRun(scenario, state)
 
 
 def example(folder, name, *edits):

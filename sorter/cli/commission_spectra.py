@@ -94,7 +94,7 @@ def reference(
     from sorter.commissioning.site import Site
     from sorter.commissioning.spectra import take_reference
     from sorter.daemon.control_socket import ask
-    from sorter.daemon.state import SOCKET_NAME
+    from sorter.daemon.places import SOCKET_NAME
 
     site = Site(config, state)
     specs = [each for each in _spectral(site).values() if device in (None, each.name, each.station)]

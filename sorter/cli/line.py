@@ -16,7 +16,7 @@ StateFolder = Annotated[
     Path | None,
     typer.Option(
         metavar="DIR",
-        help="Holds the journal, references and control socket. "
+        help="Holds the journal, traces, references and control socket. "
         "Default: ~/.local/state/sorter/NAME.",
     ),
 ]
@@ -51,17 +51,18 @@ def run(
 ) -> None:
     """Run the line until SIGINT or SIGTERM."""
     import asyncio
-    import dataclasses
 
     from sorter.daemon.control import Daemon
     from sorter.daemon.log import background_log
+    from sorter.daemon.places import default_folder
+    from sorter.daemon.products import in_force
     from sorter.daemon.setup import load
-    from sorter.daemon.state import State, default_folder
+    from sorter.daemon.state import State
 
     setup = load(config)
+    setup = in_force(setup, state or default_folder(setup.station.name))
     setup.require_possible()
     setup.require_simulator_for_simulated()
-    setup = dataclasses.replace(setup, state=state or default_folder(setup.station.name))
     kept = State(setup.state)
     with background_log():
         asyncio.run(Daemon(setup, kept).run())

@@ -8,13 +8,21 @@ import typer
 
 from sorter.cli import (
     bench,
+    checking,
     commission,
     doctor,
     evaluation,
     inspection,
+    laboratory,
     line,
+    lots,
     prediction,
+    recipes,
+    replaying,
+    reporting,
     simulation,
+    teaching,
+    traces,
     training,
 )
 from sorter.core.errors import BadInputError
@@ -32,6 +40,10 @@ COMMANDS = (
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)
+for commands in reporting, replaying, traces, teaching, laboratory, checking:
+    app.add_typer(commands.app)
+app.add_typer(lots.app, name="lot")
+app.add_typer(recipes.app, name="recipe")
 app.add_typer(commission.app, name="commission")
 app.add_typer(bench.app, name="bench")
 

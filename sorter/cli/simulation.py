@@ -66,6 +66,10 @@ def simulate(
     emulate: Annotated[
         bool, typer.Option("--emulate", help="With --realtime: through the vendors' libraries.")
     ] = False,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the journal, traces and pictures there."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Sort on a simulated line, with a referee. Exit status 1 if the run is not clean."""
@@ -102,13 +106,15 @@ def simulate(
         faults=chosen(fault or (), realtime),
         plc=plc,
         program=program,
-        symbolic=not (realtime or data or model),
+        symbolic=not (realtime or data or model or state),
         emulate=emulate,
         say=say,
         **shared,
     )
-    report = _in_real_time(RealtimeRun(scenario).run) if realtime else VirtualRun(scenario).run()
-    _conclude(report, as_json)
+    if realtime:
+        _conclude(_in_real_time(RealtimeRun(scenario, state).run), as_json)
+    else:
+        _conclude(VirtualRun(scenario, state).run(), as_json)
 
 
 def demo(

@@ -11,7 +11,8 @@ from sorter.commissioning.findings import Finding
 from sorter.core.alarms import ALARMS, Alarm
 from sorter.daemon.control import PRIORITY
 from sorter.daemon.control_socket import ask
-from sorter.daemon.state import MAX_SOCKET_PATH, SOCKET_NAME
+from sorter.daemon.places import SOCKET_NAME
+from sorter.daemon.state import MAX_SOCKET_PATH
 
 STATE, DAEMON = "state folder", "daemon"
 FULL_MB, LOW_MB = 100, 2000

@@ -14,8 +14,8 @@ from sorter.config.station_reader import read_station
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.drivers import driver_slips
+from sorter.daemon.places import default_folder, lock
 from sorter.daemon.specs import device_specs
-from sorter.daemon.state import default_folder, lock
 from sorter.devices.device import DeviceSpec
 
 Key = tuple[str | int, ...]  # such as ("cameras", 0, "exposure_ms")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from sorter.config.sensor import MAX_LANES
 from sorter.config.toml_file import Name, PathText, Table, Word, read_toml
 from sorter.core.readings import Colour
 from sorter.core.views import MAX_VIEWS
@@ -48,15 +49,23 @@ class _Required(Table):
     stations: Annotated[list[str], Field(min_length=1, max_length=MAX_VIEWS)]
 
 
+class CorrectionEntry(Table):
+    slope: Annotated[float, Field(ge=0.01, le=100)] = 1.0
+    bias: Annotated[float, Field(ge=-1e15, le=1e15)] = 0.0
+    lanes: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=MAX_LANES)] = []
+    fitted_for: Name | None = None
+
+
 class ModelEntry(Description, _Required):
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = 1
     may_lack: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
     pixels: bool = False
     tile_px: Annotated[int, Field(ge=8, le=4096)] | None = None
+    corrections: Annotated[list[CorrectionEntry], Field(max_length=MAX_LANES)] = []
 
     def for_file(self, file: Path, described: dict[str, Any]) -> Self:
         """The same use of another model, which has its own description or none."""
-        unsaid = dict(Description(target=self.target))
+        unsaid: dict[str, Any] = dict(Description(target=self.target), corrections=[])
         return self.model_copy(update={**unsaid, **described, "file": str(file)})
 
     def found_from(self, recipe: Path) -> Self:
@@ -87,6 +96,7 @@ class ColourEntry(Table):
 class GradeEntry(Table):
     name: Name
     exit: str
+    reject: bool | None = None
 
 
 class Band(Table):
@@ -114,10 +124,24 @@ class RuleEntry(Table):
 class Recipe(Table):
     format: int
     name: Name
+    crop_px: Annotated[int, Field(ge=8, le=1024)] | None = None
     grades: Annotated[list[GradeEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
     models: Annotated[dict[Name, ModelEntry], Field(max_length=16)] = {}
     colours: Annotated[dict[Word, ColourEntry], Field(max_length=MAX_COLOURS)] = {}
     rules: Annotated[list[RuleEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
+
+    @property
+    def rejects(self) -> tuple[str, ...]:
+        """The worst grade alone, unless any grade says for itself."""
+        if any(grade.reject is not None for grade in self.grades):
+            return tuple(grade.name for grade in self.grades if grade.reject)
+        return tuple(grade.name for grade in self.grades[1:][-1:])
+
+    @property
+    def content(self) -> str:
+        """Where the models lie is no part of what the recipe says."""
+        paths = {"models": {"__all__": {"file", "wavelengths_file"}}}
+        return self.model_dump_json(exclude=paths, exclude_defaults=True)
 
     @property
     def palette(self) -> tuple[Colour, ...]:

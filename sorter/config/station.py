@@ -8,6 +8,7 @@ from sorter.config.bench import Bench
 from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
 from sorter.config.process import MAX_PROCESS_INPUTS, ProcessInput
+from sorter.config.records import Records
 from sorter.config.sensor import MAX_LANES, Length, Tolerance
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.toml_file import Name, PathText, Table, Word
@@ -167,6 +168,7 @@ class StationFile(Table):
     exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
     failsafe: Failsafe = Failsafe()
     inference: Inference = Inference()
+    records: Records = Records()
     bench: Bench | None = None
 
     @property

@@ -13,7 +13,7 @@ from sorter.config.toml_file import one_of, parse_toml, printable, repeated, val
 from sorter.config.wiring import wiring_slips
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.formats import group_px
-from sorter.core.health import INFERENCE, JOURNAL
+from sorter.core.health import INFERENCE, JOURNAL, RECORDER, SHADOW
 from sorter.core.line import BELT_END_NAME
 
 
@@ -73,10 +73,11 @@ def _bench(station: StationFile, own: bench.Bench) -> Iterator[Slip]:
 
 def _sensors(path: Path, station: StationFile) -> Iterator[Slip]:
     drivers = plugins.installed("devices")
-    twice = repeated([INFERENCE, JOURNAL, *(each.name for each in station.sensors.values())])
+    parts = INFERENCE, JOURNAL, RECORDER, SHADOW
+    twice = repeated([*parts, *(each.name for each in station.sensors.values())])
     for key, sensor in station.sensors.items():
         if sensor.name in twice:
-            allowed = f"must differ from every other station's, {INFERENCE!r} and {JOURNAL!r}"
+            allowed = f"must differ from every other station's, and from {', '.join(parts)}"
             yield f"{key}.name", sensor.name, allowed
         if sensor.driver not in drivers:
             yield f"{key}.driver", sensor.driver, one_of(drivers)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
-from sorter.core.messages import ALIVE_EVERY_S, MAX_MESSAGE_BYTES, Alive, Failed, Ready
+from sorter.core.messages import ALIVE_EVERY_S, MAX_MESSAGE_BYTES, PIECE, Alive, Failed, Ready
 
 T = TypeVar("T")
 
@@ -34,6 +34,16 @@ class WorkerEnd:
     def receive(self, decoder: msgspec.msgpack.Decoder[T], timeout_s: float | None) -> T | None:
         if not self._poller.poll(None if timeout_s is None else max(timeout_s, 0) * 1000):
             return None
+        message = self._next()
+        if message[:1] != PIECE:
+            return decoder.decode(message)
+        whole = bytearray()
+        while len(message) > 1:
+            whole += message[1:]
+            message = self._next()
+        return decoder.decode(whole)
+
+    def _next(self) -> memoryview:
         try:
             size = self._socket.recv_into(self._buffer)
         except ConnectionResetError:
@@ -41,7 +51,7 @@ class WorkerEnd:
             size = self._socket.recv_into(self._buffer)
         if not size:
             raise ControlGoneError
-        return decoder.decode(memoryview(self._buffer)[:size])
+        return memoryview(self._buffer)[:size]
 
     def send(self, message: object) -> None:
         try:

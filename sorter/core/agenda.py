@@ -21,3 +21,6 @@ class Agenda(Generic[T]):
         work = heappop(self._heap)[2]
         self.next_at = self._heap[0][0] if self._heap else float("inf")
         return work
+
+    def in_order(self) -> list[tuple[float, T]]:
+        return [(at, work) for at, _, work in sorted(self._heap)]

@@ -28,6 +28,10 @@ class Alarm(StrEnum):
     JOURNAL_DOWN = "journal_down"
     JOURNAL_BEHIND = "journal_behind"
     RECORDS_DROPPED = "records_dropped"
+    RECORDER_DOWN = "recorder_down"
+    TRACE_LOST = "trace_lost"
+    LOW_DISK = "low_disk"
+    SHADOW_DOWN = "shadow_down"
 
 
 class Row(NamedTuple):
@@ -151,5 +155,25 @@ ALARMS = {
         False,
         "Items kept coming with the journal down and the feeder stopped, so records were lost.",
         "Check the disk that holds the state folder.",
+    ),
+    Alarm.RECORDER_DOWN: Row(
+        False,
+        "The trace and the kept pictures cannot be written.",
+        "Check the disk that holds the state folder.",
+    ),
+    Alarm.TRACE_LOST: Row(
+        False,
+        "Part of the trace, or pictures that should have been kept, were lost.",
+        "Check the disk that holds the state folder, and that the PC is not overloaded.",
+    ),
+    Alarm.LOW_DISK: Row(
+        False,
+        "The disk is nearly full, with no old trace or picture left to delete.",
+        "Free some space, or set `records.journal_days`.",
+    ),
+    Alarm.SHADOW_DOWN: Row(
+        False,
+        "The process that tries a model in shadow ended or hung. It is being restarted.",
+        "If it recurs, stop the shadow: that model is not fit to be swapped in.",
     ),
 }

@@ -28,20 +28,20 @@ FLAG_ALARMS = {
 
 
 class Controller:
-    def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START) -> None:
-        self.line, self.plan = line, plan
+    def __init__(self, line: Line, plan: Plan, wish: Wish = Wish.START, last_item: int = 0) -> None:
+        self.line, self.plan, self.lot = line, plan, 0
         self._views = views_of(line, plan)
         self._out: list[Command] = []
         devices = {name for s in line.stations if s.name in plan.stations for name in s.devices}
         optional = {name for s in line.stations if s.name in plan.optional for name in s.devices}
         self.health = Health(devices, wish, self._out, optional)
-        self._judge = Judge(line.failsafe_exit, self.health, self._out)
+        self.judge = Judge(line.failsafe_exit, self.health, self._out)
         self.tracker = self._new_tracker()
-        self._beltless = Beltless(line, self._judge, self.health, self._out)
+        self._beltless = Beltless(line, self.judge, self.health, self._out)
         self.renewal = Renewal(
             line, self.health, self._leading_mm, lambda: self.tracker.belt.speed, self._out
         )
-        self._items = 0
+        self.last_item = last_item
         self._flags = self._full_bins = self._dropped = 0
         self._boot: int | None = None
         self._earlier: events.Resumed | None = None
@@ -51,6 +51,10 @@ class Controller:
     @property
     def in_flight(self) -> int:
         return len(self.tracker.items) + len(self._beltless.items)
+
+    @property
+    def items(self) -> list[Item]:
+        return [*self.tracker.items.values(), *self._beltless.items.values()]
 
     def handle(self, event: events.Event) -> list[Command]:
         if isinstance(event, events.PlcPolled):
@@ -126,7 +130,7 @@ class Controller:
         owner = self.tracker if event.item in self.tracker.items else self._beltless
         item = owner.items.get(event.item)
         if item and not item.verdict:
-            self._judge.inferred(item, event, owner.deadline_ns(item))
+            self.judge.inferred(item, event, owner.deadline_ns(item))
             if item.verdict and event.output is None and event.reason is Reason.OVERLOAD:
                 self.health.flash(event.now, Alarm.OVERLOAD)
             owner.progressed(event.now, item)
@@ -163,7 +167,7 @@ class Controller:
                 self._gap = self._gap or Reason.PLC_RESTARTED
                 health.flash(now, Alarm.PLC_RESTARTED)
             case events.Gauged():
-                self._judge.gauged(event)
+                self.judge.gauged(event)
             case events.PartChanged():
                 health.part_changed(now, event.part, event.up, event.detail)
                 if not event.up:
@@ -173,6 +177,12 @@ class Controller:
                 if event.dropped > self._dropped:
                     self._dropped = event.dropped
                     health.flash(now, Alarm.RECORDS_DROPPED, f"{event.dropped} lost so far")
+            case events.Warned() if event.passing:
+                health.flash(now, event.alarm, event.why)
+            case events.Warned():
+                health.set(now, event.alarm, bool(event.why), why=event.why)
+            case events.LotChanged():
+                self.lot = event.lot
             case events.RecipeChanged():
                 self.plan, self._views = event.plan, views_of(self.line, event.plan)
             case events.OperatorAsked():
@@ -188,8 +198,10 @@ class Controller:
         return short_of_mm if self._beltless.items else self.tracker.leading_mm(short_of_mm)
 
     def _new_tracker(self) -> Tracker:
-        return Tracker(self.line, self._judge, self.health, self._new_item, self._out)
+        return Tracker(self.line, self.judge, self.health, self._new_item, self._out)
 
     def _new_item(self, now: HostNs, lane: int, tag: int) -> Item:
-        self._items += 1
-        return Item(self._items, lane, tag, self.plan, self._views, now, now, boot=self._boot)
+        self.last_item += 1
+        item = Item(self.last_item, lane, tag, self.plan, self._views, now, now)
+        item.boot, item.lot = self._boot, self.lot
+        return item

@@ -4,6 +4,7 @@ from enum import IntFlag
 
 from msgspec import Struct
 
+from sorter.core.alarms import Alarm
 from sorter.core.commands import Shade
 from sorter.core.modes import Wish
 from sorter.core.outputs import Output
@@ -171,6 +172,18 @@ class JournalBehind(Timed, frozen=True):
     dropped: int
 
 
+class Warned(Timed, frozen=True):
+    """Of trouble that the core cannot see for itself. With no `why`, it is over."""
+
+    alarm: Alarm
+    why: str = ""
+    passing: bool = False  # it has no end of its own
+
+
+class LotChanged(Timed, frozen=True):
+    lot: int
+
+
 class RecipeChanged(Timed, frozen=True):
     plan: Plan
 
@@ -199,6 +212,8 @@ Event = (
     | ReferenceTaken
     | ReferenceAsked
     | JournalBehind
+    | Warned
+    | LotChanged
     | RecipeChanged
     | OperatorAsked
     | ShutdownAsked

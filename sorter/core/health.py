@@ -12,6 +12,8 @@ from sorter.core.units import SECOND, HostNs
 
 INFERENCE = "inference"
 JOURNAL = "journal"
+RECORDER = "recorder"
+SHADOW = "shadow"
 PASSING_ALARM_NS = 5 * SECOND
 MISSES_UNTIL_ALARM = 10
 

@@ -32,6 +32,7 @@ class Item:
     after: "Item | None" = None
 
     boot: int | None = None
+    lot: int = 0
     source: str = ""
     bare_mm: Mm = 0.0  # of belt just ahead of it
 
@@ -97,6 +98,8 @@ class Item:
             reason=reason or verdict.reason,
             latency_ms=self.latency_ms,
             link_wait_ms=self.link_wait_ms,
+            lot=self.lot,
+            reject=verdict.grade in self.plan.rejects,
             source=self.source,
             lacking=self.lacking,
             process=self.process,

@@ -1,5 +1,7 @@
 """The path from an item's readings to its verdict. It knows nothing of belts."""
 
+from collections.abc import Callable
+
 from sorter.core.alarms import Alarm
 from sorter.core.commands import Command, Infer
 from sorter.core.events import Gauged, Inferred
@@ -7,7 +9,7 @@ from sorter.core.health import INFERENCE, Health
 from sorter.core.item import Item
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
-from sorter.core.rules import ModelUse, decide
+from sorter.core.rules import ModelUse, Verdict, verdict_on
 from sorter.core.units import MS, HostNs
 from sorter.core.views import station_of
 
@@ -23,6 +25,8 @@ DO_WITHOUT_NS = 100 * MS
 
 class Judge:
     def __init__(self, failsafe_exit: int, health: Health, out: list[Command]) -> None:
+        # A replay puts another recipe's verdict here, to see what crowding then makes of it.
+        self.overrule: Callable[[Item, Verdict], Verdict] | None = None
         self._failsafe_exit = failsafe_exit
         self._health = health
         self._out = out
@@ -64,7 +68,7 @@ class Judge:
             return
         model, asked = job
         if event.output is not None:
-            item.outputs[model.output] = event.output
+            item.outputs[model.output] = model.corrected(event.output, item.lane + 1)
             read = [view for view in model.views if view in item.readings]
             last = max(read, key=lambda view: item.readings[view].arrived_ns)
             self._time(event.now, item, last)
@@ -80,17 +84,9 @@ class Judge:
         awaited = len(item.views) - len(item.confirmed) - len(item.lacking)
         if awaited > 0 or len(item.outputs) < len(plan.models):
             return
-        measures = {
-            f"{station}.{name}": value
-            for station, reading in item.readings.items()
-            for name, value in reading.measures.items()
-        }
-        if item.length_mm is not None:
-            measures["length_mm"] = item.length_mm
-        if all(rule.model or rule.measure in measures for rule in plan.rules):
-            item.verdict = decide(plan, item.outputs, measures, self._failsafe_exit)
-        else:
-            item.withhold(self._failsafe_exit, Reason.NO_READING)
+        outputs, failsafe = item.outputs, self._failsafe_exit
+        verdict = verdict_on(plan, outputs, item.readings, item.length_mm, failsafe)
+        item.verdict = self.overrule(item, verdict) if self.overrule else verdict
 
     def expire(self, item: Item) -> None:
         """The deadline has come."""

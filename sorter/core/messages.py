@@ -3,6 +3,9 @@
 from msgspec import Struct
 
 MAX_MESSAGE_BYTES = 1 << 17
+# A longer message to a worker goes in pieces. Each starts with this byte, which msgpack never
+# uses, and the last has nothing else.
+PIECE = b"\xc1"
 ALIVE_EVERY_S = 0.25
 
 
@@ -30,3 +33,9 @@ class Stored(Struct, frozen=True, tag=True):
     """The journal has committed every record up to this number."""
 
     number: int
+
+
+class Troubled(Struct, frozen=True, tag=True):
+    """A worker lives, but cannot write. With no `why`, it can again."""
+
+    why: str

@@ -47,3 +47,4 @@ class Reason(StrEnum):
     REPORT_LOST = "report_lost", "Exit unknown: the PLC's report never came."
     PLC_RESTARTED = "plc_restarted", "Exit unknown: the PLC restarted while it was on the belt."
     SHUT_DOWN = "shut_down", "Exit unknown: the controller stopped while it was on the belt."
+    KILLED = "killed", "Of a gap: the run before ended without closing its records."

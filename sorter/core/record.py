@@ -25,7 +25,7 @@ class Result(StrEnum):
 
 class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     now: HostNs
-    item: int  # counts from 1 in each run
+    item: int  # counts from 1 in each journal
     lane: int  # counts from 1
     tag: int
     boot: int | None  # of the PLC that gave the tag
@@ -43,6 +43,8 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     reason: Reason | None
     latency_ms: dict[str, float]  # by station
     link_wait_ms: dict[str, float]  # for the tag and for the verdict
+    lot: int = 0  # its number in the journal; 0 outside any lot
+    reject: bool = False  # its grade is not good product
     source: str = ""  # the file that was the item
     lacking: dict[str, Reason] = {}  # stations that its recipe let it be judged without, and why
     process: dict[str, float] = {}  # the process inputs that its models were given

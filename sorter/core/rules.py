@@ -4,15 +4,26 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sorter.core.outputs import Output
-from sorter.core.readings import Colour
+from sorter.core.readings import Colour, Reading
 from sorter.core.reasons import Reason
+
+PLAIN_PX = 64  # of the crop that is kept where no model looks at a camera's picture
 
 
 class Grade(Struct, frozen=True):
     name: str
     exit: int
+
+
+class Correction(Struct, frozen=True):
+    """Brings a model's number into line with the laboratory's."""
+
+    slope: float
+    bias: float
+    lanes: tuple[int, ...] = ()  # counted from 1; none for all
 
 
 class ModelUse(Struct, frozen=True, kw_only=True):
@@ -27,6 +38,15 @@ class ModelUse(Struct, frozen=True, kw_only=True):
     process: tuple[str, ...] = ()
     tile_px: int = 0
     pixels: bool = False
+    corrections: tuple[Correction, ...] = ()
+
+    def corrected(self, output: Output, lane: int) -> Output:
+        """`lane` counts from 1. Any earlier correction is undone."""
+        raw = output.value if output.raw is None else output.raw
+        for each in self.corrections:
+            if raw is not None and (lane in each.lanes or not each.lanes):
+                return replace(output, value=each.slope * raw + each.bias, raw=raw)
+        return output if output.raw is None else replace(output, value=raw, raw=None)
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -56,6 +76,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     views: dict[str, int]  # how many, of every station that a model or a rule looks at
     optional: tuple[str, ...] = ()  # the stations that an item can be judged without
     shares: dict[str, tuple[Colour, ...]] = {}  # by station, the colours that its rules measure
+    rejects: tuple[str, ...] = ()  # the grades that are not good product
+    crop_px: int = 0  # the least that the recipe asks for
 
     @property
     def stations(self) -> tuple[str, ...]:
@@ -66,8 +88,9 @@ class Plan(Struct, frozen=True, kw_only=True):
         return any(station in use.stations for use in self.models if use.tile_px or use.pixels)
 
     def photo_px(self, station: str) -> int:
-        """The size of crop that a station's models need; 0 if none looks at its picture."""
-        return max([use.photo_px for use in self.models if station in use.stations], default=0)
+        """The size of a camera's crops."""
+        needed = [use.photo_px for use in self.models if station in use.stations]
+        return max([self.crop_px, *needed]) or PLAIN_PX
 
     def colours(self, station: str) -> tuple[Colour, ...]:
         return self.shares.get(station, ())
@@ -78,6 +101,25 @@ class Verdict(Struct, frozen=True, gc=False):
     grade: str | None = None
     rule: str | None = None
     reason: Reason | None = None
+
+
+def verdict_on(
+    plan: Plan,
+    outputs: Mapping[str, Output],
+    readings: Mapping[str, Reading],
+    length_mm: float | None,
+    failsafe_exit: int,
+) -> Verdict:
+    measures = {
+        f"{station}.{name}": value
+        for station, reading in readings.items()
+        for name, value in reading.measures.items()
+    }
+    if length_mm is not None:
+        measures["length_mm"] = length_mm
+    if all(rule.model or rule.measure in measures for rule in plan.rules):
+        return decide(plan, outputs, measures, failsafe_exit)
+    return Verdict(failsafe_exit, reason=Reason.NO_READING)
 
 
 def decide(

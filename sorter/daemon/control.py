@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import time
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
@@ -14,35 +15,41 @@ import msgspec
 from sorter.config import plugins
 from sorter.config.station import limits_reference_age
 from sorter.core import events
-from sorter.core.alarms import ALARMS, Alarm
+from sorter.core.alarms import Alarm
 from sorter.core.commands import SHADES, DeviceCommand, Infer, SendVerdicts, SetOutputs, Shade
 from sorter.core.controller import Controller
 from sorter.core.errors import BadInputError
-from sorter.core.health import INFERENCE, JOURNAL
-from sorter.core.messages import Journalled, Ready, Stored
+from sorter.core.health import INFERENCE, JOURNAL, RECORDER
+from sorter.core.messages import Journalled, Ready
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
-from sorter.core.record import GapRecord, ItemRecord, ModeRecord, Record
+from sorter.core.record import ItemRecord, Record
+from sorter.core.rules import Plan
 from sorter.core.units import MS, SECOND
 from sorter.daemon.bench import BenchLink
-from sorter.daemon.control_socket import ControlSocket, Handler
+from sorter.daemon.changeover import Changeover, described
+from sorter.daemon.control_socket import ControlSocket, Handlers, Request, user_name
 from sorter.daemon.gauges import Gauges
+from sorter.daemon.inference_pool import InferencePool
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
+from sorter.daemon.log import log_record
 from sorter.daemon.pc_eye import watch_eye
 from sorter.daemon.pc_inputs import sampling
+from sorter.daemon.products import begin_with, uncovered_by
+from sorter.daemon.recording import Recording, run_of
 from sorter.daemon.setup import Setup
+from sorter.daemon.shadow import Shadow
 from sorter.daemon.state import State
-from sorter.daemon.stream import Stream
 from sorter.daemon.tally import Tally
-from sorter.daemon.workers import make_workers
+from sorter.daemon.workers import device_workers, make_slots
 from sorter.devices.link import Link
 from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
+from sorter.records.entries import Change, Product
 
 TICK_S = events.TICK_NS / SECOND
 FINISH_WITHIN_S = 10.0
 QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
-STORE_WITHIN_S = 3.0
 PRIORITY = 10
 UNREFERENCED = (
     "gives calibrated spectra, whose reference has no known age: have it give raw counts, or "
@@ -55,130 +62,151 @@ log = logging.getLogger("sorter")
 class Daemon:
     def __init__(self, setup: Setup, state: State) -> None:
         self._setup, self._state = setup, state
-        self._core = Controller(setup.line, setup.plan, state.wish())
-        plc = setup.station.plc
+        station, about = setup.station, run_of(setup)
+        state.require_same_kind(about.simulated)
+        self._core = Controller(setup.line, setup.plan, state.wish(), state.last_item)
         self._talk: Talk | BenchLink
         self._link: Link
-        if bench := setup.station.bench:
-            self._talk = self._link = BenchLink(bench, self._able, int(setup.item_ms * MS))
+        if station.bench:
+            self._talk = self._link = BenchLink(station.bench, self._able, int(setup.item_ms * MS))
         else:
-            self._talk = talk_of(setup.station, setup.line, boot=int(time.time()))
-            self._link = plugins.load("links", plc.link)(plc, self._talk)
-        self._workers = make_workers(setup, state.journal, self._received, self._died)
-        self._stream = Stream(self._workers[JOURNAL].send)
+            self._talk = talk_of(station, setup.line, boot=int(time.time()))
+            self._link = plugins.load("links", station.plc.link)(station.plc, self._talk)
+        slots = make_slots(setup)
+        self._devices = device_workers(setup, slots, self._from_device, self._device_died)
+        changed = partial(self._part_changed, INFERENCE)
+        self._pool = InferencePool(slots, station.inference.gpu, self._spawn, self._stamp, changed)
+        self._recording = recording = Recording(setup, state, self._core, slots, self._tell, about)
+        self._shadow = Shadow(setup, slots, recording, self._spawn, self._tell)
+        first = begin_with(setup)
+        self._products = Changeover(setup, first, self._pool, self._shadow, recording, self._apply)
+        self._tally = Tally(first[0].product)
+        self._plans = {_key(setup.plan): setup.plan}
         uses = setup.plan.models
-        self._tally = Tally({use.output: setup.models[use.name].card.unit for use in uses})
-        self._gauges = Gauges(needed_process(setup.station, uses), setup.path.parent, self._tell)
+        self._gauges = Gauges(needed_process(station, uses), setup.path.parent, self._tell)
+        self._tasks: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
         self._wishing = asyncio.Lock()
         self._referencing = asyncio.Lock()
         self._error: BaseException | None = None
-        self._behind = False, 0
         self._closed = False
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, setup, recording = asyncio.get_running_loop(), self._setup, self._recording
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self._stop.set)
         loop.set_exception_handler(lambda _, context: self._crashed(context))
         gc.freeze()
         _raise_priority()
-        handlers: dict[str, Handler] = {"status": self._status, "recipe": self._reload}
-        handlers |= {wish.value: partial(self._wish, wish) for wish in Wish}
-        handlers |= {shade: partial(self._reference, shade) for shade in SHADES}
-        jobs = [worker.run() for worker in self._workers.values()]
+        handlers: Handlers = {"status": (Request, self._nothing)}
+        handlers |= {wish.value: (Request, partial(self._wish, wish)) for wish in Wish}
+        handlers |= {shade: (Request, partial(self._reference, shade)) for shade in SHADES}
+        handlers |= self._products.handlers | recording.handlers
+        for worker in (*self._devices.values(), recording.journal, recording.recorder.worker):
+            self._spawn(worker.run())
+        self._pool.start(self._products.current)
+        recording.begin(self._products.current.product, user_name(os.getuid()))
         if not isinstance(self._talk, BenchLink) and (mailbox := mailbox_with_eye(self._talk)):
-            setup = self._setup
-            jobs.append(watch_eye(setup.station.mailbox, setup.line, mailbox, self._tell))
-        if (earlier := self._state.earlier_run) and not self._setup.station.bench:
-            self._tell(earlier)
-        jobs += self._gauges.run(), self._run_link(), self._tick()
-        tasks = [asyncio.create_task(job) for job in jobs]
-        for task in tasks:
-            task.add_done_callback(self._ended)
+            self._spawn(watch_eye(setup.station.mailbox, setup.line, mailbox, self._tell))
+        if (earlier := self._state.earlier_run) and not setup.station.bench:
+            self._tell(msgspec.structs.replace(earlier, now=time.monotonic_ns()))
+        for job in self._gauges.run(), self._run_link(), self._tick(), self._resume_shadow():
+            self._spawn(job)
         pc = self._talk.pc if isinstance(self._talk, SoftPlc) else None
+        socket = ControlSocket(handlers, self._status, recording.stream)
         try:
-            with sampling(self._setup.station, pc):
-                async with ControlSocket(handlers, self._stream).serving(self._state.socket):
+            with sampling(setup.station, pc):
+                async with socket.serving(self._state.socket):
                     await self._stop.wait()
                     await self._finish()
         finally:
-            for task in tasks:
+            for task in self._tasks:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._error:
             raise self._error
+
+    def _spawn(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """For one that runs until it is cancelled."""
+        task = asyncio.create_task(job)
+        task.add_done_callback(self._ended)
+        self._tasks.add(task)
+        return task
 
     async def _run_link(self) -> None:
         await self._gauges.first_read()  # no link, no permit; so no item comes before them
         await self._link.run(self._tell)
 
+    async def _resume_shadow(self) -> None:
+        await self._products.resume_shadow()
+        await asyncio.Future()
+
     def _tell(self, event: events.Event) -> None:
         if self._closed:
             return
+        self._recording.tracer.event(event)
         for command in self._core.handle(event):
             if isinstance(command, DeviceCommand):
-                self._workers[command.device].send(command)
+                self._devices[command.device].send(command)
             elif isinstance(command, Infer):
-                self._workers[INFERENCE].send(command)
+                self._pool.send(command)
             elif isinstance(command, (SendVerdicts, SetOutputs)):
                 self._talk.submit(command)
             else:
                 self._publish(command)
-        self._stream.flush()  # before the link can acknowledge a report, so a kill loses none
+        # Before the link can acknowledge a report, so a kill loses none.
+        self._recording.stream.flush()
+
+    def _stamp(self, event: events.Event) -> None:
+        self._tell(msgspec.structs.replace(event, now=time.monotonic_ns()))
 
     def _publish(self, record: Record) -> None:
-        self._stream.publish(record)
-        if isinstance(record, ItemRecord):
-            self._tally.add(record)
-            if record.source and record.reason is not Reason.SHUT_DOWN:
-                self._stream.flush()
-                self._workers[self._setup.devices[0].name].send(Journalled(record.seen_ns))
-        elif isinstance(record, ModeRecord):
-            log.info("mode: %s", record.mode)
-        elif isinstance(record, GapRecord):
-            span_s = (record.now - record.from_ns) / SECOND
-            log.warning(
-                "gap: items of the last %.1f s may have no record (%s)", span_s, record.reason
-            )
-        elif record.active:
-            row = ALARMS[record.alarm]
-            parts = record.alarm, record.subject, f"({record.detail})" * bool(record.detail)
-            log.warning("alarm: %s. %s %s", " ".join(filter(None, parts)), row.cause, row.remedy)
-        else:
-            log.info("cleared: %s %s", record.alarm, record.subject)
+        entry = self._recording.publish(record)
+        if not isinstance(record, ItemRecord):
+            log_record(record)
+            return
+        self._tally.add(record)
+        if self._shadow.product:
+            self._shadow.offer(entry, self._plans[record.recipe, *record.models.values()])
+        if record.source and record.reason is not Reason.SHUT_DOWN:
+            folder = self._devices[self._setup.devices[0].name]
+            self._recording.when_stored(partial(folder.send, Journalled(record.seen_ns)))
+            self._recording.recorder.flush()
 
-    def _received(self, part: str, message: Any) -> None:
-        now = time.monotonic_ns()
-        if isinstance(message, Stored):
-            self._stream.journal_at(message.number)
-        elif isinstance(message, Ready):
-            why = self._uncovered(part, *message.range_nm) if message.range_nm else ""
-            why = why or self._unreferenced(part)
+    def _apply(self, product: Product) -> None:
+        self._plans[_key(product.plan)] = product.plan
+        self._tally.product(product)
+        self._recording.product(product)
+        self._tell(events.RecipeChanged(time.monotonic_ns(), product.plan))
+
+    def _from_device(self, device: str, message: Any) -> None:
+        if isinstance(message, Ready):
+            why = self._uncovered(device, *message.range_nm) if message.range_nm else ""
+            why = why or self._unreferenced(device)
             if why and not self._core.health.situation.warm:
-                raise BadInputError(f"{self._setup.path}: device {part!r} {why}")
-            if part == JOURNAL:
-                self._stream.journal_started()
-            self._tell(events.PartChanged(now, part, not why, why))
+                raise BadInputError(f"{self._setup.path}: device {device!r} {why}")
+            self._part_changed(device, not why, why)
         elif isinstance(message, events.Triggered) and isinstance(self._link, BenchLink):
             self._link.offer(message)
         else:
-            self._tell(msgspec.structs.replace(message, now=now))
+            self._stamp(message)
+
+    def _device_died(self, device: str, why: str) -> None:
+        if isinstance(self._link, BenchLink):
+            self._link.forget()
+        self._part_changed(device, False, why)
+
+    def _part_changed(self, part: str, up: bool, why: str) -> None:
+        self._tell(events.PartChanged(time.monotonic_ns(), part, up, why))
 
     def _able(self) -> bool:
         health = self._core.health
         return not (health.down or any(a is Alarm.NO_PROCESS_VALUE for a, _ in health.alarms))
 
-    def _died(self, part: str, why: str) -> None:
-        if isinstance(self._link, BenchLink) and part not in (INFERENCE, JOURNAL):
-            self._link.forget()
-        self._tell(events.PartChanged(time.monotonic_ns(), part, False, why))
-
     def _uncovered(self, device: str, low_nm: float, high_nm: float) -> str:
-        setup = self._setup
-        station = next(spec.station for spec in setup.devices if spec.name == device)
-        models = [setup.models[use.name] for use in setup.plan.models if station in use.stations]
-        return next(filter(None, (model.uncovered(low_nm, high_nm) for model in models)), "")
+        station = next(spec.station for spec in self._setup.devices if spec.name == device)
+        self._products.ranges_nm[device] = station, low_nm, high_nm
+        return uncovered_by(self._products.current.product, station, low_nm, high_nm)
 
     def _unreferenced(self, part: str) -> str:
         """A device that needs references says so before it is ready."""
@@ -192,9 +220,8 @@ class Daemon:
         while True:
             await asyncio.sleep(TICK_S)
             self._tell(events.Tick(time.monotonic_ns()))
-            if (behind := (self._stream.far_behind, self._stream.dropped)) != self._behind:
-                self._behind = behind
-                self._tell(events.JournalBehind(time.monotonic_ns(), *behind))
+            self._recording.tick(time.monotonic_ns())
+            self._pool.retire(lambda: self._core.items)
 
     async def _finish(self) -> None:
         """Drop the permit, see the belt's items out, and store their records."""
@@ -209,13 +236,10 @@ class Daemon:
             await asyncio.sleep(TICK_S / 2)
         self._tell(events.ShutdownAsked(time.monotonic_ns(), final=True))
         self._closed = True
-        for _ in range(int(STORE_WITHIN_S / TICK_S)):
-            if self._stream.stored_all:
-                return
-            await asyncio.sleep(TICK_S)
-        raise OSError(f"{self._state.journal} did not take the last records")
+        await self._recording.finish()
 
     def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
         if not task.cancelled():
             self._crashed({"exception": task.exception(), "message": "a task ended"})
 
@@ -224,13 +248,16 @@ class Daemon:
         self._error = self._error or context.get("exception") or RuntimeError(context["message"])
         self._stop.set()
 
-    async def _wish(self, wish: Wish) -> dict[str, Any]:
-        async with self._wishing:
-            self._tell(events.OperatorAsked(time.monotonic_ns(), wish))
-            await asyncio.to_thread(self._state.remember, wish)
-        return await self._status()
+    async def _nothing(self, request: Request) -> None:
+        pass
 
-    async def _reference(self, shade: Shade) -> dict[str, Any]:
+    async def _wish(self, wish: Wish, request: Request) -> None:
+        self._tell(events.OperatorAsked(time.monotonic_ns(), wish))  # a slow disk delays no stop
+        self._recording.note(Change(request.by, "wish", wish))
+        async with self._wishing:
+            await asyncio.to_thread(self._state.remember, self._core.health.situation.wish)
+
+    async def _reference(self, shade: Shade, request: Request) -> dict[str, Any]:
         renewal = self._core.renewal
         if not renewal.states:
             raise BadInputError("no device that needs references is running")
@@ -240,23 +267,23 @@ class Daemon:
                     self._tell(events.ReferenceAsked(time.monotonic_ns(), (shade,)))
                 while renewal.busy:  # noqa: ASYNC110 - the core has no events to wait for
                     await asyncio.sleep(TICK_S)
-            return {
-                "taken": sorted(renewal.states.keys() - renewal.refused),
-                "refused": renewal.refused,
-            }
+            taken = sorted(renewal.states.keys() - renewal.refused)
+            outcome = {"taken": taken, "refused": dict(renewal.refused)}
+        self._recording.note(Change(request.by, "reference", shade, outcome))
+        return outcome
 
-    async def _reload(self) -> dict[str, Any]:
-        plan = await asyncio.to_thread(self._setup.reread_rules)
-        self._tell(events.RecipeChanged(time.monotonic_ns(), plan))
-        log.info("recipe: %s (%s)", plan.name, plan.digest)
-        return await self._status()
-
-    async def _status(self) -> dict[str, Any]:
-        core = self._core
+    def _status(self) -> dict[str, Any]:
+        core, recording = self._core, self._recording
+        others = {
+            INFERENCE: self._pool.pid,
+            JOURNAL: recording.journal.pid,
+            RECORDER: recording.recorder.worker.pid,
+        }
         return {
             "line": self._setup.station.name,
             "mode": core.health.mode,
-            "recipe": {"name": core.plan.name, "digest": core.plan.digest},
+            "recipe": described(self._products.current.product),
+            "shadow": self._shadow.status(),
             "alarms": [
                 {"alarm": alarm, "subject": subject, "detail": detail}
                 for (alarm, subject), detail in core.health.alarms.items()
@@ -266,10 +293,15 @@ class Daemon:
             "process": self._gauges.values(),
             "switch": self._link.switch if isinstance(self._link, BenchLink) else None,
             "in_flight": core.in_flight,
-            "dropped_records": self._stream.dropped,
-            "processes": {part: worker.pid for part, worker in self._workers.items()},
+            "processes": {name: worker.pid for name, worker in self._devices.items()} | others,
+            **recording.status(),
             **self._tally.status(),
         }
+
+
+def _key(plan: Plan) -> tuple[str, ...]:
+    """As an item's record names it."""
+    return plan.digest, *{use.name: use.digest for use in plan.models}.values()
 
 
 def _raise_priority() -> None:

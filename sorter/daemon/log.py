@@ -7,7 +7,27 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from sorter.core.alarms import ALARMS
+from sorter.core.record import AlarmRecord, GapRecord, ModeRecord
+from sorter.core.units import SECOND
+
 MAX_UNWRITTEN = 1000
+
+log = logging.getLogger("sorter")
+
+
+def log_record(record: AlarmRecord | GapRecord | ModeRecord) -> None:
+    if isinstance(record, ModeRecord):
+        log.info("mode: %s", record.mode)
+    elif isinstance(record, GapRecord):
+        span_s = (record.now - record.from_ns) / SECOND
+        log.warning("gap: items of the last %.1f s may have no record (%s)", span_s, record.reason)
+    elif record.active:
+        row = ALARMS[record.alarm]
+        parts = record.alarm, record.subject, f"({record.detail})" * bool(record.detail)
+        log.warning("alarm: %s. %s %s", " ".join(filter(None, parts)), row.cause, row.remedy)
+    else:
+        log.info("cleared: %s %s", record.alarm, record.subject)
 
 
 class _Queued(logging.Handler):

@@ -1,6 +1,7 @@
 """Everything that a line needs to start, read and checked."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
 from sorter.inference.parts import tile_grid
+from sorter.inference.substitution import substituted
 from sorter.sensing.background import limits_of
 from sorter.sensing.scans import MAX_SPECTRA
 
@@ -78,27 +80,16 @@ class Setup:
             for spec in device_specs(self.path, self.line, sensor, self.state)
         ]
 
-    def reread_rules(self) -> Plan:
-        """The recipe file as it is now. Its grades and rules may have changed, but no more."""
-        path = self.path.parent / self.station.recipe
-        recipe = read_recipe(path)
-        if recipe.models != self.recipe.models:
-            raise BadInputError(f"{path}: models differ from those running; that takes a restart")
-        plan = bind(path, recipe, self.station, self.models)
-        if not set(plan.stations) <= set(self.plan.stations):
-            raise BadInputError(f"{path}: a rule looks at an idle station; that takes a restart")
-        if problems := self._misfits(recipe):
-            raise BadInputError(*problems)
-        return plan
-
-    def _misfits(self, recipe: Recipe) -> list[str]:
-        slips = recipe_slips(recipe, self.station, self.line, self.bare_ms)
-        return [mistake(self.station.recipe, *slip) for slip in slips]
+    @property
+    def own_recipe(self) -> Path:
+        """The one that the station file names, which need not be this one."""
+        return self.path.parent / self.station.recipe
 
     def require_possible(self) -> None:
         problems = impossibilities(self.path, self.station, self.station_model_ms)
         problems += [mistake(self.path, *slip) for slip in driver_slips(self.station)]
-        problems += self._misfits(self.recipe)
+        slips = recipe_slips(self.recipe, self.station, self.line, self.bare_ms)
+        problems += [mistake(self.station.recipe, *slip) for slip in slips]
         if problems:
             raise BadInputError(*problems)
         for spec in self.devices:  # reads the files that they name
@@ -116,13 +107,19 @@ class Setup:
             )
 
 
+def with_recipe(
+    path: Path, station: StationFile, recipe_path: Path, in_place: Sequence[str] = ()
+) -> Setup:
+    """`in_place` are models, each FILE or NAME=FILE, that replace the recipe's own."""
+    recipe, _ = substituted(read_recipe(recipe_path), station, in_place)
+    models = open_models(recipe_path, recipe, station, station.inference.gpu)
+    return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
+
+
 def load(config: str) -> Setup:
     path = locate(config)
     station = read_station(path)
-    recipe_path = path.parent / station.recipe
     try:
-        recipe = read_recipe(recipe_path)
-        models = open_models(recipe_path, recipe, station, station.inference.gpu)
-        return Setup(path, station, recipe, models, bind(recipe_path, recipe, station, models))
+        return with_recipe(path, station, path.parent / station.recipe)
     except BadInputError as error:
         raise BadInputError(*error.mistakes, *impossibilities(path, station, {})) from None

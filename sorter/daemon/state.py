@@ -1,42 +1,26 @@
-"""A line's state folder: its lock, its journal, its socket and the operator's last wish."""
+"""What a run takes over from the last: its items, its lot and the operator's wish."""
 
-import fcntl
 import os
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
-from typing import TextIO
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.events import Resumed
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
-from sorter.core.record import ItemRecord
+from sorter.core.record import GapRecord, ItemRecord
 from sorter.core.units import HostNs
 from sorter.core.wire import MAX_REGISTERS
-from sorter.records.journal import FILE_NAME, Journal
+from sorter.daemon.places import SOCKET_NAME, lock
+from sorter.daemon.shelf import write_whole
+from sorter.records.journal import Journal
+from sorter.records.lots import Lots
+from sorter.records.queries import last_run
+from sorter.records.rows import select
+from sorter.records.schema import FILE_NAME, reading
 
-SOCKET_NAME = "control.sock"
 MAX_SOCKET_PATH = 107
-
-
-def default_folder(line_name: str) -> Path:
-    home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(home) / "sorter" / line_name
-
-
-def lock(folder: Path) -> TextIO:
-    """Held until it is closed."""
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = (folder / "lock").open("w")
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise BadInputError(f"{folder}: another sorter is running this line") from None
-    except OSError as error:
-        raise BadInputError(f"{folder}: cannot keep state there: {error.strerror}") from None
-    return file
 
 
 def resumed(now: HostNs, heard_ns: HostNs, last: Sequence[ItemRecord]) -> Resumed:
@@ -53,12 +37,27 @@ class State:
         if len(os.fsencode(self.socket)) > MAX_SOCKET_PATH:
             most = MAX_SOCKET_PATH - len(SOCKET_NAME) - 1
             raise BadInputError(f"{folder}: a state folder's path is limited to {most} bytes")
-        self._lock = lock(folder)
-        with closing(Journal(self.journal)) as journal:
-            time_ns, records = journal.last_items(MAX_REGISTERS)
+        self.lock = lock(folder)
+        Journal(self.journal).close()
+        with reading(self.journal) as database:
+            rows = [*select(database, "ORDER BY place DESC LIMIT ?", (MAX_REGISTERS,))][::-1]
+            self.last_item = database.execute("SELECT max(item) FROM items").fetchone()[0] or 0
+            self.lots, self._last = Lots(database), last_run(database)
         now = time.monotonic_ns()
-        heard_ns = now - (time.time_ns() - time_ns)
-        self.earlier_run = resumed(now, heard_ns, records) if time_ns else None
+        epoch_ns = time.time_ns() - now
+        self.earlier_run: Resumed | None = None
+        self.gap: GapRecord | None = None
+        if last := self._last:
+            heard_ns = rows[-1].time_ns if rows else last.alive_ns
+            self.earlier_run = resumed(now, heard_ns - epoch_ns, [row.record for row in rows])
+            if not last.ended:
+                self.gap = GapRecord(now, min(last.alive_ns - epoch_ns, now), Reason.KILLED)
+
+    def require_same_kind(self, simulated: bool) -> None:
+        """Made-up items must never count as a plant's."""
+        if self._last and self._last.record.simulated != simulated:
+            held = "a real line's" if simulated else "a simulated line's"
+            raise BadInputError(f"{self.journal}: it holds {held} records; use another --state")
 
     def wish(self) -> Wish:
         if not self._wish.exists():
@@ -69,9 +68,4 @@ class State:
         return Wish(text)
 
     def remember(self, wish: Wish) -> None:
-        draft = self._wish.with_suffix(".new")
-        with draft.open("w") as file:
-            file.write(f"{wish}\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._wish)
+        write_whole(self._wish, f"{wish}\n".encode())

@@ -11,13 +11,10 @@ from typing import Any
 
 import msgspec
 
-from sorter.core.events import Inferred, ReadingDone, ReferenceState, ReferenceTaken, Triggered
-from sorter.core.messages import MAX_MESSAGE_BYTES, Alive, Failed, Ready, Stored
+from sorter.core.messages import MAX_MESSAGE_BYTES, PIECE, Alive, Failed, Ready
 
-Message = (
-    Alive | Ready | Failed | Stored | ReadingDone | Inferred
-    | ReferenceState | ReferenceTaken | Triggered
-)  # fmt: skip
+START_WITHIN_S = 60.0
+HUNG_AFTER_S = 2.0
 RESTART_AFTER_S = (0.1, 0.5, 1.0)
 MAX_UNSENT = 10_000
 WORKER_ENVIRONMENT = {
@@ -28,7 +25,6 @@ WORKER_ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
-_decode = msgspec.msgpack.Decoder(Message).decode
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -37,13 +33,16 @@ class Worker:
         self,
         module: str,
         setup: object,
+        says: Any,
         descriptors: Sequence[int],
         hung_after_s: float,
         start_within_s: float,
         received: Callable[[Any], None],
         died: Callable[[str], None],
     ) -> None:
+        """`says` is the type of its messages, besides those that every worker sends."""
         self.pid: int | None = None
+        self._decode = msgspec.msgpack.Decoder(Alive | Ready | Failed | says).decode
         self._module, self._setup, self._descriptors = module, setup, descriptors
         self._hung_after_s, self._received, self._died = hung_after_s, received, died
         self._start_within_s = start_within_s
@@ -59,8 +58,14 @@ class Worker:
         """A worker that is down or far behind misses it; the core's deadlines cover that."""
         if self._socket is None or len(self._unsent) >= MAX_UNSENT:
             return
-        self._unsent.append(_encode(message))
-        if len(self._unsent) == 1 and not self._flush():
+        idle, encoded = not self._unsent, _encode(message)
+        if len(encoded) <= MAX_MESSAGE_BYTES:
+            self._unsent.append(encoded)
+        else:
+            step = MAX_MESSAGE_BYTES // 2
+            self._unsent += [PIECE + encoded[at : at + step] for at in range(0, len(encoded), step)]
+            self._unsent.append(PIECE)
+        if idle and not self._flush():
             asyncio.get_running_loop().add_writer(self._socket, self._drain)
 
     async def run(self) -> None:
@@ -131,7 +136,7 @@ class Worker:
             asyncio.get_running_loop().remove_reader(self._socket)
             self._ended.set()
             return
-        message = _decode(memoryview(self._buffer)[:size])
+        message = self._decode(memoryview(self._buffer)[:size])
         self._silent_s = 0.0
         if isinstance(message, Failed):
             self._why = message.why

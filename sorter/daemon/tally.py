@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from sorter.core.record import ItemRecord, Result
+from sorter.records.entries import Product
 
 RECENT = 200
 PUBLISHED = "item", "seen_ns", "source", "outputs", "process", "grade", "rule", "ordered", "reason"
@@ -22,14 +23,17 @@ def percentiles(values: Collection[float]) -> dict[str, float]:
 
 
 class Tally:
-    def __init__(self, units: Mapping[str, str]) -> None:
-        """`units` are by output."""
-        self._units = {name: unit for name, unit in units.items() if unit}
+    def __init__(self, product: Product) -> None:
+        self.product(product)
         self._latest: tuple[float, ItemRecord] | None = None
         self._exits: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._unknown = 0
         self._latencies: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
+
+    def product(self, product: Product) -> None:
+        cards = {use.output: product.models[use.name].card for use in product.plan.models}
+        self._units = {name: card["unit"] for name, card in cards.items() if "unit" in card}
 
     def add(self, record: ItemRecord) -> None:
         self._latest = time.time(), record

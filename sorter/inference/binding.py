@@ -45,12 +45,10 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
         for name in entry.stations:
             own = entry.views if name in {camera.name for camera in station.cameras} else 1
             views[name] = max(views.get(name, 1), own)
-    # Where the models lie is no part of what the recipe says.
-    content = recipe.model_dump_json(exclude={"models": {"__all__": {"file", "wavelengths_file"}}})
     measured = {rule.measure for rule in recipe.rules}
     return Plan(
         name=recipe.name,
-        digest=hashlib.sha256(content.encode()).hexdigest()[:16],
+        digest=hashlib.sha256(recipe.content.encode()).hexdigest()[:16],
         grades=tuple(Grade(g.name, station.exit_names.index(g.exit)) for g in recipe.grades),
         # A rule is repeated for each view, so that the worst view wins as the worst rule does.
         rules=tuple(
@@ -61,6 +59,8 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
         models=tuple(uses),
         views={name: views[name] for name in station.stations if name in views},
         optional=tuple(sorted({name for e in recipe.models.values() for name in e.may_lack})),
+        rejects=recipe.rejects,
+        crop_px=recipe.crop_px or 0,
         shares={
             camera.name: tuple(
                 c for c in recipe.palette if f"{camera.name}.{c.measure}" in measured

@@ -3,17 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 
-import msgspec
-
 from sorter.config.recipe import Recipe, RuleEntry
 from sorter.config.station import StationFile
 from sorter.core.errors import Slip
-from sorter.core.messages import MAX_MESSAGE_BYTES
 from sorter.inference.model import Model
 from sorter.inference.parts import MAX_TILES, tile_grid
 from sorter.inference.uses import UNKNOWN, in_parts, tile_px_of
 
-MAX_DESCRIBED_BYTES = MAX_MESSAGE_BYTES * 3 // 4  # they reach the inference process in one message
 _NO_FLAG = "this model, like any from elsewhere, flags nothing as unknown; use `min_confidence`"
 
 
@@ -35,10 +31,6 @@ def inability_slips(
         if rule.model and rule.model in models:
             whole = not in_parts(recipe.models[rule.model], models[rule.model])
             yield from _rule_slips(f"rules[{number}]", rule, models[rule.model], whole)
-    size = len(msgspec.msgpack.encode([model.described for model in models.values()]))
-    if size > MAX_DESCRIBED_BYTES:
-        allowed = f"take {size} bytes to describe, of at most {MAX_DESCRIBED_BYTES}"
-        yield "models", list(models), f"{allowed}; move wavelengths to a `wavelengths_file`"
 
 
 def _rule_slips(key: str, rule: RuleEntry, model: Model, whole: bool) -> Iterator[Slip]:

@@ -36,6 +36,7 @@ class Model:
         file = ModelFile(path)
         self.path, self.side_files = path, file.side_files
         digest = hashlib.sha256(file.content)
+        self.file_digest = digest.digest()
         self._session = session = _open(path, file.content, gpu)
         text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
         self.foreign, self.gives_confidence, flags = text is None, True, []
@@ -91,13 +92,11 @@ class Model:
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
 
+    def answer_blank(self) -> None:
+        self.answers(self._blank)
+
     def uncovered(self, low_nm: float, high_nm: float) -> str | None:
-        """Why a spectrometer with this range cannot feed the model, if it cannot."""
-        need = self.wavelengths_nm
-        if not len(need) or covers((low_nm, high_nm), need):
-            return None
-        needs = f"{self.path.name} needs {need[0]:g} to {need[-1]:g} nm"
-        return f"covers {low_nm:g} to {high_nm:g} nm, but {needs}"
+        return uncovered(self.path.name, self.wavelengths_nm, low_nm, high_nm)
 
     def takes_batches(self) -> bool:
         try:
@@ -146,6 +145,13 @@ class Model:
             raise BadInputError(mistake(self.path, "classes", self.card.classes, allowed))
         if flags not in ([], [1]):
             raise BadInputError(f"{self.path}: its output `unknown` must be one number an item")
+
+
+def uncovered(file: str, need: Floats, low_nm: float, high_nm: float) -> str | None:
+    """Why a spectrometer with this range cannot feed a model, if it cannot."""
+    if not len(need) or covers((low_nm, high_nm), need):
+        return None
+    return f"covers {low_nm:g} to {high_nm:g} nm, but {file} needs {need[0]:g} to {need[-1]:g} nm"
 
 
 def _open(path: Path, content: bytes, gpu: bool) -> Any:

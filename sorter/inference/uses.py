@@ -10,7 +10,7 @@ from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of, repeated
 from sorter.core.errors import Slip
-from sorter.core.rules import ModelUse
+from sorter.core.rules import Correction, ModelUse
 from sorter.core.views import numbered, station_of
 from sorter.inference.model import Model
 
@@ -47,6 +47,9 @@ def uses_of(name: str, entry: ModelEntry, station: StationFile, model: Model) ->
             process=tuple(model.card.process),
             tile_px=tile_px_of(entry, model),
             pixels=entry.pixels,
+            corrections=tuple(
+                Correction(c.slope, c.bias, tuple(c.lanes)) for c in entry.corrections
+            ),
         )
         for index, views in enumerate(product(*by_input.values()))
     ]
@@ -82,6 +85,22 @@ def model_slips(name: str, recipe: Recipe, station: StationFile, model: Model) -
         yield f"{key}.views", entry.views, "only a camera takes several views"
     yield from _part_slips(key, entry, station, model)
     yield from _lack_slips(key, entry, recipe, model)
+    yield from _correction_slips(f"{key}.corrections", entry, station, model)
+
+
+def _correction_slips(
+    key: str, entry: ModelEntry, station: StationFile, model: Model
+) -> Iterator[Slip]:
+    if entry.corrections and model.card.classes:
+        yield key, entry.file, "a slope and bias correct a number, and this model gives classes"
+    every = range(1, station.lanes + 1)
+    lanes = [lane for each in entry.corrections for lane in each.lanes or every]
+    if len(set(lanes)) < len(lanes) or not set(lanes) <= set(every):
+        yield key, lanes, f"each of lanes 1 to {station.lanes} can have one at most"
+    for number, each in enumerate(entry.corrections, 1):
+        if each.fitted_for not in (None, model.digest):
+            allowed = f"{entry.file} is now {model.digest}; fit it again, or remove the correction"
+            yield f"{key}[{number}].fitted_for", each.fitted_for, allowed
 
 
 def _part_slips(key: str, entry: ModelEntry, station: StationFile, model: Model) -> Iterator[Slip]:

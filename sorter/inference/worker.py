@@ -64,7 +64,8 @@ def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
     return Inferred(now, job.item, job.job, result)
 
 
-def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
+def open_all(setup: InferenceSetup) -> dict[str, Model]:
+    """By digest, and warm."""
     cv2.setNumThreads(0)
     models = {}
     for digest, (path, described) in setup.models.items():
@@ -72,6 +73,11 @@ def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
         if model.digest != digest:
             raise ValueError(f"{model.path} has changed since the recipe was checked")
         model.bare_ms(10)  # the first runs are slow
+    return models
+
+
+def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
+    models = open_all(setup)
     slots = {device: Slots(descriptor) for device, descriptor in setup.slots.items()}
     queue = Queue(setup.costs_ns)
     end.ready(Ready())

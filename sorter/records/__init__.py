@@ -1,1 +1,1 @@
-"""The journal."""
+"""The journal, traces and kept pictures, and what is made of them."""

@@ -128,7 +128,7 @@ class BenchCheck:
             given = [inputs[slots[view]] for view in use.views if view in slots]
             if isinstance(output := run_job(self._setup.models[use.name], job, given), Reason):
                 return output
-            outputs[use.output] = output
+            outputs[use.output] = use.corrected(output, 1)
         return outputs, measures
 
     def _shots(

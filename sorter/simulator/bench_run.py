@@ -15,10 +15,11 @@ from sorter.core.modes import MODES, Mode
 from sorter.core.record import AlarmRecord, ItemRecord
 from sorter.core.units import MS, SECOND
 from sorter.daemon.control_socket import ask
-from sorter.daemon.state import SOCKET_NAME
+from sorter.daemon.places import SOCKET_NAME
 from sorter.daemon.tally import percentiles
 from sorter.devices.opening import SIMULATED
-from sorter.records.journal import FILE_NAME, read_records
+from sorter.records.journal import read_records
+from sorter.records.schema import FILE_NAME
 from sorter.simulator.bench_check import BenchCheck
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, memory_mb
 from sorter.simulator.realtime import OPEN_WITHIN_S, awaits_reference, reference_by_hand

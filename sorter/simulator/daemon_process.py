@@ -10,8 +10,8 @@ import psutil
 
 from sorter.config.recipe import Recipe
 from sorter.config.station import StationFile
+from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
-from sorter.simulator.scenario import as_toml
 
 
 class DaemonFailedError(Exception):
@@ -19,9 +19,9 @@ class DaemonFailedError(Exception):
 
 
 class DaemonProcess:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, state: Path | None = None) -> None:
         self.killed = False
-        self._folder = folder
+        self._folder, self._state = folder, state or folder
         self._process: subprocess.Popen[bytes] | None = None
         self._spent_s = 0.0  # by those that were killed
 
@@ -47,8 +47,8 @@ class DaemonProcess:
     def start(self) -> None:
         if self._process:
             self._process.wait()
-        folder = str(self._folder)
-        command = [sys.executable, "-P", "-m", "sorter", "run", folder, "--state", folder]
+        folder, state = str(self._folder), str(self._state)
+        command = [sys.executable, "-P", "-m", "sorter", "run", folder, "--state", state]
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log

@@ -16,9 +16,10 @@ from sorter.core.alarms import Alarm
 from sorter.core.modes import MODES, Mode
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import ask
-from sorter.daemon.state import SOCKET_NAME
+from sorter.daemon.places import SOCKET_NAME
 from sorter.devices.opening import SIMULATED
-from sorter.records.journal import FILE_NAME, read_records
+from sorter.records.journal import read_records
+from sorter.records.schema import FILE_NAME
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, cpu_s, memory_mb
 from sorter.simulator.mishaps import MISHAPS, Mishaps
 from sorter.simulator.referee import Referee
@@ -52,8 +53,10 @@ def reference_by_hand(world: World, socket: Path, status: dict[str, Any]) -> Non
 
 
 class RealtimeRun:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, state: Path | None = None) -> None:
+        """With no `state`, the daemon's records go when the run ends."""
         assert scenario.stock
+        self._given_state, self._began_ns = state, time.time_ns()
         self._scenario, self._stock = scenario, scenario.stock
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
@@ -61,14 +64,18 @@ class RealtimeRun:
         self.folder, self._unopened = Path(), 0
         self._daemon: DaemonProcess | None = None
 
+    @property
+    def state(self) -> Path:
+        return self._given_state or self.folder
+
     def status(self) -> dict[str, Any]:
-        return ask(self.folder / SOCKET_NAME, "status")
+        return ask(self.state / SOCKET_NAME, "status")
 
     def run(self, watch: Watcher | None = None) -> Report:
         cv2.setNumThreads(0)
         with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as folder:
             self.folder = Path(folder)
-            daemon = self._daemon = DaemonProcess(self.folder)
+            daemon = self._daemon = DaemonProcess(self.folder, self.state)
             with (
                 self._stand.running(self.folder) as station,
                 daemon.running(station, self._scenario.setup.recipe),
@@ -132,7 +139,7 @@ class RealtimeRun:
         self._unopened = (self._unopened + 1) * bool(down and status["mode"] == Mode.WARMING_UP)
         if self._unopened > OPEN_WITHIN_S / LOOK_EVERY_S:
             raise DaemonFailedError(f"{down[0]['subject']}: {down[0]['detail']}")
-        reference_by_hand(self.world, self.folder / SOCKET_NAME, status)
+        reference_by_hand(self.world, self.state / SOCKET_NAME, status)
 
     def _crash(self) -> None:
         crashes = self.world.troubles.spans["crash"]
@@ -151,7 +158,7 @@ class RealtimeRun:
         overloaded = bool(capacity and setup.station.items.rate_per_s > SATURATED * capacity)
         senses = Pictured(setup, self.world, self._stock)
         referee = Referee(setup.plan, self.world, senses, overloaded, True, figures.add)
-        for record in read_records(self.folder / FILE_NAME):
+        for record in read_records(self.state / FILE_NAME, self._began_ns):
             referee.receive(record)
             figures.note(record)
             self.mishaps.note(record)

@@ -4,23 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import tomlkit
-
 from sorter.config import plugins
-from sorter.config.bench import BELT_TABLES
 from sorter.config.budget import with_rate
 from sorter.config.presets import PRESETS, locate
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
 from sorter.config.toml_file import printable
+from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.setup import Setup
 from sorter.inference.binding import bind, open_models
 from sorter.inference.model import Model
 from sorter.inference.opening import open_model
 from sorter.inference.predictions import missing_bands
-from sorter.inference.uses import UNKNOWN, input_of
+from sorter.inference.substitution import suits, with_files
+from sorter.inference.uses import input_of
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.cabinet import Cabinet, PythonCabinet, Wires
 from sorter.simulator.devices import for_data, simulated, with_range
@@ -151,18 +150,13 @@ def _advised(mistakes: Sequence[str], path: Path, rate: float | None) -> list[st
     return [*mistakes, *["to try a model with a starter recipe, give it with --model"] * misfit]
 
 
-def as_toml(table: Recipe | StationFile) -> str:
-    nominal = set(BELT_TABLES) if isinstance(table, StationFile) and table.bench else None
-    return tomlkit.dumps(table.model_dump(exclude_defaults=True, exclude=nominal))
-
-
 def _fit(
     path: Path, recipe: Recipe, station: StationFile, given: list[Model]
 ) -> tuple[Recipe, dict[str, Model]] | None:
     """The recipe with the given models in place of its own, if it names each one's outputs."""
     chosen: dict[str, Model] = {}
     for model in given:
-        free = (n for n in recipe.models if n not in chosen and _suits(recipe, n, station, model))
+        free = (n for n in recipe.models if n not in chosen and suits(recipe, n, station, model))
         if (name := next(free, None)) is None:
             return None
         chosen[name] = model
@@ -170,27 +164,8 @@ def _fit(
     rules = [rule for rule in recipe.rules if rule.model not in chosen]
     others = recipe.model_copy(update={"models": rest, "rules": rules})
     opened = open_models(path, others, station) | chosen
-    entries = {
-        name: entry.for_file(opened[name].path, opened[name].described)
-        for name, entry in recipe.models.items()
-    }
-    return recipe.model_copy(update={"models": entries}), opened
-
-
-def _suits(recipe: Recipe, name: str, station: StationFile, model: Model) -> bool:
-    entry, card = recipe.models[name], model.card
-    kinds = [input_of(station.stations[s]) for s in entry.stations if s in station.stations]
-    rules = [rule for rule in recipe.rules if rule.model == name]
-    return (
-        set(kinds) == set(card.inputs)
-        and entry.target in (None, card.target)
-        and all(
-            rule.share in (*(card.classes or ()), UNKNOWN)
-            if rule.share
-            else set(rule.classes) == set(card.classes or ())
-            for rule in rules
-        )
-    )
+    found = {n: e.model_copy(update={"file": str(opened[n].path)}) for n, e in rest.items()}
+    return with_files(recipe.model_copy(update={"models": recipe.models | found}), chosen), opened
 
 
 def _announce(path: Path, recipe: Recipe, station: StationFile) -> str:

@@ -38,6 +38,9 @@ class Senses(Protocol):
     def infer(self, job: Infer) -> Output | Reason:
         """Stands for the inference process."""
 
+    def slot(self, device: str, generation: int) -> Pixels | None:
+        """Stands for the shared memory."""
+
     def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         """What these turns for each view show of one item, with nothing else on the belt."""
 
@@ -82,13 +85,19 @@ class Symbolic:
             Found((0, 0, 0, 0), edges, 0.0, _measures(body, window.colours)),
         )
 
+    def slot(self, device: str, generation: int) -> None:
+        return None
+
     def infer(self, job: Infer) -> Output | Reason:
         shown = {slot for _, slot in job.slots}
         return self._outputs[job.model][sum(shown) % SYMBOLS]
 
     def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         outputs = {
-            m.output: self._outputs[m.digest][body.number % SYMBOLS] for m in self._plan.models
+            use.output: use.corrected(
+                self._outputs[use.digest][body.number % SYMBOLS], body.lane + 1
+            )
+            for use in self._plan.models
         }
         return outputs, {
             f"{station}.{name}": value
@@ -117,6 +126,9 @@ class Pictured:
         drawn = [Timed(*r[:-1], self._draw(window.device, r.data)) for r in readings]
         spec = self._world.instruments[window.device].spec
         return reduce(spec, self._spectral.get(window.device), window, drawn, self._store)
+
+    def slot(self, device: str, generation: int) -> Pixels | None:
+        return self._slots.get(generation)
 
     def infer(self, job: Infer) -> Output | Reason:
         return run_job(self._models[job.model], job, [self._slots.get(s) for _, s in job.slots])
@@ -147,8 +159,7 @@ class Pictured:
             if isinstance(found, Reason):
                 return None
             measures |= {f"{view}.{name}": value for name, value in found.measures.items()}
-            if size := plan.photo_px(spec.station):
-                inputs[view] = develop(frame, spec.view, found.box_px, size)
+            inputs[view] = develop(frame, spec.view, found.box_px, plan.photo_px(spec.station))
         outputs = {}
         for use in plan.models:
             job = Infer(0, 0, use.digest, (), 0, pixels=use.pixels)
@@ -156,7 +167,7 @@ class Pictured:
             output = run_job(self._models[use.digest], job, given)
             if isinstance(output, Reason):
                 return None
-            outputs[use.output] = output
+            outputs[use.output] = use.corrected(output, body.lane + 1)
         return outputs, measures
 
     def _draw(self, device: str, turn: int, only: Body | None = None) -> Pixels:

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -28,6 +29,7 @@ from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
 from sorter.simulator.senses import Pictured, Senses, Symbolic
 from sorter.simulator.virtual_link import HOP_NS, VirtualLink
+from sorter.simulator.virtual_records import VirtualRecords
 from sorter.simulator.world import Happening, World
 
 CROP_NS = MS
@@ -36,10 +38,9 @@ SLOW_MODEL_NS = 5 * MS
 
 
 class VirtualRun:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, state: Path | None = None) -> None:
         setup = scenario.setup
         self.world = World(scenario)
-        self.core = Controller(setup.line, setup.plan)
         self.now = 0
         self.listeners: list[Callable[[Record], None]] = []
         self._scenario = scenario
@@ -55,6 +56,9 @@ class VirtualRun:
             if scenario.stock
             else Symbolic(setup, self.world, scenario.seed)
         )
+        self._records = VirtualRecords(scenario, state, self._senses.slot) if state else None
+        last_item = self._records.last_item if self._records else 0
+        self.core = Controller(setup.line, setup.plan, last_item=last_item)
         per_item_ns = sum(self._costs[use.digest] for use in setup.plan.models)
         self._capacity = SECOND / per_item_ns if per_item_ns else None
         overloaded = setup.station.items.rate_per_s * per_item_ns > SATURATED * SECOND
@@ -75,6 +79,8 @@ class VirtualRun:
             else:
                 happen(*arguments)
         self.tell(events.ShutdownAsked(self.now, final=True))
+        if self._records:
+            self._records.end(self.now)
         self.referee.review(final=True)
         fed = max(self.world.feeder.fed, 1)
         costs = {
@@ -90,6 +96,8 @@ class VirtualRun:
         self._agenda.add(time_ns, (time_ns, happen, arguments))
 
     def tell(self, event: events.Event) -> None:
+        if self._records:
+            self._records.tracer.event(event)
         for command in self.core.handle(event):
             if isinstance(command, Window):
                 self._look(command)
@@ -104,12 +112,18 @@ class VirtualRun:
             elif isinstance(command, Record):
                 if isinstance(command, ItemRecord):
                     self._last_items.append(command)
+                if self._records:
+                    self._records.publish(self.now, command)
                 self.referee.receive(command)
                 self._figures.note(command)
                 for listener in self.listeners:
                     listener(command)
 
-    def _start(self) -> None:
+    def _start(self, *first: events.Event) -> None:
+        if self._records:
+            self.tell(self._records.begin(self.now, self.core))
+        for event in first:
+            self.tell(event)
         for part in sorted(self.core.health.down):
             self.tell(events.PartChanged(self.now, part, True))
         self._link.start(self.now, self._talk)
@@ -122,10 +136,11 @@ class VirtualRun:
         self.world.invited = False
         self.world.advance(self.now)
         self._agenda, self._queue, self._inferring = Agenda(), Queue(self._costs), False
-        self.core = Controller(setup.line, setup.plan)
+        if self._records:
+            self._records.killed()
+        self.core = Controller(setup.line, setup.plan, last_item=self.core.last_item)
         self._talk = talk_of(setup.station, setup.line, boot=self.now // MS)
-        self.tell(resumed(self.now, last[-1].now if last else 0, last))
-        self._start()
+        self._start(resumed(self.now, last[-1].now if last else 0, last))
 
     def _tick(self) -> None:
         world = self.world
@@ -133,6 +148,8 @@ class VirtualRun:
         for name, instrument in world.instruments.items():
             if (latched := instrument.clock_ns(self.now + HOP_NS // 2)) is not None:
                 self._clocks[name].observe(latched, self.now, self.now + HOP_NS)
+        if self._records:
+            self._records.flush()
         self.referee.review()
         self._running = not (world.stuck or (world.finished and not self.core.in_flight))
         # Seldom, to save time, unless a mailbox's sensor may be given up on a tick.

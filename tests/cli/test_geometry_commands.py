@@ -7,7 +7,7 @@ from sorter.commissioning.geometry.rig import Result, Value
 from sorter.commissioning.site import Site
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
-from sorter.daemon.state import lock
+from sorter.daemon.places import lock
 from tests.commissioning.integrator import Command, Integrator, attend
 from tests.lines import edited, example, sorter
 

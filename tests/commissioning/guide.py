@@ -9,7 +9,8 @@ import tempfile
 import time
 
 from sorter.core.record import ItemRecord
-from sorter.records.journal import FILE_NAME, read_records
+from sorter.records.journal import read_records
+from sorter.records.schema import FILE_NAME
 from tests.commissioning.integrator import Command, attend
 from tests.lines import ROOT
 

@@ -14,7 +14,7 @@ from sorter.cli.main import app
 from sorter.commissioning import frames, sightings
 from sorter.commissioning.site import Site
 from sorter.core.errors import BadInputError
-from sorter.daemon.state import lock
+from sorter.daemon.places import lock
 from sorter.devices.device import Device, DeviceError, Shot
 from sorter.sensing.photos import read_photo
 from sorter.sensing.pixels import from_eight_bit

@@ -15,7 +15,7 @@ import pytest
 
 from sorter.core.units import MS
 from sorter.daemon.control_socket import ask
-from sorter.daemon.state import SOCKET_NAME
+from sorter.daemon.places import SOCKET_NAME
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
 from sorter.simulator import bus

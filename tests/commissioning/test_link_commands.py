@@ -15,7 +15,7 @@ from sorter.commissioning.plc_search import settings
 from sorter.commissioning.site import Site
 from sorter.core.units import MS
 from sorter.core.wire import STATUS_WORDS
-from sorter.daemon.state import lock
+from sorter.daemon.places import lock
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
 from sorter.plc.mailbox_talk import TRIGGER_START, frame

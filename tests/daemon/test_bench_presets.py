@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sorter.cli.measurements import measurement_lines
 from sorter.config.presets import PRESETS
 from sorter.config.station_reader import read_station
+from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
 from sorter.core.record import AlarmRecord, ItemRecord
@@ -18,7 +19,7 @@ from sorter.daemon.survey import survey
 from sorter.simulator.bench_check import BenchCheck
 from sorter.simulator.bench_run import BenchRun
 from sorter.simulator.bench_scenario import prepare_bench
-from sorter.simulator.scenario import as_toml, prepare
+from sorter.simulator.scenario import prepare
 from tests.inference.graphs import spectrum_model
 from tests.lines import ROOT, edited, sorter, sound
 

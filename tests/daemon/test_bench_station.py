@@ -18,7 +18,8 @@ from sorter.core.record import ItemRecord
 from sorter.daemon import bench
 from sorter.daemon.control_socket import ask
 from sorter.inference.model import Model
-from sorter.records.journal import FILE_NAME, read_records
+from sorter.records.journal import read_records
+from sorter.records.schema import FILE_NAME
 from sorter.simulator.rendered import render
 from tests.lines import ROOT, edited, sorter
 

@@ -12,30 +12,11 @@ import pytest
 from sorter.core.errors import BadInputError
 from sorter.core.modes import Wish
 from sorter.daemon.control_socket import ask
-from sorter.daemon.state import SOCKET_NAME, State
+from sorter.daemon.places import SOCKET_NAME
+from sorter.daemon.state import State
 from sorter.simulator.daemon_process import DaemonFailedError
-from sorter.simulator.realtime import RealtimeRun
-from sorter.simulator.scenario import prepare
 from tests.lines import report, sorter, sound
-
-
-def scripted(script, name="plums", items=100):
-    """Run a line, advancing a generator each time that the simulator looks up."""
-    run = RealtimeRun(prepare(name, items=items))
-    steps, ended = script(run), []
-
-    def watch(_):
-        if next(steps, ended) is ended:
-            ended.append(True)
-
-    result = run.run(watch)
-    assert ended, "the run ended before the script did"
-    return result
-
-
-def until(condition):
-    while not condition():
-        yield
+from tests.running import scripted, until
 
 
 @pytest.mark.parametrize("name", ["plums", "coal", "ten-lane"])

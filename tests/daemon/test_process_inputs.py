@@ -16,7 +16,8 @@ from sorter.daemon import gauges
 from sorter.daemon.control_socket import ask
 from sorter.daemon.setup import load
 from sorter.devices.gauge import Sample
-from sorter.records.journal import FILE_NAME, read_records
+from sorter.records.journal import read_records
+from sorter.records.schema import FILE_NAME
 from sorter.simulator.rendered import render
 from tests.daemon.test_bench_station import items, running, wait
 from tests.drivers.test_gauges import meter

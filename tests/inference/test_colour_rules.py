@@ -5,7 +5,7 @@ import pytest
 from sorter.core.errors import BadInputError
 from sorter.core.readings import Colour
 from sorter.daemon.setup import load
-from tests.lines import clean, edited, virtual
+from tests.lines import clean, edited, vetted_again, virtual
 
 RECIPE = """format = 1
 name = "by-eye"
@@ -39,7 +39,7 @@ def test_plan_asks_a_camera_only_for_the_colours_that_rules_measure(tmp_path):
 def test_changed_colour_is_a_new_plan_for_a_running_line(tmp_path):
     setup = load(line(tmp_path))
     (tmp_path / "recipe.toml").write_text(RECIPE.replace("0.45", "0.3"))
-    plan = setup.reread_rules()
+    plan = vetted_again(setup, tmp_path)
     assert plan.digest != setup.plan.digest
     assert plan.colours("camera")[0].brightness == (0, 0.3)
 

@@ -21,6 +21,7 @@ from sklearn.svm import SVC
 
 from sorter.commissioning.contents import contents
 from sorter.config.recipe import ModelEntry
+from sorter.config.writing import as_toml
 from sorter.core.commands import Infer
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
@@ -29,9 +30,8 @@ from sorter.inference import model_file
 from sorter.inference.model import Model
 from sorter.inference.opening import open_model
 from sorter.inference.worker import run_job
-from sorter.simulator.scenario import as_toml
 from tests.inference.graphs import spectrum_model
-from tests.lines import clean, edited, virtual
+from tests.lines import clean, edited, vetted_again, virtual
 
 NM = np.linspace(500, 900, 12)
 KINDS = np.arange(60) % 3
@@ -420,7 +420,7 @@ def test_recipe_copied_to_another_folder_finds_its_wavelengths(tmp_path):
     rules = [{"model": "m", "classes": dict(zip("012", "abc", strict=True))}]
     setup, copy = load(line(first, {"m": entry}, rules)), edited(tmp_path / "second")
     (tmp_path / "second/recipe.toml").write_text(as_toml(setup.recipe))
-    assert load(copy).plan == setup.plan == setup.reread_rules()
+    assert load(copy).plan == setup.plan == vetted_again(setup, tmp_path)
 
 
 @pytest.mark.parametrize(

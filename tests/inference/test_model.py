@@ -1,6 +1,3 @@
-import os
-from unittest.mock import Mock
-
 import numpy as np
 import onnx
 import pytest
@@ -8,7 +5,7 @@ import pytest
 from sorter.core.commands import Infer
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
-from sorter.daemon import workers
+from sorter.daemon.products import vetted
 from sorter.daemon.setup import load
 from sorter.inference import model as module
 from sorter.inference.model import Model
@@ -87,9 +84,5 @@ def test_model_that_takes_no_batch_is_refused_for_pixels(tmp_path):
 
 def test_whole_item_and_its_pixels_are_costed_apart(tmp_path, monkeypatch):
     monkeypatch.setattr(Model, "bare_ms", lambda model, runs, rows=1: rows)
-    monkeypatch.setattr(workers, "Worker", worker := Mock())
-    workers.make_workers(load(pixel_line(tmp_path, None)), tmp_path, print, print)
-    (setup,) = (call.args[1] for call in worker.mock_calls if "inference" in call.args[0])
-    for descriptor in setup.slots.values():
-        os.close(descriptor)
+    setup = vetted(load(pixel_line(tmp_path, None)), None)
     assert sorted(setup.costs_ns.values()) == [10**6, 1024 * 10**6]

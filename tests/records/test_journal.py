@@ -12,7 +12,8 @@ from sorter.core.modes import Mode
 from sorter.core.record import ModeRecord
 from sorter.daemon import stream as stream_module
 from sorter.daemon.stream import Stream
-from sorter.records.journal import Journal, Numbered, read_records
+from sorter.records.entries import Numbered
+from sorter.records.journal import Journal, read_records
 from sorter.records.worker import JournalSetup
 from tests.lines import virtual
 
@@ -21,7 +22,7 @@ def test_records_come_back_whole_and_once(tmp_path):
     run, records = virtual("plums", "touching", items=100), []
     run.listeners.append(records.append)
     run.run()
-    entries = [Numbered(1, number, 0, record) for number, record in enumerate(records)]
+    entries = [Numbered(1, number, 0, record) for number, record in enumerate(records, 1)]
     with closing(Journal(tmp_path / "j")) as journal:
         journal.append(entries[:60])
         journal.append(entries[40:])
@@ -48,7 +49,7 @@ def test_stream_holds_records_until_stored_and_counts_what_it_drops(monkeypatch)
     assert batches[0] == batches[1]
     assert 0 < stream.dropped == 10 - len(batches[0])
     stream.journal_at(batches[1][-1]["number"])
-    assert stream.stored_all
+    assert stream.waiting == 1  # the count of those lost
 
 
 def test_journal_stores_what_a_killed_control_process_had_handed_over(tmp_path):
@@ -57,7 +58,7 @@ def test_journal_stores_what_a_killed_control_process_had_handed_over(tmp_path):
         worker = subprocess.Popen([sys.executable, "-m", "sorter.records.worker"], stdin=theirs)
         ours.send(msgspec.msgpack.encode(JournalSetup(str(tmp_path / "j"))))
         ours.recv(1000, socket.MSG_PEEK)  # it is ready, and this end dies with that unread
-        for number in range(30):
+        for number in range(1, 31):
             ours.send(msgspec.msgpack.encode([Numbered(1, number, 0, ModeRecord(0, Mode.READY))]))
     worker.wait(20)
     assert len(list(read_records(tmp_path / "j"))) == 30

@@ -7,7 +7,7 @@ from sorter.core.outputs import Output
 from sorter.core.record import ItemRecord
 from sorter.core.rules import decide
 from sorter.daemon.setup import load
-from tests.lines import clean, edited, virtual
+from tests.lines import clean, edited, vetted_again, virtual
 
 FREE = [('trigger = "eye"', 'trigger = "free"'), ("frames_per_s = 60.0", "frames_per_s = 100.0")]
 VIEWS = [('stations = ["camera"]', 'stations = ["camera"]\nviews = 3')]
@@ -87,4 +87,4 @@ def test_reloaded_recipe_meets_the_checks_of_a_start(tmp_path):
             f'[[rules]]\nname = "long"\nmeasure = "length_mm"\nbands = [{{grade = "{grade}"}}]\n'
         )
     with pytest.raises(BadInputError, match="no eye measures it"):
-        setup.reread_rules()
+        vetted_again(setup, tmp_path)

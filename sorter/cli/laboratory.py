@@ -1,0 +1,5 @@
+"""Commands that join a laboratory's values to the line's readings."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,87 @@
+"""Finds the line that a command means, asks its daemon, and words who is asking."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sorter.core.errors import BadInputError
+
+Line = Annotated[
+    str | None,
+    typer.Option(
+        "--line",
+        metavar="CONFIG",
+        help="The station file or preset. Not needed with --state, or where only one has run.",
+    ),
+]
+By = Annotated[str, typer.Option(metavar="NAME", help="Who does this, for the journal.")]
+
+
+class NotRunningError(BadInputError):
+    """No daemon has the state folder."""
+
+
+def state_of(line: str | None, state: Path | None) -> Path:
+    from sorter.daemon.places import default_folder
+    from sorter.records.schema import FILE_NAME
+
+    if state:
+        return state
+    if line and (Path(line) / FILE_NAME).is_file():
+        return Path(line)
+    if line:
+        from sorter.config.presets import locate
+        from sorter.config.station_reader import read_station
+
+        return default_folder(read_station(locate(line)).name)
+    found = sorted(path.parent for path in default_folder("").glob(f"*/{FILE_NAME}"))
+    if len(found) != 1:
+        seen = f"{len(found) or 'no'} lines have run in {default_folder('')}"
+        raise BadInputError(f"which line? {seen}; give --state DIR or --line CONFIG")
+    return found[0]
+
+
+def who(by: str) -> str:
+    from sorter.daemon.control_socket import signed
+
+    return signed(by, os.getuid())
+
+
+def request(state: Path, command: str, timeout_s: float = 10.0, **given: Any) -> dict[str, Any]:
+    from sorter.daemon.control_socket import ask
+    from sorter.daemon.places import SOCKET_NAME
+
+    try:
+        answer = ask(state / SOCKET_NAME, command, timeout_s, **given)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise NotRunningError(f"{state}: no daemon is running there") from None
+    except TimeoutError:
+        raise BadInputError(f"{state}: no answer in {timeout_s:g} s; it may yet be done") from None
+    if "error" in answer:
+        raise BadInputError(*answer["error"].splitlines())
+    return answer
+
+
+def change_lot(state: Path, command: str, by: str = "", **given: Any) -> dict[str, Any]:
+    """Through the daemon if it runs, else in the journal. Gives `changed`, and the open `lot`."""
+    try:
+        return request(state, command, by=by, **given)
+    except NotRunningError:
+        pass
+    from contextlib import closing
+
+    import msgspec
+
+    from sorter.daemon.lot_requests import LOT_REQUESTS, carry_out
+    from sorter.daemon.places import lock
+    from sorter.records.journal import Journal
+    from sorter.records.lots import Lots
+    from sorter.records.schema import FILE_NAME
+
+    with lock(state), closing(Journal(state / FILE_NAME)) as journal:
+        lots = Lots(journal.database)
+        changed, change = carry_out(lots, LOT_REQUESTS[command][0](command, who(by), **given))
+        journal.note([*changed, change])
+    return dict(msgspec.to_builtins({"changed": changed[-1], "lot": lots.current}))

@@ -1,0 +1,5 @@
+"""The command that replays a trace."""
+
+import typer
+
+app = typer.Typer()

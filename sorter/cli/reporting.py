@@ -1,0 +1,5 @@
+"""Commands that report on what a line has sorted."""
+
+import typer
+
+app = typer.Typer()

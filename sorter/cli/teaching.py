@@ -1,0 +1,5 @@
+"""Commands that teach a line new product."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that save traces."""
+
+import typer
+
+app = typer.Typer()

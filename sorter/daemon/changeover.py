@@ -1,0 +1,157 @@
+"""Changes the product of a running line between two items: swap, shadow and roll back."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from sorter.core.errors import BadInputError
+from sorter.daemon.control_socket import Handlers, Request
+from sorter.daemon.inference_pool import InferencePool
+from sorter.daemon.products import Vetted
+from sorter.daemon.recording import Recording
+from sorter.daemon.setup import Setup
+from sorter.daemon.shadow import Shadow
+from sorter.daemon.shelf import Choice, Shelf
+from sorter.daemon.vetting import Order, vet_apart
+from sorter.records.entries import Change, Product
+
+log = logging.getLogger("sorter")
+
+
+class Candidate(Request):
+    file: str = ""  # a recipe
+    models: list[str] = []  # each FILE or NAME=FILE
+
+
+def described(product: Product) -> dict[str, Any]:
+    models = {name: f"{each.file} {each.digest}" for name, each in product.models.items()}
+    plan = product.plan
+    return {"name": plan.name, "digest": plan.digest, "id": product.id, "models": models}
+
+
+class Changeover:
+    def __init__(
+        self,
+        setup: Setup,
+        first: tuple[Vetted, Choice],
+        pool: InferencePool,
+        shadow: Shadow,
+        recording: Recording,
+        apply: Callable[[Product], None],
+    ) -> None:
+        self.current, self._choice = first
+        self.ranges_nm: dict[str, tuple[str, float, float]] = {}  # by device, with its station
+        self._setup, self._pool, self._shadow = setup, pool, shadow
+        self._recording, self._apply = recording, apply
+        self._shelf, self._lock = Shelf(setup.state), asyncio.Lock()
+
+    @property
+    def handlers(self) -> Handlers:
+        return {
+            "recipe": (Candidate, self._use),
+            "rollback": (Request, self._roll_back),
+            "shadow": (Candidate, self._start_shadow),
+            "shadow-stop": (Request, self._stop_shadow),
+            "shadow-swap": (Request, self._swap_shadow),
+        }
+
+    async def resume_shadow(self) -> None:
+        if self._choice.shadow:
+            file = str(self._shelf.recipe(self._choice.shadow))
+            try:
+                await self._start_shadow(Candidate("shadow", "sorter", file))
+            except (BadInputError, OSError) as error:
+                log.warning("shadow: not resumed: %s", error)
+
+    async def _use(self, request: Candidate) -> None:
+        async with self._changing(request):
+            new = await self._vet(request)
+            await self._swap(request, new, self._choice.then(new.product.id, new.own))
+
+    async def _roll_back(self, request: Request) -> None:
+        async with self._changing(request):
+            if not (history := self._choice.history[:-1]):
+                raise BadInputError("there is no earlier recipe or model to go back to")
+            new = await self._vet(Candidate("", file=str(self._shelf.recipe(history[-1]))))
+            await self._swap(
+                request, new, replace(self._choice, history=history).then(history[-1], new.own)
+            )
+
+    async def _swap_shadow(self, request: Request) -> None:
+        async with self._changing(request):
+            file = str(self._shelf.recipe(self._in_shadow().product.id))
+            new = await self._vet(Candidate("", file=file))
+            choice = replace(self._choice.then(new.product.id, new.own), shadow="")
+            await self._swap(request, new, choice)
+            self._shadow.stop()
+
+    async def _start_shadow(self, request: Candidate) -> None:
+        async with self._changing(request):
+            new = await self._vet(request)
+            await self._remember(replace(self._choice, shadow=new.product.id))
+            self._shadow.start(new)
+            self._note(request, new.product.id, described(new.product))
+
+    async def _stop_shadow(self, request: Request) -> None:
+        async with self._changing(request):
+            product = self._in_shadow().product
+            self._shadow.stop()
+            self._note(request, product.id, {})
+            await self._remember(replace(self._choice, shadow=""))
+
+    @contextlib.asynccontextmanager
+    async def _changing(self, request: Request) -> AsyncIterator[None]:
+        if self._lock.locked():
+            raise BadInputError("another change of recipe or model is under way")
+        async with self._lock:
+            try:
+                yield
+            except (BadInputError, OSError) as error:
+                why = {"why": str(error)[:2000]}
+                self._recording.note(Change(request.by, "refused", request.command, why))
+                raise
+
+    async def _vet(self, request: Candidate) -> Vetted:
+        """New models alone go into the recipe in force. With nothing, it is the station file's."""
+        setup = self._setup
+        base = self._shelf.recipe(self.current.product.id) if request.models else setup.own_recipe
+        return await vet_apart(
+            Order(
+                path=str(setup.path),
+                station=setup.station.model_dump_json(exclude_unset=True),
+                state=str(setup.state),
+                recipe=request.file or str(base),
+                models=request.models,
+                first=setup.plan,
+                ranges_nm=[*self.ranges_nm.values()],
+            )
+        )
+
+    async def _swap(self, request: Request, new: Vetted, choice: Choice) -> None:
+        member = await self._pool.warm(new)
+        try:
+            await self._remember(choice)  # first, so that a restart cannot undo what was answered
+        except BaseException:
+            self._pool.dismiss(member)
+            raise
+        old, self.current = self.current.product, new
+        self._pool.adopt(member)
+        self._apply(new.product)
+        self._note(request, new.product.id, {"from": described(old), "to": described(new.product)})
+        log.info("recipe: %s (%s)", new.product.plan.name, new.product.id)
+
+    async def _remember(self, choice: Choice) -> None:
+        await asyncio.to_thread(self._shelf.choose, choice)
+        self._choice = choice
+
+    def _in_shadow(self) -> Vetted:
+        if not self._shadow.product:
+            raise BadInputError("nothing is running in shadow")
+        return self._shadow.product
+
+    def _note(self, request: Request, subject: str, detail: dict[str, Any]) -> None:
+        self._recording.note(Change(request.by, request.command, subject, detail))

@@ -1,0 +1,100 @@
+"""A recipe with its models, checked and ready for the workers; and which one a run starts with."""
+
+import contextlib
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from sorter.config.writing import as_toml
+from sorter.core.units import MS
+from sorter.daemon.setup import Setup, with_recipe
+from sorter.daemon.shelf import Choice, Shelf, fingerprint
+from sorter.inference.model import Model, uncovered
+from sorter.inference.worker import InferenceSetup, kind_of
+from sorter.records.entries import Identity, Product
+
+
+class Vetted(msgspec.Struct, frozen=True, tag=True):
+    product: Product
+    files: dict[str, tuple[str, dict[str, Any]]]  # by digest: the path, and any description
+    costs_ns: dict[str, int]  # by `kind_of`
+    item_ms: float
+    own: str = ""  # the fingerprint of the station file's recipe
+
+    def for_worker(self, slots: dict[str, int], gpu: bool) -> InferenceSetup:
+        return InferenceSetup(self.files, self.costs_ns, slots, gpu)
+
+
+def product_of(setup: Setup) -> Product:
+    plan = setup.plan
+    digests = " ".join([plan.digest, *(use.digest for use in plan.models)])
+    return Product(
+        id=hashlib.sha256(digests.encode()).hexdigest()[:16],
+        plan=plan,
+        recipe=as_toml(setup.recipe),
+        models={name: _identity(setup.models[name]) for name in setup.recipe.models},
+    )
+
+
+def vetted(setup: Setup, shelf: Shelf | None) -> Vetted:
+    """With a `shelf`, it is put there and runs from there."""
+    product = product_of(setup)
+    files = {m.digest: (str(m.path), m.described) for m in setup.models.values()}
+    if shelf:
+        copy, folder = shelf.keep(product.id, setup.recipe, setup.models), shelf.recipe("").parent
+        files = {
+            setup.models[name].digest: (str(folder / entry.file), entry.stated)
+            for name, entry in copy.models.items()
+        }
+    costs_ns = {
+        kind_of(use.digest, use.tile_px, use.pixels): int(setup.bare_ms[use.name] * MS)
+        for use in setup.plan.models
+    }
+    return Vetted(product, files, costs_ns, setup.item_ms, fingerprint(setup.own_recipe))
+
+
+def in_force(setup: Setup, state: Path) -> Setup:
+    """What was swapped in stays, until the station file's own recipe or models are changed."""
+    shelf = Shelf(state)
+    choice = shelf.choice()
+    swapped = choice.history and choice.history[-1] != product_of(setup).id
+    if swapped and choice.own == fingerprint(setup.own_recipe):
+        setup = with_recipe(setup.path, setup.station, shelf.recipe(choice.history[-1]))
+    return dataclasses.replace(setup, state=state)
+
+
+def begin_with(setup: Setup) -> tuple[Vetted, Choice]:
+    """A full disk does not keep a line from starting."""
+    shelf = Shelf(setup.state)
+    earlier = shelf.choice()
+    with contextlib.suppress(OSError):
+        first = vetted(setup, shelf)
+        if (choice := earlier.then(first.product.id, first.own)) != earlier:
+            shelf.choose(choice)
+        shelf.tidy(choice)
+        return first, choice
+    first = vetted(setup, None)
+    return first, earlier.then(first.product.id, first.own)
+
+
+def uncovered_by(product: Product, station: str, low_nm: float, high_nm: float) -> str:
+    """Why a device of that station with this range cannot feed its models, if it cannot."""
+    models = [product.models[use.name] for use in product.plan.models if station in use.stations]
+    needs = [(each.file, np.array(each.card.get("wavelengths_nm", []))) for each in models]
+    return next(filter(None, (uncovered(*each, low_nm, high_nm) for each in needs)), "")
+
+
+def _identity(model: Model) -> Identity:
+    card = msgspec.structs.replace(model.card, trained_on=[], marks=[])
+    return Identity(
+        file=model.path.name,
+        digest=model.digest,
+        card=msgspec.to_builtins(card),
+        described=model.described,
+        flags_unknown=model.flags_unknown,
+        gives_confidence=model.gives_confidence,
+    )

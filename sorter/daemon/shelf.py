@@ -1,0 +1,122 @@
+"""The state folder's copies of recent recipes and their models, and which one is in force.
+
+A line runs from these, so a file that is overwritten cannot change it, nor spoil a roll-back.
+"""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sorter.config.recipe import ModelEntry, Recipe, read_recipe
+from sorter.config.writing import as_toml
+from sorter.core.errors import BadInputError, mistake
+from sorter.inference.model import Model
+from sorter.inference.model_file import ModelFile
+
+FORMAT = 1
+REMEMBERED = 10
+
+
+class Choice(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    own: str = ""  # the `fingerprint` of the station file's recipe, when this was chosen
+    history: tuple[str, ...] = ()  # products; the last is in force
+    shadow: str = ""
+
+    def then(self, product: str, own: str) -> "Choice":
+        history = self.history if self.history[-1:] == (product,) else (*self.history, product)
+        return Choice(own=own or self.own, history=history[-REMEMBERED:], shadow=self.shadow)
+
+
+def fingerprint(recipe: Path) -> str:
+    """Changes with what a recipe file says and with its models. Empty if they cannot be read."""
+    try:
+        read = read_recipe(recipe)
+        digest = hashlib.sha256(read.content.encode())
+        for entry in read.models.values():
+            digest.update(ModelFile(recipe.parent / entry.file).content)
+    except BadInputError:
+        return ""
+    return digest.hexdigest()[:16]
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A power cut leaves the old file or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+class Shelf:
+    def __init__(self, state: Path) -> None:
+        self._folder = state.absolute() / "recipes"
+        self._choice = self._folder / "choice.json"
+
+    def recipe(self, product: str) -> Path:
+        return self._folder / f"{product}.toml"
+
+    def choice(self) -> Choice:
+        try:
+            content = self._choice.read_bytes()
+            version = msgspec.json.decode(content, type=dict[str, Any]).get("format")
+            if version != FORMAT:
+                allowed = f"this version of sorter reads format {FORMAT}"
+                raise BadInputError(mistake(self._choice, "format", version, allowed))
+            return msgspec.json.decode(content, type=Choice)
+        except FileNotFoundError:
+            return Choice()
+        except msgspec.DecodeError as error:
+            remedy = "remove it to go back to the station file's recipe"
+            raise BadInputError(f"{self._choice}: {error}; {remedy}") from None
+
+    def choose(self, choice: Choice) -> None:
+        write_whole(self._choice, msgspec.json.encode(choice))
+
+    def keep(self, product: str, recipe: Recipe, models: dict[str, Model]) -> Recipe:
+        """Returns the copy, whose files are relative to its own folder."""
+        entries = {name: self._keep(entry, models[name]) for name, entry in recipe.models.items()}
+        copy = recipe.model_copy(update={"models": entries})
+        if not self.recipe(product).exists():
+            write_whole(self.recipe(product), as_toml(copy).encode())
+        return read_recipe(self.recipe(product))
+
+    def tidy(self, choice: Choice) -> None:
+        """Only while nothing is being put on it."""
+        used = set[str]()
+        for path in self._folder.glob("*.toml"):
+            if path.stem in (*choice.history, choice.shadow):
+                used |= {Path(e.file).parts[0] for e in read_recipe(path).models.values()}
+            else:
+                path.unlink()
+        for path in self._folder.glob("*/"):
+            if path.name not in used:
+                shutil.rmtree(path)
+
+    def _keep(self, entry: ModelEntry, model: Model) -> ModelEntry:
+        place = {"file": f"{model.digest}/{model.path.name}"}
+        if not (self._folder / place["file"]).exists():
+            content = ModelFile(model.path).content
+            if hashlib.sha256(content).digest() != model.file_digest:
+                raise BadInputError(f"{model.path}: it changed while it was read; try again")
+            write_whole(self._folder / place["file"], content)
+        if entry.wavelengths_file:
+            source = Path(entry.wavelengths_file)
+            place["wavelengths_file"] = f"{model.digest}/wavelengths{source.suffix}"
+            write_whole(self._folder / place["wavelengths_file"], source.read_bytes())
+        return entry.model_copy(update=place)

@@ -1,0 +1,119 @@
+"""Checks a recipe or a model for a running line, in a process of its own.
+
+Opening a model can take seconds with the interpreter held, or hang, or crash.
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from sorter.config.station import StationFile
+from sorter.core.errors import BadInputError
+from sorter.core.rules import Plan
+from sorter.daemon.products import Vetted, product_of, uncovered_by, vetted
+from sorter.daemon.setup import Setup, with_recipe
+from sorter.daemon.shelf import Shelf
+from sorter.daemon.supervision import WORKER_ENVIRONMENT
+from sorter.daemon.workers import room_px
+from sorter.inference.model import ModelFailedError
+
+VET_WITHIN_S = 120.0
+RESTART = "stop the daemon, choose it with `sorter recipe use`, and start again"
+
+
+class Order(msgspec.Struct, kw_only=True):
+    path: str  # the station file's
+    station: str  # as it is running, in JSON
+    state: str
+    recipe: str
+    models: list[str] = []  # in place of the recipe's own
+    first: Plan | None = None  # what the running line was laid out for
+    ranges_nm: list[tuple[str, float, float]] = []  # of each open device, with its station
+
+
+def vet(order: Order) -> Vetted:
+    station = StationFile.model_validate_json(order.station)
+    setup = with_recipe(Path(order.path), station, Path(order.recipe), order.models)
+    if order.first and (needs := list(_beyond(order.first, setup.plan))):
+        raise BadInputError(*(f"{order.recipe}: {each}; {RESTART}" for each in needs))
+    setup.require_possible()
+    product = product_of(setup)
+    problems = [
+        f"station {name!r} {why}"
+        for name, *span in order.ranges_nm
+        if (why := uncovered_by(product, name, *span))
+    ]
+    if problems := [*problems, *_unfit(setup)]:
+        raise BadInputError(*problems)
+    try:
+        return vetted(setup, Shelf(Path(order.state)))
+    except OSError as error:
+        raise BadInputError(f"{order.state}: cannot keep a copy there: {error.strerror}") from None
+
+
+async def vet_apart(order: Order) -> Vetted:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "sorter.daemon.vetting"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env=os.environ | WORKER_ENVIRONMENT,
+        process_group=0,
+    )
+    try:
+        os.setpriority(os.PRIO_PROCESS, process.pid, max(os.nice(0), 10))
+        async with asyncio.timeout(VET_WITHIN_S):
+            answer, _ = await process.communicate(msgspec.msgpack.encode(order))
+    except TimeoutError:
+        raise BadInputError(f"its models did not open within {VET_WITHIN_S:g} s") from None
+    finally:
+        if process.returncode is None:
+            process.kill()
+    if process.returncode:
+        raise BadInputError(f"opening it ended the checking process (status {process.returncode})")
+    result: Vetted | list[str] = msgspec.msgpack.decode(answer, type=Vetted | list[str])
+    if isinstance(result, list):
+        raise BadInputError(*result)
+    return result
+
+
+def _beyond(first: Plan, plan: Plan) -> Iterator[str]:
+    for station, views in plan.views.items():
+        if station not in first.views:
+            yield f"station {station!r} is not running"
+        elif views > first.views[station] or plan.whole(station) > first.whole(station):
+            yield f"station {station!r} has no room for more views, tiles or pixels"
+        elif plan.photo_px(station) > (most := room_px(first, station)):
+            yield f"station {station!r} has room for crops of {most} px at most"
+    read = {name for use in first.models for name in use.process}
+    for name in sorted({name for use in plan.models for name in use.process} - read):
+        yield f"the process input {name!r} is not being read"
+
+
+def _unfit(setup: Setup) -> Iterator[str]:
+    """What would send a working line's items to the fail-safe exit."""
+    for model in setup.models.values():
+        try:
+            model.answer_blank()
+        except ModelFailedError as error:
+            yield f"{model.path}: it fails on a plain trial item: {error}"
+    rate = setup.station.items.rate_per_s
+    if not setup.station.bench and setup.item_ms * rate > 1000:
+        most = f"{1000 / setup.item_ms:.3g} items/s"
+        yield f"its models take {setup.item_ms:.3g} ms an item, so {most}; the line has {rate:g}"
+
+
+def _main() -> None:
+    result: Vetted | list[str]
+    try:
+        result = vet(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Order))
+    except BadInputError as error:
+        result = [each.encode(errors="backslashreplace").decode() for each in error.mistakes]
+    sys.stdout.buffer.write(msgspec.msgpack.encode(result))
+
+
+if __name__ == "__main__":
+    _main()
