@@ -1,0 +1,1 @@
+"""What people check by hand: audits of the bins, and shift tests."""
