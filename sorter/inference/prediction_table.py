@@ -1,22 +1,18 @@
 """Writes a model's outputs for a data set as CSV."""
 
-import csv
 from collections.abc import Sequence
 from typing import TextIO
 
 from sorter.core.outputs import Output
-from sorter.sensing.tables import is_number
-
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+from sorter.sensing.csv_text import write_csv
 
 
 def write_predictions(
     ids: Sequence[str], outputs: Sequence[Output], flags_unknown: bool, file: TextIO
 ) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([_as_text(name) for name, _ in _cells("", outputs[0], flags_unknown)])
-    for name, output in zip(ids, outputs, strict=True):
-        writer.writerow([_as_text(cell) for _, cell in _cells(name, output, flags_unknown)])
+    write_csv(file, [[name for name, _ in _cells("", outputs[0], flags_unknown)]], "\n")
+    rows = (_cells(*each, flags_unknown) for each in zip(ids, outputs, strict=True))
+    write_csv(file, ([cell for _, cell in row] for row in rows), "\n")
 
 
 def _cells(name: str, output: Output, flags_unknown: bool) -> list[tuple[str, str]]:
@@ -29,8 +25,3 @@ def _cells(name: str, output: Output, flags_unknown: bool) -> list[tuple[str, st
     if output.shares and flags_unknown:
         cells.append(("unknown_parts_percent", f"{output.unknown_percent:g}"))
     return [("id", name), *cells]
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    return f"'{cell}" if cell.startswith(_STARTS_A_FORMULA) and not is_number(cell) else cell

@@ -1,12 +1,29 @@
-"""Writes a small table for people to open."""
+"""Writes tables for people to open, in which no text can be taken for a formula."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+UTF8_MARK = "\ufeff"  # by which a spreadsheet knows the encoding
+# Spreadsheets set to Chinese or Japanese take the full-width signs too.
+_STARTS_A_FORMULA = (*"=+-@\t\r\n", *"\uff1d\uff0b\uff0d\uff20")
 
 
-def csv_bytes(head: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
-    """With the mark by which a spreadsheet knows UTF-8. No cell may start with a user's text."""
+def write_csv(file: TextIO, rows: Iterable[Sequence[object]], newline: str = "\r\n") -> None:
+    """Row by row. None is an empty cell."""
+    csv.writer(file, lineterminator=newline).writerows(map(_as_text, row) for row in rows)
+
+
+def csv_bytes(head: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([head, *rows])
-    return text.getvalue().encode("utf-8-sig")
+    write_csv(text, [head, *rows])
+    return (UTF8_MARK + text.getvalue()).encode()
+
+
+def _as_text(cell: object) -> object:
+    if not (isinstance(cell, str) and cell.startswith(_STARTS_A_FORMULA)):
+        return cell
+    from sorter.sensing.tables import is_number  # which brings numpy
+
+    return cell if is_number(cell) else f"'{cell}"

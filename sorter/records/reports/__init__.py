@@ -1,0 +1,1 @@
+"""What a lot, a shift, a period or one item came to, for people and for programs."""
