@@ -56,6 +56,19 @@ def edited(folder, name=POINT, station=(), recipe=()):
     return str(folder / "station.toml")
 
 
+def altered_model(source, path, poisoned=False):
+    """A copy with another digest; or one that opens, but gives NaN."""
+    import onnx
+
+    model = onnx.load(source)
+    model.doc_string = path.name
+    for tensor in model.graph.initializer if poisoned else ():
+        if (weights := onnx.numpy_helper.to_array(tensor)).dtype.kind == "f":
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights * float("nan"), tensor.name))
+    onnx.save(model, path)
+    return path
+
+
 def vetted_again(setup, state):
     """The plan that a running line would make of its recipe file as it is now."""
     station = setup.station.model_dump_json(exclude_unset=True)

@@ -1,6 +1,7 @@
 """Finds the line that a command means, asks its daemon, and words who is asking."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,4 +85,5 @@ def change_lot(state: Path, command: str, by: str = "", **given: Any) -> dict[st
         lots = Lots(journal.database)
         changed, change = carry_out(lots, LOT_REQUESTS[command][0](command, who(by), **given))
         journal.note([*changed, change])
+    print(f"no daemon is running in {state}; this holds from its next start", file=sys.stderr)
     return dict(msgspec.to_builtins({"changed": changed[-1], "lot": lots.current}))

@@ -111,7 +111,7 @@ class Changeover:
             try:
                 yield
             except (BadInputError, OSError) as error:
-                why = {"why": str(error)[:2000]}
+                why = {"why": str(error).encode(errors="backslashreplace").decode()[:2000]}
                 self._recording.note(Change(request.by, "refused", request.command, why))
                 raise
 

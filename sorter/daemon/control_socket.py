@@ -114,8 +114,8 @@ class ControlSocket:
         try:
             request.by = signed(request.by, uid)
             return await handler(request) or self._status()
-        except (BadInputError, OSError) as error:
-            return {"error": str(error)}
+        except (BadInputError, OSError, UnicodeError, msgspec.MsgspecError) as error:
+            return {"error": str(error).encode(errors="backslashreplace").decode()}
 
 
 def _bind(path: Path) -> socket.socket:

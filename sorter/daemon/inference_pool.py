@@ -59,15 +59,12 @@ class InferencePool:
         member = self._new(product)
         try:
             await member.settled.wait()
-            self.require_up(member)
+            if not member.up:
+                raise BadInputError(f"its inference process did not start: {member.why}")
         except BaseException:
             self.dismiss(member)
             raise
         return member
-
-    def require_up(self, member: Member) -> None:
-        if not member.up and member not in self._members:
-            raise BadInputError(f"its inference process did not start: {member.why}")
 
     def dismiss(self, member: Member) -> None:
         if member not in self._members:

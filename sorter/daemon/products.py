@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from sorter.config.writing import as_toml
+from sorter.core.errors import BadInputError
 from sorter.core.units import MS
 from sorter.daemon.setup import Setup, with_recipe
 from sorter.daemon.shelf import Choice, Shelf, fingerprint
@@ -63,7 +64,13 @@ def in_force(setup: Setup, state: Path) -> Setup:
     choice = shelf.choice()
     swapped = choice.history and choice.history[-1] != product_of(setup).id
     if swapped and choice.own == fingerprint(setup.own_recipe):
-        setup = with_recipe(setup.path, setup.station, shelf.recipe(choice.history[-1]))
+        try:
+            setup = with_recipe(setup.path, setup.station, shelf.recipe(choice.history[-1]))
+            setup.require_possible()
+        except BadInputError as error:
+            back = f"sorter recipe use --line {setup.path} --state {state}"
+            advice = f"that recipe was swapped in; to go back to the station file's own: {back}"
+            raise BadInputError(*error.mistakes, advice) from None
     return dataclasses.replace(setup, state=state)
 
 
@@ -75,7 +82,8 @@ def begin_with(setup: Setup) -> tuple[Vetted, Choice]:
         first = vetted(setup, shelf)
         if (choice := earlier.then(first.product.id, first.own)) != earlier:
             shelf.choose(choice)
-        shelf.tidy(choice)
+        with contextlib.suppress(BadInputError):  # a damaged copy matters only to a roll-back
+            shelf.tidy(choice)
         return first, choice
     first = vetted(setup, None)
     return first, earlier.then(first.product.id, first.own)

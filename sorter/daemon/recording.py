@@ -56,7 +56,7 @@ class Recording:
         tell: Callable[[events.Event], None],
         about: Run,
     ) -> None:
-        run, self._about = time.time_ns(), about
+        run, self._about = state.run, about
         self.lots, self._state, self._tell = state.lots, state, tell
         # A watched file waits for its record to be stored, and the next one waits for it.
         own = JournalSetup(str(state.journal), 0.0 if setup.station.bench else COMMIT_EVERY_S)

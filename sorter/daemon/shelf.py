@@ -19,6 +19,7 @@ from sorter.inference.model_file import ModelFile
 
 FORMAT = 1
 REMEMBERED = 10
+DIGEST = "[0-9a-f]" * 16  # a user may keep recipes of their own in the same folder
 
 
 class Choice(msgspec.Struct, frozen=True, kw_only=True):
@@ -92,19 +93,20 @@ class Shelf:
         """Returns the copy, whose files are relative to its own folder."""
         entries = {name: self._keep(entry, models[name]) for name, entry in recipe.models.items()}
         copy = recipe.model_copy(update={"models": entries})
-        if not self.recipe(product).exists():
-            write_whole(self.recipe(product), as_toml(copy).encode())
-        return read_recipe(self.recipe(product))
+        path, content = self.recipe(product), as_toml(copy).encode()
+        if not path.exists() or path.read_bytes() != content:
+            write_whole(path, content)
+        return read_recipe(path)
 
     def tidy(self, choice: Choice) -> None:
         """Only while nothing is being put on it."""
         used = set[str]()
-        for path in self._folder.glob("*.toml"):
+        for path in self._folder.glob(f"{DIGEST}.toml"):
             if path.stem in (*choice.history, choice.shadow):
                 used |= {Path(e.file).parts[0] for e in read_recipe(path).models.values()}
             else:
                 path.unlink()
-        for path in self._folder.glob("*/"):
+        for path in self._folder.glob(f"{DIGEST}/"):
             if path.name not in used:
                 shutil.rmtree(path)
 

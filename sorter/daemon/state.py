@@ -45,6 +45,8 @@ class State:
             self.lots, self._last = Lots(database), last_run(database)
         now = time.monotonic_ns()
         epoch_ns = time.time_ns() - now
+        # Runs keep their order even if the clock was put back.
+        self.run = max(now + epoch_ns, self._last.run + 1 if self._last else 0)
         self.earlier_run: Resumed | None = None
         self.gap: GapRecord | None = None
         if last := self._last:

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 import unicodedata
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -29,8 +30,9 @@ class Lots:
         self.open = queries.lots(database, "WHERE ended_ns IS NULL ORDER BY id")
         self._last_id = database.execute("SELECT coalesce(max(id), 0) FROM lots").fetchone()[0]
         # Every name is held, so that the control process never has to ask the disk.
-        products = queries.lots(database, "WHERE kind = 'product' ORDER BY id")
-        self._products = {lot.name: lot for lot in products}
+        self._products: dict[str, dict[int, Lot]] = defaultdict(dict)
+        self._latest = ""
+        self._remembered(queries.lots(database, "WHERE kind = 'product' ORDER BY id"))
 
     @property
     def current(self) -> Lot | None:
@@ -52,7 +54,8 @@ class Lots:
             raise BadInputError(mistake("lot", "label", label, "must say what the items are"))
         number, now = self._last_id + 1, time.time_ns()
         texts["name"] = name = texts["name"] or self._name_for(kind, number, texts["label"])
-        earlier = self._products.get(name) if kind not in BATCHES else None
+        same = self._products.get(name, {}) if kind not in BATCHES else {}
+        earlier = same[max(same)] if same else None
         if resume and not (earlier and kind == "product"):
             raise BadInputError(mistake("lot", "name", name, "names no lot that could be resumed"))
         if earlier and kind == "product" and not resume:
@@ -72,9 +75,9 @@ class Lots:
         given = {"name": name, "supplier": supplier, "variety": variety}
         texts = {key: plain("lot", key, text) or getattr(lot, key) for key, text in given.items()}
         if lot.kind == "product" and texts["name"] != lot.name:
-            if texts["name"] in self._products:
+            if self._products.get(texts["name"]):
                 raise BadInputError(mistake("lot", "name", name, "is another lot's"))
-            del self._products[lot.name]
+            del self._products[lot.name][lot.id]
         self.open[0] = replace(lot, **texts)
         return self._remembered(self.open[:1])
 
@@ -92,8 +95,12 @@ class Lots:
     def _name_for(self, kind: LotKind, number: int, label: str) -> str:
         if kind in BATCHES:
             return f"{kind} {label or number}"[:MAX_TEXT]
+        if kind == "rerun" and self._latest:
+            return self._latest
         return f"{time.strftime('%Y-%m-%d')}-{number}"
 
     def _remembered(self, lots: list[Lot]) -> list[Lot]:
-        self._products |= {lot.name: lot for lot in lots if lot.kind == "product"}
+        for lot in lots:
+            if lot.kind == "product":
+                self._products[lot.name][lot.id], self._latest = lot, lot.name
         return lots

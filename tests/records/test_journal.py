@@ -6,14 +6,18 @@ from contextlib import closing
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from sorter.core.errors import BadInputError
 from sorter.core.modes import Mode
-from sorter.core.record import ModeRecord
+from sorter.core.reasons import Reason
+from sorter.core.record import ItemRecord, ModeRecord
 from sorter.daemon import stream as stream_module
 from sorter.daemon.stream import Stream
-from sorter.records.entries import Numbered
+from sorter.records.entries import Numbered, RunEnded
 from sorter.records.journal import Journal, read_records
+from sorter.records.rows import select
+from sorter.records.tallies import summaries
 from sorter.records.worker import JournalSetup
 from tests.lines import virtual
 
@@ -26,6 +30,36 @@ def test_records_come_back_whole_and_once(tmp_path):
     with closing(Journal(tmp_path / "j")) as journal:
         journal.append(entries[:60])
         journal.append(entries[40:])
+    assert list(read_records(tmp_path / "j")) == records
+
+
+def test_item_that_two_runs_recorded_is_marked_so_that_it_counts_once(tmp_path):
+    run, records = virtual("coal", items=3), []
+    run.listeners.append(records.append)
+    run.run()
+    first, second, _ = (each for each in records if isinstance(each, ItemRecord))
+    left = [replace(first, reason=Reason.SHUT_DOWN), second]
+    found = [replace(each, item=each.item + 10, reason=Reason.EARLIER_RUN) for each in left]
+    with closing(Journal(tmp_path / "j")) as journal:
+        for run, records in enumerate((left, found), 1):
+            journal.append([Numbered(run, n, 0, each) for n, each in enumerate(records, 1)])
+        assert [row.completes for row in select(journal.database)] == [None, None, first.item, None]
+
+
+def test_batch_that_fails_half_way_is_stored_whole_on_the_next_try(tmp_path):
+    run, records = virtual("coal", items=200), []
+    run.listeners.append(records.append)
+    run.run()
+    entries = [Numbered(1, n, n, each) for n, each in enumerate([*records, RunEnded()], 1)]
+    with closing(Journal(tmp_path / "j")) as journal:
+        journal.append(entries[:20])
+        (pages,) = journal.database.execute("PRAGMA page_count").fetchone()
+        journal.database.execute(f"PRAGMA max_page_count = {pages + 5}")
+        with pytest.raises(sqlite3.OperationalError, match="full"):
+            journal.append(entries)
+        journal.database.execute("PRAGMA max_page_count = 100000")
+        journal.append(entries)
+        assert summaries(journal.database)[0].endings.total() == 200
     assert list(read_records(tmp_path / "j")) == records
 
 
