@@ -1,6 +1,5 @@
 """Turns batches into a state folder's traces and kept pictures."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from sorter.records.kept import Keeper, Kept
 from sorter.records.readings import pack_readings
 from sorter.records.topics import FOLDER, Batch, Topic
 from sorter.records.trace_file import TraceWriter
+from sorter.records.trace_folder import next_file
 from sorter.sensing.arrays import Pixels
 
 FILE_EVERY_NS = 600 * SECOND
@@ -53,6 +53,4 @@ class Recorder:
     def _begin(self, now: int, time_ns: int) -> None:
         self.close()
         self._folder.mkdir(exist_ok=True)
-        when = time.strftime("%Y-%m-%dT%H%M%S", time.gmtime(time_ns // SECOND))
-        name = f"{when}.{time_ns % SECOND // 10**6:03}Z.mcap"
-        self._trace, self._began_ns = TraceWriter(self._folder / name), now
+        self._trace, self._began_ns = TraceWriter(next_file(self._folder, time_ns)), now

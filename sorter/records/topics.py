@@ -33,6 +33,7 @@ CHANNELS = {
     Topic.READINGS: ("/readings", "msgpack"),
     Topic.RAW: ("/raw", "msgpack"),
 }
+BULKY = frozenset({Topic.READINGS, Topic.RAW})
 Message = tuple[Topic, int, int, bytes]  # with its sequence and its time
 
 

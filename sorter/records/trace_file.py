@@ -1,19 +1,36 @@
 """Writes and reads one MCAP file of a trace."""
 
-import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 from mcap import records
+from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
-from mcap.stream_reader import StreamReader
+from mcap.opcode import Opcode
 from mcap.writer import CompressionType, Writer
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.records.topics import CHANNELS, FORMAT, METADATA, Message, Topic
+from sorter.records.mcap_records import (
+    CHUNK,
+    DAMAGE,
+    HEAD,
+    MESSAGE,
+    channels_in,
+    content,
+    places,
+    unpacked,
+)
+from sorter.records.topics import BULKY, CHANNELS, FORMAT, METADATA, Message, Topic
 
-MAX_RECORD_BYTES = 1 << 30
 SEQUENCES = 1 << 32
+
+_TOPICS = {name: topic for topic, (name, _) in CHANNELS.items()}
+
+
+class NotATraceError(BadInputError):
+    """Also a file that was cut within its first bytes."""
 
 
 class CutShortError(Exception):
@@ -27,8 +44,12 @@ class TraceWriter:
         writer.start()
         writer.add_metadata(METADATA, {"format": str(FORMAT)})
         self._channels = {topic: writer.register_channel(*CHANNELS[topic], 0) for topic in Topic}
+        self._bulky = False
 
     def add(self, topic: Topic, sequence: int, time_ns: int, content: bytes) -> None:
+        if (topic in BULKY) != self._bulky:
+            self._bulky = not self._bulky
+            self.flush()
         channel = self._channels[topic]
         self._writer.add_message(channel, time_ns, content, time_ns, sequence % SEQUENCES)
 
@@ -40,28 +61,68 @@ class TraceWriter:
             self._writer.finish()  # type: ignore[no-untyped-call]
 
 
-def read_trace(path: Path) -> Iterator[Message]:
-    """In the file's order, with times since 1970. It needs no index, so a cut file reads too."""
-    names = {name: topic for topic, (name, _) in CHANNELS.items()}
-    topics, known = dict[int, Topic](), False
+def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:
+    """In the file's order, with times since 1970. It needs no index, so a cut file reads too.
+
+    To `skip` the `BULKY` topics saves reading them at all, as they have chunks of their own.
+    """
+    topics: dict[int, Topic | None] = {}  # by channel; None for one that is skipped
+    known = False
     with path.open("rb") as file:
-        reader = StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
         try:
-            for record in reader.records:
-                if isinstance(record, records.Message):
+            for place in places(file):
+                if place.opcode == Opcode.METADATA:
+                    known |= _is_ours(path, content(file, place))
+                elif place.opcode in (Opcode.CHANNEL, Opcode.MESSAGE):
+                    head = HEAD.pack(place.opcode, place.length)
+                    if place.opcode == Opcode.MESSAGE and not known:
+                        break
+                    yield from _messages(head + content(file, place), topics, skip)
+                elif place.opcode == Opcode.CHUNK:
                     if not known:
                         break
-                    if (topic := topics.get(record.channel_id)) is not None:
-                        yield topic, record.sequence, record.log_time, record.data
-                elif isinstance(record, records.Channel) and record.topic in names:
-                    topics[record.id] = names[record.topic]
-                elif isinstance(record, records.Metadata) and record.name == METADATA:
-                    if (version := record.metadata.get("format")) != str(FORMAT):
-                        allowed = f"this version of sorter reads format {FORMAT}"
-                        raise BadInputError(mistake(path, "format", version, allowed))
-                    known = True
-        except (McapError, ValueError, RuntimeError, struct.error) as error:
+                    held = channels_in(file, place) if skip and len(topics) == len(Topic) else None
+                    if not held or any(topics.get(each) is not None for each in held):
+                        yield from _messages(unpacked(content(file, place)), topics, skip)
+        except (*DAMAGE, McapError) as error:
             if known:
                 raise CutShortError(str(error)) from None
     if not known:
-        raise BadInputError(f"{path}: not a trace that sorter wrote")
+        raise NotATraceError(f"{path}: not a trace that sorter wrote")
+
+
+def last_time(path: Path) -> int:
+    """Since 1970, or 0 if it holds nothing."""
+    last = 0
+    with path.open("rb") as file, suppress(*DAMAGE):
+        for place in places(file):
+            if place.opcode == Opcode.CHUNK:
+                last = max(last, CHUNK.unpack(content(file, place, CHUNK.size))[1])
+    return last
+
+
+def _is_ours(path: Path, metadata: bytes) -> bool:
+    record = records.Metadata.read(ReadDataStream(BytesIO(metadata)))
+    if record.name == METADATA and (version := record.metadata.get("format")) != str(FORMAT):
+        allowed = f"this version of sorter reads format {FORMAT}"
+        raise BadInputError(mistake(path, "format", version, allowed))
+    return record.name == METADATA
+
+
+def _messages(
+    data: bytes, topics: dict[int, Topic | None], skip: Collection[Topic]
+) -> Iterator[Message]:
+    at, size, message = 0, len(data), int(Opcode.MESSAGE)
+    while at < size:
+        opcode, length = HEAD.unpack_from(data, at)
+        start = at + HEAD.size
+        if (at := start + length) > size or not length:
+            raise ValueError("a record has an impossible length")
+        if opcode == message:
+            channel, sequence, time_ns, _ = MESSAGE.unpack_from(data, start)
+            if (topic := topics.get(channel)) is not None:
+                yield topic, sequence, time_ns, data[start + MESSAGE.size : at]
+        elif opcode == Opcode.CHANNEL:
+            found = records.Channel.read(ReadDataStream(BytesIO(data[start:at])))
+            if (topic := _TOPICS.get(found.topic)) is not None:
+                topics[found.id] = None if topic in skip else topic
