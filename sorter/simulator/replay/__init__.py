@@ -1,0 +1,1 @@
+"""Runs the core again on a trace, as it was or with another recipe."""
