@@ -41,10 +41,26 @@ def read_labels(table: Table, column: int, classes: bool | None) -> Labels:
         classes = _holds_classes(table.header[column], [cell for cell in cells if cell])
     if not classes:
         return _read_numbers(table, column)
-    names = [_code(cell) or cell for cell in cells]
+    names = [_code(cell) or _unmarked(cell) for cell in cells]
     wrong = misspelt(names) | {"": "every row needs a class"}
     refuse([table.mistake(row, column, wrong[n]) for row, n in enumerate(names) if n in wrong])
     return names
+
+
+def marked(name: str) -> str:
+    """A class as a cell. After a ', neither we nor a spreadsheet see a number or a formula."""
+    return f"'{name}" if _needs_mark(name) else name
+
+
+def _unmarked(cell: str) -> str:
+    return cell.removeprefix("'") if _needs_mark(cell) else cell
+
+
+def _needs_mark(text: str) -> bool:
+    """Not 'Gala', so a cultivar keeps its quotes."""
+    bare = text.lstrip("'")
+    formula = unicodedata.normalize("NFKC", bare).startswith(tuple("=+-@"))
+    return bool(formula or is_number(bare) or _code(bare) or _measure(bare)[1])
 
 
 def misspelt(classes: Sequence[str]) -> dict[str, str]:

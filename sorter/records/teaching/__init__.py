@@ -1,0 +1,1 @@
+"""Known product: its labels, the data sets made of it, and how a new model did in shadow."""
