@@ -1,88 +1,43 @@
-"""Sums of a few thousand items each, so that no report has to read every row.
+"""Sums of a few thousand items each, and of each hour, so that no report has to read every row.
 
 They are also the index that leads from a lot or a time to its rows, and outlive those.
 """
 
 import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
 
-import msgspec
-
-from sorter.core.record import ItemRecord, Result
-from sorter.core.units import SECOND
-from sorter.core.views import station_of
 from sorter.records.rows import Row, select
+from sorter.records.summary import END_OF_TIME, MINUTE_NS, Ending, Summary, went
+
+__all__ = [
+    "END_OF_TIME", "Block", "Ending", "Summary", "rows_of", "store", "summaries", "tallied_to",
+    "went",
+]  # fmt: skip
 
 MOST_ITEMS = 4096
-MINUTE_NS = 60 * SECOND
-LONGEST_NS = 10 * MINUTE_NS
-END_OF_TIME = 2**63 - 1
-SIZES = "length_mm", "width_mm", "area_mm2"
+# No tally crosses a multiple of this, so a shift's sums stay exact when its rows are gone.
+SLOT_NS = 5 * MINUTE_NS
+HOUR_NS = 60 * MINUTE_NS
+HOURS = (
+    "CREATE TABLE IF NOT EXISTS hours (first INTEGER, last INTEGER, lot INTEGER, from_ns INTEGER, "
+    "to_ns INTEGER, hour INTEGER, summary BLOB)",
+    "CREATE UNIQUE INDEX IF NOT EXISTS hours_by_lot ON hours (lot, hour)",
+    "CREATE INDEX IF NOT EXISTS hours_by_time ON hours (hour)",
+)
 
 
-class Ending(NamedTuple):
-    lane: int
-    grade: str | None
-    reject: bool
-    ordered: str | None
-    result: str
-    went: str | None
-    reason: str | None
+class _Tally(NamedTuple):
+    first: int  # places, between which other lots' rows may lie
+    last: int
+    lot: int
+    from_ns: int  # of the earliest row and of the latest
+    to_ns: int
+    packed: bytes
 
-
-def went(record: ItemRecord) -> str | None:
-    """The exit that it is counted under. None: unknown."""
-    return record.ordered if record.result in (Result.MEASURED, Result.SENT) else record.exit
-
-
-class Summary:
-    """Each part counts items by a key."""
-
-    def __init__(self) -> None:
-        self.endings: Counter[Any] = Counter()  # the fields of an `Ending`
-        self.recipes: Counter[Any] = Counter()  # the digests of the recipe and of each model
-        self.minutes: Counter[Any] = Counter()  # (minutes since 1970, exit)
-        self.classes: Counter[Any] = Counter()  # (output, label); None for an unknown object
-        self.values: Counter[Any] = Counter()  # (name, number to four figures, or size to three)
-        self.from_ns, self.to_ns = END_OF_TIME, 0
-
-    @property
-    def _parts(self) -> tuple[Counter[Any], ...]:
-        return self.endings, self.recipes, self.minutes, self.classes, self.values
-
-    def add(self, row: Row) -> None:
-        r, values = row.record, self.values
-        self.from_ns, self.to_ns = min(self.from_ns, row.time_ns), max(self.to_ns, row.time_ns)
-        if row.completes:
-            return
-        exit_ = went(r)
-        self.endings[r.lane, r.grade, r.reject, r.ordered, r.result, exit_, r.reason] += 1
-        self.recipes[r.recipe, *r.models.values()] += 1
-        self.minutes[row.time_ns // MINUTE_NS, exit_] += 1
-        for name, output in r.outputs.items():
-            if output.unknown or output.value is None:
-                self.classes[name, None if output.unknown else output.label] += 1
-            else:
-                values[name, float(f"{output.value:.4g}")] += 1
-            for part, share in output.shares.items():
-                values[f"{name}.{part}_percent", round(share)] += 1
-        if r.length_mm is not None:
-            values["length_mm", float(f"{r.length_mm:.3g}")] += 1
-        for view, reading in r.readings.items():
-            if reading.measures and view == station_of(view):
-                for size in SIZES:
-                    if size in reading.measures:
-                        values[f"{view}.{size}", float(f"{reading.measures[size]:.3g}")] += 1
-
-    def pack(self) -> bytes:
-        return msgspec.msgpack.encode(self._parts)
-
-    def merge(self, packed: bytes, from_ns: int, to_ns: int) -> None:
-        self.from_ns, self.to_ns = min(self.from_ns, from_ns), max(self.to_ns, to_ns)
-        for ours, theirs in zip(self._parts, msgspec.msgpack.decode(packed), strict=True):
-            ours.update(theirs)
+    def within(self, from_ns: int, to_ns: int) -> bool:
+        return from_ns <= self.from_ns and self.to_ns < to_ns
 
 
 def tallied_to(database: sqlite3.Connection) -> int:
@@ -90,35 +45,43 @@ def tallied_to(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT coalesce(max(last), 0) FROM tallies").fetchone()[0])
 
 
+def store(database: sqlite3.Connection, first: int, last: int, lot: int, summary: Summary) -> None:
+    """One lot's share of the rows in those places, which are all of one hour."""
+    tally = _Tally(first, last, lot, summary.from_ns, summary.to_ns, summary.pack())
+    database.execute("INSERT INTO tallies VALUES (?,?,?,?,?,?)", tally)
+    hour, whole = tally.from_ns // HOUR_NS, Summary()
+    for each in [tally, *_read(database, "hours", "lot = ? AND hour = ?", lot, hour)]:
+        whole.merge(each.packed, each.from_ns, each.to_ns)
+        first = min(first, each.first)
+    columns = first, last, lot, whole.from_ns, whole.to_ns, hour, whole.pack()
+    database.execute("INSERT OR REPLACE INTO hours VALUES (?,?,?,?,?,?,?)", columns)
+
+
 class Block:
     """The tallies that are being gathered. A crash loses nothing, as their rows are stored."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
+        for statement in HOURS:
+            database.execute(statement)
         self._database = database
         self.last = tallied_to(database)
-        self._first, self._began_ns = self.last + 1, 0
+        self._first, self._slot = self.last + 1, 0
         self._lots: dict[int, Summary] = defaultdict(Summary)
         for row in select(database, "WHERE place > ?", (self.last,)):
-            self._count(row)
+            self.add(row)
 
     def add(self, row: Row) -> None:
-        full = row.place - self._first >= MOST_ITEMS
-        if full or not 0 <= row.time_ns - self._began_ns < LONGEST_NS:
+        slot = row.time_ns // SLOT_NS
+        if slot != self._slot or row.place - self._first >= MOST_ITEMS:
             self.close()
-        self._count(row)
+        self._lots[row.record.lot].add(row)
+        self.last, self._slot = row.place, slot
 
     def close(self) -> None:
-        for lot, each in self._lots.items():
-            columns = self._first, self.last, lot, each.from_ns, each.to_ns, each.pack()
-            self._database.execute("INSERT INTO tallies VALUES (?,?,?,?,?,?)", columns)
+        for lot, summary in self._lots.items():
+            store(self._database, self._first, self.last, lot, summary)
         self._lots.clear()
         self._first = self.last + 1
-
-    def _count(self, row: Row) -> None:
-        if not self._lots:
-            self._began_ns = row.time_ns
-        self._lots[row.record.lot].add(row)
-        self.last = row.place
 
 
 def summaries(
@@ -126,15 +89,25 @@ def summaries(
     lots: Collection[int] | None = None,
     from_ns: int = 0,
     to_ns: int = END_OF_TIME,
+    under: Callable[[int], int] = int,
 ) -> dict[int, Summary]:
-    """By lot, of the items recorded from `from_ns` and before `to_ns`."""
+    """By lot, or by what `under` makes of it: the items recorded from `from_ns` until `to_ns`."""
     found: dict[int, Summary] = defaultdict(Summary)
-    for first, last, lot, begins, ends, packed in _blocks(database, lots, from_ns, to_ns):
-        if packed and from_ns <= begins and ends < to_ns:
-            found[lot].merge(packed, begins, ends)
+    for tally in _cover(database, lots, from_ns, to_ns):
+        first, last, lot, begins, ends, packed = tally
+        if tally.within(from_ns, to_ns):
+            found[under(lot)].merge(packed, begins, ends)
+        elif _all_there(database, first, last):
+            for row in _rows(database, first, last, [lot], from_ns, to_ns):
+                found[under(lot)].add(row)
         else:
-            for row in _rows(database, first, last, [lot] if packed else lots, from_ns, to_ns):
-                found[row.record.lot].add(row)
+            # It goes by its middle, so that two periods that meet still count it once.
+            (doubtful := Summary()).merge(packed, begins, ends)
+            found[under(lot)].inexact += doubtful.endings.total()
+            if from_ns <= (begins + ends) // 2 < to_ns:
+                found[under(lot)].merge(packed, begins, ends)
+    for row in _rows(database, tallied_to(database) + 1, END_OF_TIME, lots, from_ns, to_ns):
+        found[under(row.record.lot)].add(row)
     return dict(found)
 
 
@@ -143,19 +116,63 @@ def rows_of(
     lots: Collection[int] | None = None,
     from_ns: int = 0,
     to_ns: int = END_OF_TIME,
+    only: str = "1",
 ) -> Iterator[Row]:
-    """The same items one by one, in the order of storing."""
-    blocks = _blocks(database, lots, from_ns, to_ns)
-    for first, last in sorted({(first, last) for first, last, *_ in blocks}):
-        yield from _rows(database, first, last, lots, from_ns, to_ns)
+    """The same items one by one, in the order of storing. `only` is a condition in SQL of ours.
+
+    No query stays open between rows, so outside a transaction a slow reader holds up nothing.
+    """
+    oldest, newest = (
+        database.execute(f"SELECT coalesce({end}(place), 0) FROM items").fetchone()[0]
+        for end in ("min", "max")
+    )
+    places = [(tallied_to(database) + 1, newest)]
+    places += [(each.first, each.last) for each in _cover(database, lots, from_ns, to_ns)]
+    for first, last in sorted(places):
+        for start in range(max(first, oldest), min(last, newest) + 1, MOST_ITEMS):
+            oldest = min(start + MOST_ITEMS - 1, last, newest) + 1
+            yield from list(_rows(database, start, oldest - 1, lots, from_ns, to_ns, only))
 
 
-def _blocks(
+def recorded_between(database: sqlite3.Connection, lot: int) -> tuple[int, int] | None:
+    """The times of a lot's first and last records."""
+    query = "SELECT min(time_ns), max(time_ns) FROM items WHERE place > ? AND lot = ?"
+    found = database.execute(query, (tallied := tallied_to(database), lot)).fetchall()
+    if tallied:
+        found += database.execute("SELECT min(from_ns), max(to_ns) FROM hours WHERE lot = ?", [lot])
+    times = [time_ns for ends in found for time_ns in ends if time_ns is not None]
+    return (min(times), max(times)) if times else None
+
+
+def _cover(
     database: sqlite3.Connection, lots: Collection[int] | None, from_ns: int, to_ns: int
-) -> Iterable[tuple[int, int, int, int, int, bytes | None]]:
-    query = f"SELECT * FROM tallies WHERE to_ns >= ? AND from_ns < ? {_among(lots)}"
-    yield from database.execute(query, (from_ns, to_ns))
-    yield tallied_to(database) + 1, END_OF_TIME, 0, 0, 0, None
+) -> Iterator[_Tally]:
+    """Whole hours where they fit, and the tallies of the others."""
+    if not tallied_to(database):
+        return
+    overlapping = "to_ns >= ? AND from_ns < ?"
+    clause = f"hour BETWEEN ? AND ? AND {overlapping} {_among(lots)}"
+    for hour in _read(
+        database, "hours", clause, from_ns // HOUR_NS, to_ns // HOUR_NS, from_ns, to_ns
+    ):
+        if hour.within(from_ns, to_ns):
+            yield hour
+            continue
+        # Its times too, since after a step of the clock its places hold other hours' rows.
+        times = max(from_ns, hour.from_ns), min(to_ns, hour.to_ns + 1)
+        clause = f"last BETWEEN ? AND ? AND lot = ? AND {overlapping}"
+        table = "tallies INDEXED BY tallies_by_last"
+        yield from _read(database, table, clause, hour.first, hour.last, hour.lot, *times)
+
+
+def _read(database: sqlite3.Connection, table: str, clause: str, *values: int) -> Iterator[_Tally]:
+    query = f"SELECT first, last, lot, from_ns, to_ns, summary FROM {table} WHERE {clause}"
+    return map(_Tally._make, database.execute(query, values))
+
+
+def _all_there(database: sqlite3.Connection, first: int, last: int) -> bool:
+    query = "SELECT count(*) FROM items WHERE place BETWEEN ? AND ?"
+    return bool(database.execute(query, (first, last)).fetchone()[0] > last - first)
 
 
 def _rows(
@@ -165,9 +182,10 @@ def _rows(
     lots: Collection[int] | None,
     from_ns: int,
     to_ns: int,
+    only: str = "1",
 ) -> Iterator[Row]:
     clause = f"WHERE place BETWEEN ? AND ? AND time_ns >= ? AND time_ns < ? {_among(lots)}"
-    return select(database, clause, (first, last, from_ns, to_ns))
+    return select(database, f"{clause} AND ({only})", (first, last, from_ns, to_ns))
 
 
 def _among(lots: Collection[int] | None) -> str:

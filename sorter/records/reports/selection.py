@@ -5,6 +5,7 @@ import time
 import unicodedata
 from datetime import date as Date
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from sorter.core.errors import BadInputError, mistake
@@ -117,7 +118,7 @@ def _shift(database: sqlite3.Connection, name: str, day: Date | None, now_ns: in
     )
     fitting = [
         (start, end, each)
-        for (start, each), (end, _) in zip(starts, starts[1:], strict=False)
+        for (start, each), (end, _) in pairwise(starts)
         if (relative or each == name) and (start.date() == day if day else ns_of(start) <= now_ns)
     ]
     start, end, name = fitting[-2 if relative and name == "last" else -1]
