@@ -78,7 +78,9 @@ def vetted_again(setup, state):
 
 def virtual(config, *faults, items=300, symbolic=True, state=None, **options):
     faults = chosen(faults, realtime=False)
-    scenario = prepare(config, items=items, faults=faults, symbolic=symbolic, **options)
+    scenario = prepare(
+        config, items=items, faults=faults, symbolic=symbolic, state=state, **options
+    )
     return VirtualRun(scenario, state)
 
 

@@ -6,7 +6,7 @@ from sorter.simulator.scenario import prepare
 
 def scripted(script, name="plums", items=100, state=None, **options):
     """Run a line, advancing a generator each time that the simulator looks up."""
-    run = RealtimeRun(prepare(name, items=items, **options), state)
+    run = RealtimeRun(prepare(name, items=items, state=state, **options), state)
     steps, ended = script(run), []
 
     def watch(_):

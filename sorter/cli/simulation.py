@@ -1,6 +1,7 @@
 """The commands that sort on a simulated line."""
 
 import json
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sorter.cli.line import PRESET_NAMES, Config
+from sorter.cli.line import PRESET_NAMES
 from sorter.cli.options import AsJson
 from sorter.core.errors import BadInputError, mistake
 
@@ -16,6 +17,11 @@ MAX_ITEMS = 100_000_000
 MAX_RATE = 10_000
 BELT_ITEMS, BENCH_ITEMS = 1000, 20
 DEMO_PACE_S = 1.0  # so that each measurement can be read
+FOR_A_TRACE = {"config", "trace", "speed", "model", "state", "as_json"}
+
+KeptState = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep the journal, traces and pictures there.")
+]
 
 
 def _list_faults(wanted: bool) -> None:
@@ -27,7 +33,14 @@ def _list_faults(wanted: bool) -> None:
 
 
 def simulate(
-    config: Config,
+    context: typer.Context,
+    config: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="CONFIG",
+            help="A station file, or the name of a preset. Not needed with --trace.",
+        ),
+    ] = None,
     data: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable."),
@@ -66,9 +79,22 @@ def simulate(
     emulate: Annotated[
         bool, typer.Option("--emulate", help="With --realtime: through the vendors' libraries.")
     ] = False,
-    state: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Keep the journal, traces and pictures there."),
+    state: KeptState = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the whole run as one MCAP trace.")
+    ] = None,
+    lot: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Count the run's items as this lot.")
+    ] = None,
+    raw_frames: Annotated[
+        bool, typer.Option("--raw-frames", help="Put the cameras' whole frames in the trace.")
+    ] = False,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Feed this recording to the real daemon.")
+    ] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="With --trace: times its own pace. Default: 1."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -76,6 +102,7 @@ def simulate(
     from sorter.simulator.bench_run import BenchRun
     from sorter.simulator.bench_scenario import has_bench, prepare_bench
     from sorter.simulator.faults import chosen
+    from sorter.simulator.keeping import Keeping
     from sorter.simulator.realtime import RealtimeRun
     from sorter.simulator.scenario import prepare
     from sorter.simulator.virtual import VirtualRun
@@ -83,17 +110,28 @@ def simulate(
     def say(text: str) -> None:
         print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
 
+    if trace:
+        _refuse_all_but(FOR_A_TRACE, context)
+        _play(trace, config, model or [], 1.0 if speed is None else speed, state, say, as_json)
+        return
+    if config is None:
+        raise BadInputError("simulate: give a station file or a preset, or --trace FILE")
+    if speed is not None:
+        raise BadInputError("simulate: --speed needs --trace")
+    keeping = Keeping(state, record, lot, raw_frames)
+    keeping.check()
     shared: dict[str, Any] = {"data": data or (), "models": model or (), "seed": seed}
+    shared |= {"emulate": emulate, "state": state, "say": say}
     if has_bench(config):
         belts = {"--rate": rate, "--fault": fault, "--plc": plc, "--program": program}
         if given := [key for key, value in belts.items() if value is not None]:
             raise BadInputError(
                 *(f"simulate: {key} needs a belt; {config} has none" for key in given)
             )
-        scenario = prepare_bench(
-            config, items=items or BENCH_ITEMS, emulate=emulate, say=say, **shared
-        )
-        _conclude(_in_real_time(BenchRun(scenario).run), as_json)
+        scenario = prepare_bench(config, items=items or BENCH_ITEMS, **shared)
+        with keeping.around(scenario) as (scenario, state):
+            report = _in_real_time(BenchRun(scenario, state=state).run)
+        _conclude(report, as_json)
         return
     if rate is not None and not 0.001 <= rate <= MAX_RATE:
         raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
@@ -106,51 +144,85 @@ def simulate(
         faults=chosen(fault or (), realtime),
         plc=plc,
         program=program,
-        symbolic=not (realtime or data or model or state),
-        emulate=emulate,
-        say=say,
+        symbolic=not (realtime or data or model or state or record),
         **shared,
     )
-    if realtime:
-        _conclude(_in_real_time(RealtimeRun(scenario, state).run), as_json)
-    else:
-        _conclude(VirtualRun(scenario, state).run(), as_json)
+    with keeping.around(scenario) as kept:
+        report = _in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
+    _conclude(report, as_json)
+
+
+def _refuse_all_but(names: set[str], context: typer.Context) -> None:
+    given = [
+        each.opts[0]
+        for each in context.command.params
+        if each.name
+        and each.name not in names
+        and (source := context.get_parameter_source(each.name))
+        and source.name == "COMMANDLINE"
+    ]
+    if given:
+        why = "has no meaning with --trace, which plays what was recorded"
+        raise BadInputError(*(f"simulate: {option} {why}" for option in given))
+
+
+def _play(
+    trace: Path,
+    config: str | None,
+    models: list[Path],
+    speed: float,
+    state: Path | None,
+    say: Callable[[str], None],
+    as_json: bool,
+) -> None:
+    from sorter.cli.playback_text import playback_text
+    from sorter.simulator.playback import play
+    from sorter.simulator.state_folder import require_no_real_line
+
+    if not 0 < speed < math.inf:
+        raise BadInputError(mistake("simulate", "--speed", speed, "must be a number above 0"))
+    if state:
+        require_no_real_line(state)
+    report = _in_real_time(lambda: play(trace, config, models, speed, state, say))
+    print(json.dumps(report, indent=2) if as_json else playback_text(report))
+    raise typer.Exit(not report["clean"])
 
 
 def demo(
     preset: Annotated[str, typer.Argument(help=PRESET_NAMES)] = "plums",
     seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long to feed.")] = 10,
+    state: KeptState = None,
     as_json: AsJson = False,
 ) -> None:
     """Watch the real daemon sort or measure rendered items, with simulated devices."""
     from sorter.simulator.bench_scenario import has_bench
 
-    _conclude((_bench_demo if has_bench(preset) else _belt_demo)(preset, seconds), as_json)
+    _conclude((_bench_demo if has_bench(preset) else _belt_demo)(preset, seconds, state), as_json)
 
 
-def _bench_demo(preset: str, seconds: int) -> dict[str, Any]:
+def _bench_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
     import dataclasses
 
     from sorter.cli.measurements import bench_view
     from sorter.simulator.bench_run import BenchRun
     from sorter.simulator.bench_scenario import prepare_bench, specimens_in
 
-    scenario = prepare_bench(preset, items=1)
+    scenario = prepare_bench(preset, items=1, state=state)
     scenario = dataclasses.replace(scenario, items=specimens_in(scenario, seconds, DEMO_PACE_S))
-    return _in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S).run(bench_view()))
+    return _in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S, state).run(bench_view()))
 
 
-def _belt_demo(preset: str, seconds: int) -> dict[str, Any]:
+def _belt_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
     import dataclasses
 
     from sorter.cli.live import live_view
     from sorter.simulator.realtime import RealtimeRun
     from sorter.simulator.scenario import prepare
 
-    scenario = prepare(preset, items=1)
+    scenario = prepare(preset, items=1, state=state)
     items = max(round(seconds * scenario.setup.station.items.rate_per_s), 1)
     with live_view(scenario.setup, items) as watch:
-        run = RealtimeRun(dataclasses.replace(scenario, items=items))
+        run = RealtimeRun(dataclasses.replace(scenario, items=items), state)
         return _in_real_time(lambda: run.run(watch))
 
 

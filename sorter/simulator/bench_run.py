@@ -28,6 +28,7 @@ from sorter.simulator.scenario import Scenario
 from sorter.simulator.scores import Score, unscorable
 from sorter.simulator.stage import Specimen, Stage
 from sorter.simulator.stand import SHORT_PATHS
+from sorter.simulator.state_folder import claim
 
 LOOK_EVERY_S = 0.04
 PATIENCE_S = 60.0
@@ -36,24 +37,25 @@ Status = dict[str, Any]
 
 
 class BenchRun:
-    def __init__(self, scenario: Scenario, pace_s: float = 0.0) -> None:
+    def __init__(self, scenario: Scenario, pace_s: float = 0.0, state: Path | None = None) -> None:
         """Specimens come no sooner than `pace_s` apart, unless a timer sets the pace."""
-        self._scenario, self._pace_s = scenario, pace_s
+        self._scenario, self._pace_s, self._state = scenario, pace_s, state
         self._watch: Callable[[Status], None] = lambda status: None
 
     def run(self, watch: Callable[[Status], None] | None = None) -> Report:
         cv2.setNumThreads(0)
         self._watch, setup = watch or self._watch, self._scenario.setup
         with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as name:
-            folder = Path(name)
-            self.stage, self._socket = Stage(self._scenario, folder), folder / SOCKET_NAME
-            self._daemon = DaemonProcess(folder)
+            folder, began_ns = Path(name), time.time_ns()
+            claim(state := self._state or folder, setup)
+            self.stage, self._socket = Stage(self._scenario, folder), state / SOCKET_NAME
+            self._daemon = DaemonProcess(folder, state)
             with self.stage.running() as station:
                 first = self.stage.place()
                 first.ready_ns = time.monotonic_ns()  # a timer's first tick must find all in place
-                with self._daemon.running(station, setup.recipe):
+                with self._daemon.running(station, self._scenario.own_recipe):
                     costs = self._present_all(first)
-            self.records = list(read_records(folder / FILE_NAME))
+            self.records = list(read_records(state / FILE_NAME, began_ns))
         return self._judge(costs)
 
     def _present_all(self, specimen: Specimen) -> Report:

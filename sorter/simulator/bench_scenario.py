@@ -16,7 +16,7 @@ from sorter.daemon.setup import Setup
 from sorter.inference.binding import bind
 from sorter.simulator.cabinet import PythonCabinet
 from sorter.simulator.devices import each_station, for_data, simulated
-from sorter.simulator.scenario import Scenario, stock_for, with_models
+from sorter.simulator.scenario import Scenario, stock_for, taking_over, with_models
 
 INBOX = "inbox"  # these three are in the run's own folder
 LOG = "process.csv"
@@ -48,6 +48,7 @@ def prepare_bench(
     models: Sequence[Path] = (),
     seed: int = 0,
     emulate: bool = False,
+    state: Path | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Scenario:
     path = locate(config)
@@ -60,9 +61,10 @@ def prepare_bench(
     plan = bind(path.parent / station.recipe, recipe, station, opened)
     setup = Setup(path, station, recipe, opened, plan)
     setup.require_possible()
+    setup = taking_over(setup, state, say)
     stock = stock_for(setup, data, seed, say)
     setup = replace(setup, station=for_data(station, stock))
-    return Scenario(setup, stock, items, frozenset(), seed, "none", PythonCabinet, {})
+    return Scenario(setup, stock, items, frozenset(), seed, "none", PythonCabinet, {}, recipe)
 
 
 def _hurried(

@@ -1,6 +1,7 @@
 """The real daemon under test, as a process that can be killed and started again."""
 
 import contextlib
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from sorter.config.recipe import Recipe
 from sorter.config.station import StationFile
 from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
+
+MARK = {"SORTER_SIMULATED": "1"}  # a watched folder's driver is the real one, so cannot tell
 
 
 class DaemonFailedError(Exception):
@@ -51,7 +54,7 @@ class DaemonProcess:
         command = [sys.executable, "-P", "-m", "sorter", "run", folder, "--state", state]
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | MARK
             )
         self.killed = False
 

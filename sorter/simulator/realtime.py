@@ -27,6 +27,7 @@ from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
 from sorter.simulator.senses import Pictured
 from sorter.simulator.stand import SHORT_PATHS, Stand
+from sorter.simulator.state_folder import claim
 from sorter.simulator.world import World
 
 LOOK_EVERY_S = 0.1
@@ -75,10 +76,11 @@ class RealtimeRun:
         cv2.setNumThreads(0)
         with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as folder:
             self.folder = Path(folder)
+            claim(self.state, self._scenario.setup)
             daemon = self._daemon = DaemonProcess(self.folder, self.state)
             with (
                 self._stand.running(self.folder) as station,
-                daemon.running(station, self._scenario.setup.recipe),
+                daemon.running(station, self._scenario.own_recipe),
             ):
                 costs = self._sort(daemon, watch)
             return self._judge(costs)

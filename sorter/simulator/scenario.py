@@ -28,6 +28,7 @@ from sorter.simulator.fitting import fit, only_too_slow, with_cpu
 from sorter.simulator.io_module import IoModule
 from sorter.simulator.scores import unscorable
 from sorter.simulator.starter import starter_recipe, with_enough_exits
+from sorter.simulator.state_folder import as_swapped
 from sorter.simulator.stock import Stock, stand_ins
 
 SATURATED = 0.8  # of inference's capacity, beyond which bursts overload it
@@ -43,6 +44,7 @@ class Scenario:
     plc: str  # what stands in the cabinet
     cabinet: Callable[[Wires], Cabinet]
     fitted: dict[str, float]  # the keys that were changed to suit the rate
+    own_recipe: Recipe  # the station file's; a state folder may hold another, which is in `setup`
 
 
 def prepare(
@@ -58,6 +60,7 @@ def prepare(
     program: Path | None = None,
     symbolic: bool = False,
     emulate: bool = False,
+    state: Path | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Scenario:
     path = locate(config)
@@ -88,12 +91,21 @@ def prepare(
             setup.require_possible()
     except BadInputError as error:
         raise BadInputError(*_advised(error.mistakes, path, rate)) from None
+    setup = taking_over(setup, state, say)
     stock = None if symbolic else stock_for(setup, data, seed, say)
     if stock:
         setup = replace(setup, station=for_data(station, stock))
-    return Scenario(
-        setup, stock, items, faults, seed, *_cabinet(path, station, plc, program, faults), changes
-    )
+    cabinet = _cabinet(path, station, plc, program, faults)
+    return Scenario(setup, stock, items, faults, seed, *cabinet, changes, recipe)
+
+
+def taking_over(setup: Setup, state: Path | None, say: Callable[[str], None]) -> Setup:
+    taken = as_swapped(setup, state)
+    if taken.plan == setup.plan:
+        return setup
+    models = ", ".join(model.path.name for model in taken.models.values())
+    say(f"Sorting by what was swapped in at {state}: recipe {taken.plan.name}, with {models}.")
+    return taken
 
 
 def with_models(

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -70,17 +71,8 @@ class VirtualRun:
 
     def run(self) -> Report:
         started, wall_started = time.process_time(), time.perf_counter()
-        mortal = "pc-killed" in self._scenario.faults
-        self._start()
-        while self._running:
-            self.now, happen, arguments = self._agenda.pop()
-            if mortal and self.world.pc_dead(self.now):
-                self._start_again()
-            else:
-                happen(*arguments)
-        self.tell(events.ShutdownAsked(self.now, final=True))
-        if self._records:
-            self._records.end(self.now)
+        with closing(self._records) if self._records else nullcontext():
+            self._sort()
         self.referee.review(final=True)
         fed = max(self.world.feeder.fed, 1)
         costs = {
@@ -119,9 +111,23 @@ class VirtualRun:
                 for listener in self.listeners:
                     listener(command)
 
+    def _sort(self) -> None:
+        mortal = "pc-killed" in self._scenario.faults
+        self._start()
+        while self._running:
+            self.now, happen, arguments = self._agenda.pop()
+            if mortal and self.world.pc_dead(self.now):
+                self._start_again()
+            else:
+                happen(*arguments)
+        self.tell(events.ShutdownAsked(self.now, final=True))
+        if self._records:
+            self._records.end(self.now)
+
     def _start(self, *first: events.Event) -> None:
         if self._records:
             self.tell(self._records.begin(self.now, self.core))
+            self._records.note_gap(self.now)
         for event in first:
             self.tell(event)
         for part in sorted(self.core.health.down):
