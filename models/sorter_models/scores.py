@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sorter.sensing.arrays import Floats
+from sorter.sensing.intervals import reach as reach
+from sorter.sensing.intervals import short as short
 
 Scores = dict[str, Any]
 _RESAMPLES = 1000
@@ -104,15 +106,5 @@ def standard_error(resampled: Floats, groups: int) -> float:
     return float(resampled.std() * np.sqrt(groups / (groups - 1)))
 
 
-def reach(groups: int) -> float:
-    """Student's t at 97.5%, to within 2%: how many standard errors the interval spans each way."""
-    freedom = groups - 1
-    return 1.96 + 2.37 / freedom + 3.5 / freedom**2 + 4.9 / freedom**4
-
-
 def bounds(error: float, low: float, high: float) -> Scores:
     return {"standard_error": short(error), "low": short(low), "high": short(high)}
-
-
-def short(number: Any) -> float:
-    return float(f"{number:.5g}")

@@ -1,0 +1,1 @@
+"""Numbered samples, their laboratory results, and the slope and bias between the two."""
