@@ -1,0 +1,59 @@
+"""What an operator asks of the line itself: a mode, or references."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sorter.core import events
+from sorter.core.commands import SHADES, Shade
+from sorter.core.controller import Controller
+from sorter.core.errors import BadInputError
+from sorter.core.modes import Wish
+from sorter.core.units import SECOND
+from sorter.daemon.control_socket import Handlers, Request
+from sorter.daemon.state import State
+from sorter.records.entries import Change
+
+
+class Operating:
+    def __init__(
+        self,
+        core: Controller,
+        state: State,
+        stamp: Callable[[events.Event], None],
+        note: Callable[[Change], None],
+    ) -> None:
+        """`stamp` gives an event its time, and tells the core."""
+        self._core, self._state, self._stamp, self._note = core, state, stamp, note
+        self._wishing, self._referencing = asyncio.Lock(), asyncio.Lock()
+
+    @property
+    def handlers(self) -> Handlers:
+        handlers: Handlers = {"status": (Request, self._nothing)}
+        handlers |= {wish.value: (Request, partial(self._wish, wish)) for wish in Wish}
+        return handlers | {shade: (Request, partial(self._reference, shade)) for shade in SHADES}
+
+    async def _nothing(self, request: Request) -> None:
+        pass
+
+    async def _wish(self, wish: Wish, request: Request) -> None:
+        self._stamp(events.OperatorAsked(0, wish))  # a slow disk delays no stop
+        self._note(Change(request.by, "wish", wish))
+        async with self._wishing:
+            await asyncio.to_thread(self._state.remember, self._core.health.situation.wish)
+
+    async def _reference(self, shade: Shade, request: Request) -> dict[str, Any]:
+        renewal = self._core.renewal
+        if not renewal.states:
+            raise BadInputError("no device that needs references is running")
+        async with self._referencing:
+            for asked in (False, True):  # the line may be at one of its own
+                if asked:
+                    self._stamp(events.ReferenceAsked(0, (shade,)))
+                while renewal.busy:  # noqa: ASYNC110 - the core has no events to wait for
+                    await asyncio.sleep(events.TICK_NS / SECOND)
+            taken = sorted(renewal.states.keys() - renewal.refused)
+            outcome = {"taken": taken, "refused": dict(renewal.refused)}
+        self._note(Change(request.by, "reference", shade, outcome))
+        return outcome
