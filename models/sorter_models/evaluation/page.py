@@ -2,10 +2,12 @@
 
 from typing import Any
 
-import jinja2
 import numpy as np
+from PIL import Image
 
-from sorter_models.evaluation import drawing, thresholds
+from sorter.records.reports import drawing
+from sorter.records.reports.pages import environment
+from sorter_models.evaluation import thresholds
 from sorter_models.evaluation.findings import group_errors, worst_rows
 from sorter_models.evaluation.judged import Judged
 from sorter_models.evaluation.robustness import Trial
@@ -13,21 +15,12 @@ from sorter_models.evaluation.robustness import Trial
 _MOST_DOTS, _WORST_DOTS = 1500, 50
 _MOST_CONFUSIONS = 12
 _MOST_STEPS = 300
-_MOST_CHARACTERS = 120
 
 
 def render(report: dict[str, Any], judged: Judged, trial: Trial | None, warnings: list[str]) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("sorter_models.evaluation"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": _percent, "number": _number, "name": _name}
+    templates = environment("sorter_models.evaluation")
     templates.globals |= {
-        "Chart": drawing.Chart,
-        "heat_map": drawing.heat_map,
+        "heat_map": _heat_map,
         "confusions": _confusions,
         "card": judged.model.card,
         "MARGINS": thresholds.MARGINS,
@@ -60,6 +53,14 @@ def _ranked(judged: Judged) -> dict[str, Any]:
     chart = drawing.Chart(edges, [0, 1 if judged.classes else errors[0]], 420, 300)
     outline = chart.line(edges.repeat(2), [0, *errors[edges[:-1]].repeat(2), 0])
     return {"chart": chart, "outline": outline, "faultless": np.count_nonzero(errors == 0)}
+
+
+def _heat_map(confusion: list[list[int]]) -> str:
+    """A pixel for each cell of a matrix too large for a table."""
+    counts = np.asarray(confusion)
+    depth = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[..., None]
+    inks = np.where(np.eye(len(counts), dtype=bool)[..., None], (15, 118, 110), (194, 65, 12))
+    return drawing.embedded(Image.fromarray((255 + depth * (inks - 255)).astype(np.uint8)), "png")
 
 
 def _confusions(confusion: list[list[int]]) -> list[tuple[int, int, int]]:
@@ -99,23 +100,3 @@ def _samples(trial: Trial) -> dict[str, Any]:
         nm, values = data.spectrum(0)
         samples["spectra"] = drawing.spectra_chart(nm, [values, *spectra], 460, 280)
     return samples
-
-
-def _percent(share: object, digits: int = 1) -> str:
-    if not isinstance(share, int | float):
-        return "n/a"
-    # One mistake in thousands is not to read as none.
-    least = 0.01 / 10**digits
-    return f"{min(max(share, least), 1 - least) if 0 < share < 1 else share:.{digits}%}"
-
-
-def _number(value: object, digits: int = 3) -> str:
-    if not isinstance(value, int | float):
-        return "n/a"
-    return f"{float(f'{value:.{digits}g}') + 0:.10g}"
-
-
-def _name(text: object) -> str:
-    whole = str(text)
-    half = _MOST_CHARACTERS // 2
-    return whole if len(whole) <= _MOST_CHARACTERS else f"{whole[:half]}…{whole[-half:]}"

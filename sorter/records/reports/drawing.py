@@ -1,4 +1,4 @@
-"""What the page's charts and pictures need worked out: axes, lines and embedded images."""
+"""What a page's charts and pictures need worked out: axes, lines and embedded images."""
 
 import base64
 import io
@@ -12,7 +12,6 @@ from PIL import Image
 
 from sorter.sensing.arrays import Floats, Pixels
 
-_THUMBNAIL_PX = 256
 _MOST_BANDS = 240
 
 
@@ -52,20 +51,12 @@ def spectra_chart(nm: Floats, spectra: list[Floats], width: int, height: int) ->
     return {"chart": chart, "lines": [chart.line(rows[0], values) for values in rows[1:]]}
 
 
-def thumbnail(photo: Pixels) -> str:
+def thumbnail(photo: Pixels, most_px: int = 256) -> str:
     image = Image.fromarray(photo)
-    image.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-    return _embedded(image, "jpeg")
+    image.thumbnail((most_px, most_px))
+    return embedded(image, "jpeg")
 
 
-def heat_map(confusion: ArrayLike) -> str:
-    """A pixel for each cell of a matrix too large for a table."""
-    counts = np.asarray(confusion)
-    depth = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[..., None]
-    inks = np.where(np.eye(len(counts), dtype=bool)[..., None], (15, 118, 110), (194, 65, 12))
-    return _embedded(Image.fromarray((255 + depth * (inks - 255)).astype(np.uint8)), "png")
-
-
-def _embedded(image: Image.Image, kind: str) -> str:
+def embedded(image: Image.Image, kind: str) -> str:
     image.save(file := io.BytesIO(), kind, quality=85)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
