@@ -119,7 +119,7 @@ class _Checkpoint(Struct):
     on_belt: list[int]
     beltless: list[int]
     awaited: list[int]  # the beltless ones that a PLC waits for
-    lanes: list[tuple[int | None, int | None]]  # the last item, and the next tag
+    lanes: list[tuple[int | None, events.Tag | None]]  # the last item, and the next tag
     agendas: list[list[_Work]]
 
 

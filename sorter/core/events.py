@@ -1,11 +1,13 @@
 """Everything that the core can be told. Each event carries the time at which it was handed in."""
 
 from enum import IntFlag
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sorter.core.alarms import Alarm
 from sorter.core.commands import Shade
+from sorter.core.line import TAGS
 from sorter.core.modes import Wish
 from sorter.core.outputs import Output
 from sorter.core.readings import Reading
@@ -14,6 +16,8 @@ from sorter.core.rules import Plan
 from sorter.core.units import MS, HostNs, Mm
 
 TICK_NS = 100 * MS  # between two `Tick`s
+
+Tag = Annotated[int, Meta(ge=0, lt=TAGS)]  # checked as a trace is read
 
 
 class PlcFlag(IntFlag):
@@ -31,7 +35,7 @@ class Entry(Struct, frozen=True, tag=True, gc=False):
     """One thing that the PLC has to say about one item."""
 
     lane: int
-    tag: int
+    tag: Tag
 
 
 class Born(Entry, frozen=True):

@@ -1,13 +1,12 @@
 """All that a run writes down: the stream of entries, its journal, its trace and its lots."""
 
 import asyncio
+import os
 import time
 from collections import deque
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
-
-import msgspec
 
 from sorter.config.writing import as_toml
 from sorter.core import events
@@ -19,7 +18,7 @@ from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.lot_requests import LOT_REQUESTS, carry_out
 from sorter.daemon.recorder_link import RecorderLink
 from sorter.daemon.setup import Setup
-from sorter.daemon.state import State
+from sorter.daemon.state import State, killed_gap
 from sorter.daemon.stream import Stream
 from sorter.daemon.supervision import START_WITHIN_S, Worker
 from sorter.records.entries import BATCHES, Change, Entry, Numbered, Product, Run, RunEnded
@@ -31,6 +30,7 @@ STALLED_AFTER_NS = 3 * SECOND
 STALLED = f"nothing has been stored for {STALLED_AFTER_NS // SECOND} s"
 STORE_WITHIN_S = 3.0
 ANSWER_WITHIN_S = 1.0
+SIMULATED = "SORTER_SIMULATED"  # set by the simulator, whose watched folder has the real driver
 
 
 def run_of(setup: Setup, simulated: bool = False) -> Run:
@@ -42,8 +42,14 @@ def run_of(setup: Setup, simulated: bool = False) -> Run:
         exits=names,
         failsafe=names[setup.line.failsafe_exit],
         shifts=station.records.shifts,
-        simulated=simulated or any(spec.simulator for spec in setup.devices),
+        simulated=simulated
+        or SIMULATED in os.environ
+        or any(spec.simulator for spec in setup.devices),
     )
+
+
+def began(product: Product, who: str) -> Change:
+    return Change(who, "run", product.id, {"recipe": product.plan.name})
 
 
 class Recording:
@@ -56,7 +62,7 @@ class Recording:
         tell: Callable[[events.Event], None],
         about: Run,
     ) -> None:
-        run, self._about = state.run, about
+        run, self._about, self._line = state.run, about, setup.line
         self.lots, self._state, self._tell = state.lots, state, tell
         # A watched file waits for its record to be stored, and the next one waits for it.
         own = JournalSetup(str(state.journal), 0.0 if setup.station.bench else COMMIT_EVERY_S)
@@ -80,9 +86,9 @@ class Recording:
         self.publish(self._about)
         self.product(product)
         self._enter_lot()
-        self.note(Change(who, "run", product.id, {"recipe": product.plan.name}))
+        self.note(began(product, who))
         if gap := self._state.gap:
-            self.publish(msgspec.structs.replace(gap, now=time.monotonic_ns()))
+            self.publish(killed_gap(time.monotonic_ns(), gap.from_ns, self._line))
 
     def publish(self, record: Entry) -> Numbered:
         entry = self.stream.publish(record)

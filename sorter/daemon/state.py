@@ -7,10 +7,11 @@ from pathlib import Path
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.events import Resumed
+from sorter.core.line import Line
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord
-from sorter.core.units import HostNs
+from sorter.core.units import SECOND, HostNs
 from sorter.core.wire import MAX_REGISTERS
 from sorter.daemon.places import SOCKET_NAME, lock
 from sorter.daemon.shelf import write_whole
@@ -28,6 +29,12 @@ def resumed(now: HostNs, heard_ns: HostNs, last: Sequence[ItemRecord]) -> Resume
     boot = last[-1].boot if last else None
     ended = [r for r in last if r.boot == boot and r.reason is not Reason.SHUT_DOWN]
     return Resumed(now, min(heard_ns, now), boot, tuple((r.lane - 1, r.tag) for r in ended))
+
+
+def killed_gap(now: HostNs, alive_ns: HostNs, line: Line) -> GapRecord:
+    """From when an item that was on the belt at the last sign of life may have passed the eye."""
+    on_belt_ns = int(SECOND * (line.clear_mm + line.longest_mm()) / line.min_speed)
+    return GapRecord(now, min(alive_ns, now) - on_belt_ns, Reason.KILLED)
 
 
 class State:

@@ -81,8 +81,8 @@ class Shadowed(Struct, frozen=True, tag=True, kw_only=True):
     grade: str | None
     rule: str | None
     reason: Reason | None
-    exit: str
-    live_exit: str  # by the recipe in force, before any crowding or lateness
+    exit: str  # empty if it was skipped
+    live_exit: str  # by the recipe in force, before any crowding; empty if that gave no verdict
 
 
 class Lost(Struct, frozen=True, tag=True):

@@ -1,5 +1,6 @@
 """The journal's tables, and how it is opened."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -32,8 +33,12 @@ CREATE TABLE tallies (
     first INTEGER, last INTEGER, lot INTEGER, from_ns INTEGER, to_ns INTEGER, summary BLOB
 );
 CREATE INDEX tallies_by_last ON tallies (last);
-CREATE INDEX tallies_by_lot ON tallies (lot);
-CREATE INDEX tallies_by_time ON tallies (to_ns, from_ns);
+CREATE TABLE hours (
+    first INTEGER, last INTEGER, lot INTEGER, from_ns INTEGER, to_ns INTEGER, hour INTEGER,
+    summary BLOB
+);
+CREATE UNIQUE INDEX hours_by_lot ON hours (lot, hour);
+CREATE INDEX hours_by_time ON hours (hour);
 CREATE TABLE events (
     run INTEGER, number INTEGER, time_ns INTEGER, kind TEXT, record TEXT, PRIMARY KEY (run, number)
 );
@@ -47,13 +52,22 @@ CREATE TABLE shadow (
     product TEXT, item INTEGER, run INTEGER, exit TEXT, live_exit TEXT, record TEXT,
     PRIMARY KEY (product, item, run)
 ) WITHOUT ROWID;
+CREATE INDEX shadow_by_exits ON shadow (product, live_exit, exit);
 """
 
 
 def connect(path: Path, tables: str | None, known_format: int) -> sqlite3.Connection:
     """With `tables`, for writing: a new file is given them. Without, it is never changed."""
-    mode = "rwc" if tables else "ro"
-    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True)
+    uri, options = path.absolute().as_uri(), "mode=rwc" if tables else "mode=ro"
+    if path.is_file():
+        # Only an immutable one makes no files beside it, which a read-only folder cannot take.
+        at_rest = not Path(f"{path.resolve()}-wal").exists()
+        harmless = "immutable=1" if at_rest else "mode=ro"
+        with closing(sqlite3.connect(f"{uri}?{harmless}", uri=True)) as peek:
+            newer = peek.execute("PRAGMA user_version").fetchone()[0] > known_format
+        if newer or not (tables or os.access(path.resolve().parent, os.W_OK)):
+            options = harmless
+    database = sqlite3.connect(f"{uri}?{options}", uri=True)
     try:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         empty = not database.execute("SELECT 1 FROM sqlite_schema").fetchone()
