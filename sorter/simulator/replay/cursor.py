@@ -17,7 +17,7 @@ from sorter.records.trace_file import CutShortError, read_trace
 
 MAX_LANES = 256  # far above any line; a damaged count must not fill the memory
 # What a core raises on a state or an event that no line can give.
-NONSENSE = ValueError, LookupError, TypeError, ArithmeticError, AssertionError
+NONSENSE = ValueError, LookupError, TypeError, ArithmeticError, AssertionError, AttributeError
 
 Cause = Literal["cut", "damaged", "dropped", "missing", "between_runs"]
 

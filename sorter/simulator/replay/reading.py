@@ -3,9 +3,10 @@
 import heapq
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import msgspec
 
@@ -53,7 +54,7 @@ class Gap(msgspec.Struct, kw_only=True):
     from_ns: int | None = None
     to_ns: int | None = None
     events: int | None = None
-    items: int | None = None  # whose records are not in the trace; it takes a replay to tell
+    items: int | None = None  # at least so many have no record in the trace; a replay sets it
     file: str = ""
     detail: str = ""
 
@@ -75,7 +76,7 @@ class _Splicer:
     def __init__(self, files: Iterable[Path], events: bool, readings: bool) -> None:
         self._events, self._readings = events, readings
         self._order = count()
-        self._waiting: list[tuple[int, int, int, Start, Cursor | Path]] = []
+        self._waiting: list[tuple[int, int, int, Cursor | Path]] = []
         self._empty: list[Gap] = []
         self._read: dict[int, None] = {}
         self._run = self._next = self._time_ns = self._record = 0
@@ -98,15 +99,14 @@ class _Splicer:
             raise BadInputError(*refusals[:5])
 
     def __iter__(self) -> Iterator[Stretch | Gap]:
-        while self._waiting:
-            start = self._waiting[0][3]
+        while start := self._earliest():
             if self._last:
                 yield self._gap(start)
             if start.opening.run != self._run:
                 self._read.clear()
             self._run, self._next, self._record = start.opening.run, start.sequence, 0
-            self._time_ns, self._trouble, self._torn = start.time_ns, None, False
-            steps = self._steps()
+            self._time_ns, self._last, self._trouble = start.time_ns, b"", None
+            steps = self._steps(start)
             yield Stretch(start, steps)
             deque(steps, maxlen=0)
         if self._trouble:
@@ -114,22 +114,29 @@ class _Splicer:
         yield from self._empty
 
     def _queue(self, start: Start, source: Cursor | Path) -> None:
-        entry = start.opening.run, start.now, next(self._order), start, source
-        heapq.heappush(self._waiting, entry)
+        heapq.heappush(self._waiting, (start.opening.run, start.now, next(self._order), source))
 
-    def _steps(self) -> Iterator[Step]:
-        first = True
-        while first or (self._waiting and self._follows(self._waiting[0][3])):
-            *_, start, cursor = heapq.heappop(self._waiting)
-            if isinstance(cursor, Path):
-                cursor = Cursor(cursor, self._readings)
+    def _earliest(self) -> Start | None:
+        while self._waiting and isinstance(path := self._waiting[0][3], Path):
+            heapq.heappop(self._waiting)
+            cursor = Cursor(path, self._readings)
+            with suppress(FileNotFoundError):  # retention took it, which leaves a gap
                 cursor.seek()
-            if not first and start.sequence == self._next:
-                yield start
-            first, cursor.trouble = False, None
+            if cursor.start:
+                self._queue(cursor.start, cursor)
+        return cast(Cursor, self._waiting[0][3]).start if self._waiting else None
+
+    def _steps(self, start: Start | None) -> Iterator[Step]:
+        while start:
+            cursor = cast(Cursor, heapq.heappop(self._waiting)[3])
+            cursor.trouble = None
             yield from self._section(cursor, start.sequence)
             if cursor.start:
                 self._queue(cursor.start, cursor)
+            if not ((start := self._earliest()) and self._follows(start)):
+                return
+            if start.sequence == self._next:
+                yield start
 
     def _follows(self, start: Start) -> bool:
         behind = (self._next - start.sequence) % SEQUENCES
