@@ -1,0 +1,81 @@
+"""Which of the recipe's models the collected items can replace, and what that would take."""
+
+import sqlite3
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+
+from sorter.records.entries import Product
+from sorter.sensing.columns import plain_name
+
+_PUT_IN_FORCE = "'run', 'recipe', 'rollback', 'shadow-swap'"
+
+
+class Place(NamedTuple):
+    """A model's, in a recipe."""
+
+    name: str
+    target: str
+    classes: list[str]  # none for a number
+    stations: set[str]
+    inputs: set[str]  # "photos", "spectra" or both
+    process: tuple[str, ...]
+    tile_px: int
+    pixels: bool
+
+
+def product_by_id(database: sqlite3.Connection, product: str) -> Product | None:
+    found = database.execute("SELECT record FROM products WHERE id = ?", (product,)).fetchone()
+    return msgspec.json.decode(found[0], type=Product) if found else None
+
+
+def last_in_force(database: sqlite3.Connection) -> Product | None:
+    query = f"""SELECT subject FROM changes WHERE kind IN ({_PUT_IN_FORCE})
+        AND subject IN (SELECT id FROM products) ORDER BY id DESC LIMIT 1"""
+    found = database.execute(query).fetchone()
+    return product_by_id(database, found[0]) if found else None
+
+
+def places_in(product: Product | None) -> list[Place]:
+    places = []
+    for name, model in product.models.items() if product else ():
+        assert product
+        uses, card = [use for use in product.plan.models if use.name == name], model.card
+        keys = {"photos": "photo_px", "spectra": "wavelengths_nm"}
+        stations = {station for use in uses for station in use.stations}
+        inputs = {kind for kind, key in keys.items() if card.get(key)}
+        how = uses[0].process, uses[0].tile_px, uses[0].pixels
+        places.append(Place(name, card["target"], card.get("classes", []), stations, inputs, *how))
+    return places
+
+
+def place_for(
+    places: list[Place], labels: Collection[str], stations: Collection[str], target: str | None
+) -> Place | None:
+    """The model of that target; or else the one of classes that knows most of these labels."""
+    near = [each for each in places if not stations or each.stations & set(stations)]
+    if target is None:
+        fitting = [each for each in near if each.classes]
+    else:
+        fitting = [each for each in near if plain_name(each.target) == plain_name(target)]
+    return max(fitting, key=lambda each: len(set(each.classes) & set(labels)), default=None)
+
+
+def difference(place: Place, labels: Collection[str]) -> list[str]:
+    """What to tell, if a model of these classes would not be taken in that place."""
+    new, missing = set(labels) - set(place.classes), set(place.classes) - set(labels)
+    if not (place.classes and (new or missing)):
+        return []
+    parts = [f"it does not know {_listed(new)}"] * bool(new)
+    parts += [f"this set has no {_listed(missing)}"] * bool(missing)
+    remedy = "Copy" if new else "Collect those too. Or copy"
+    return [
+        f"the classes differ from those of the recipe's model {place.name!r}: {'; '.join(parts)}. "
+        f"The recipe in force will refuse the new model. {remedy} the recipe, give its rule's "
+        f"`classes` a grade for exactly {_listed(labels)}, and name that recipe beside --model"
+    ]
+
+
+def _listed(labels: Collection[str]) -> str:
+    return ", ".join(map(repr, sorted(labels)))
