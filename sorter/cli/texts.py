@@ -83,6 +83,7 @@ def run_text(report: dict[str, Any]) -> str:
     for number, row in enumerate(report.get("device_faults", ()), 1):
         back = "not back by the end" if row["back_s"] is None else f"back in {row['back_s']:g} s"
         rows[f"device fault {number}"] = f"{row['device']} {row['fault']}: {back}; {row['alarm']}"
+    rows |= _record_rows(report)
     rows["emulated"] = _pairs(report.get("emulated", {}))
     for name, marks in report["station_latency_ms"].items():
         rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
@@ -102,11 +103,32 @@ def run_text(report: dict[str, Any]) -> str:
         [
             *(f"{key:{width}}{value}" for key, value in rows.items() if value),
             *report["examples"],
+            *report.get("failures", ()),
             "",
             *(f"{key:{width}}{report[key]}" for key in counts),
             "clean" if report["clean"] else "NOT CLEAN",
         ]
     )
+
+
+def _record_rows(report: dict[str, Any]) -> dict[str, str]:
+    rows = {}
+    for number, row in enumerate(report.get("disk_faults", ()), 1):
+        back = "not back by the end" if row["back_s"] is None else f"back in {row['back_s']:g} s"
+        alarms = row["alarms"] and f"{', '.join(row['alarms'])} after {row['alarm_s']:g} s; {back}"
+        rows[f"disk fault {number}"] = f"{row['fault']}: {alarms or 'no alarm'}"
+    if rows or any(report.get("lost", {}).values()):
+        rows["lost"] = _pairs(report["lost"])
+    if kills := report.get("kills"):
+        rows["kills"] = (
+            f"{kills['kills']}, {kills['while_starting']} of them while starting; the oldest item "
+            f"then missing had left {kills['oldest_missing_s']:g} s before"
+        )
+    if swaps := report.get("swaps"):
+        if "model-swaps" in report["faults"]:
+            rows["swaps"] = f"{swaps['swaps']}, and {swaps['refusals']} broken ones refused"
+        rows["shadow"] = _pairs(swaps.get("shadow", {}))
+    return rows
 
 
 def _score(score: dict[str, Any]) -> str:

@@ -21,6 +21,7 @@ from sorter.devices.ring import Timed
 from sorter.devices.spectra import Spectral
 from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
+from sorter.simulator.eras import Eras
 from sorter.simulator.referee import CLEAN_SHARE, COUNTS, KEPT_EXAMPLES
 from sorter.simulator.signals import Spectra
 from sorter.simulator.stage import Specimen, Stage
@@ -32,8 +33,10 @@ Own = tuple[dict[str, Output], dict[str, float]]  # outputs and measures
 
 
 class BenchCheck:
-    def __init__(self, setup: Setup, stage: Stage, records: Sequence[ItemRecord]) -> None:
-        self._setup, self._stage, self._plan = setup, stage, setup.plan
+    def __init__(
+        self, setup: Setup, stage: Stage, records: Sequence[ItemRecord], eras: Eras | None = None
+    ) -> None:
+        self._setup, self._stage, self._eras = setup, stage, eras or Eras(setup)
         self._specs = {spec.station: spec for spec in setup.devices}
         self._between = self._phantoms = 0
         self.matched = self._match(records)
@@ -83,26 +86,31 @@ class BenchCheck:
         if record is None:
             return "unaccounted", False
         names, failsafe = self._setup.line.exit_names, self._setup.line.failsafe_exit
-        if record.result is not Result.MEASURED:
+        setup = self._eras.named_by(record, record.seen_ns, record.now)
+        if record.result is not Result.MEASURED or not setup:
             return "missorted", False
-        own = self._own(specimen, record)
+        own = self._own(setup, specimen, record)
         if record.rule is None:
             borne_out = (own is not None and own is record.reason) or self._stale(record)
             safe = record.ordered == names[failsafe] and (borne_out or record.reason in HELD_UP)
             return ("failsafe", borne_out) if safe else ("missorted", False)
-        if own is None or isinstance(own, Reason) or record.process != specimen.process:
+        process = {
+            name: specimen.process[name] for use in setup.plan.models for name in use.process
+        }
+        if own is None or isinstance(own, Reason) or record.process != process:
             return "missorted", False
-        verdict = decide(self._plan, *own, failsafe)
+        verdict = decide(setup.plan, *own, failsafe)
         deserved = own[0], verdict.grade, verdict.rule, names[verdict.exit], verdict.reason
         told = record.outputs, record.grade, record.rule, record.ordered, record.reason
         expired = any(self._white_age(n, r.start_ns, False) > 1 for n, r in record.readings.items())
         return "as_decided" if told == deserved and not expired else "missorted", False
 
-    def _own(self, specimen: Specimen, record: ItemRecord) -> Own | Reason | None:
+    def _own(self, setup: Setup, specimen: Specimen, record: ItemRecord) -> Own | Reason | None:
         """What its own data gives. None if the record's readings were not all of this specimen."""
-        plan, inputs, measures = self._plan, list[Pixels](), dict[str, float]()
+        plan, inputs, measures = setup.plan, list[Pixels](), dict[str, float]()
         slots = {}
-        for name, spec in self._specs.items():
+        for name in plan.stations:
+            spec = self._specs[name]
             if not (shots := self._shots(spec, specimen, record, record.readings.get(name))):
                 return None
             window = Window(
@@ -126,7 +134,7 @@ class BenchCheck:
             process = tuple(specimen.process[name] for name in use.process)
             job = Infer(0, 0, use.digest, (), 0, process, use.tile_px, use.pixels)
             given = [inputs[slots[view]] for view in use.views if view in slots]
-            if isinstance(output := run_job(self._setup.models[use.name], job, given), Reason):
+            if isinstance(output := run_job(setup.models[use.name], job, given), Reason):
                 return output
             outputs[use.output] = use.corrected(output, 1)
         return outputs, measures

@@ -18,10 +18,9 @@ from sorter.daemon.control_socket import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.daemon.tally import percentiles
 from sorter.devices.opening import SIMULATED
-from sorter.records.journal import read_records
-from sorter.records.schema import FILE_NAME
 from sorter.simulator.bench_check import BenchCheck
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, memory_mb
+from sorter.simulator.eras import Copies, Eras
 from sorter.simulator.realtime import OPEN_WITHIN_S, awaits_reference, reference_by_hand
 from sorter.simulator.report import Report
 from sorter.simulator.scenario import Scenario
@@ -29,6 +28,7 @@ from sorter.simulator.scores import Score, unscorable
 from sorter.simulator.stage import Specimen, Stage
 from sorter.simulator.stand import SHORT_PATHS
 from sorter.simulator.state_folder import claim
+from sorter.simulator.written import Written
 
 LOOK_EVERY_S = 0.04
 PATIENCE_S = 60.0
@@ -46,8 +46,9 @@ class BenchRun:
         cv2.setNumThreads(0)
         self._watch, setup = watch or self._watch, self._scenario.setup
         with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as name:
-            folder, began_ns = Path(name), time.time_ns()
+            folder = Path(name)
             claim(state := self._state or folder, setup)
+            written, self._copies = Written(state), Copies(setup, state, folder / "copies")
             self.stage, self._socket = Stage(self._scenario, folder), state / SOCKET_NAME
             self._daemon = DaemonProcess(folder, state)
             with self.stage.running() as station:
@@ -55,8 +56,10 @@ class BenchRun:
                 first.ready_ns = time.monotonic_ns()  # a timer's first tick must find all in place
                 with self._daemon.running(station, self._scenario.own_recipe):
                     costs = self._present_all(first)
-            self.records = list(read_records(state / FILE_NAME, began_ns))
-        return self._judge(costs)
+            self.records = list(written.records())
+            return self._judge(
+                costs | {"lost": written.lost()}, self._copies.eras(written.products())
+            )
 
     def _present_all(self, specimen: Specimen) -> Report:
         self._await_permit(specimen)
@@ -122,6 +125,7 @@ class BenchRun:
         until_s = time.monotonic() + PATIENCE_S
         while True:
             self.stage.keep_up()
+            self._copies.look()
             if self._daemon.ended:
                 raise self._daemon.failure()
             status = None
@@ -135,10 +139,10 @@ class BenchRun:
                 return None
             time.sleep(LOOK_EVERY_S)
 
-    def _judge(self, costs: Report) -> Report:
+    def _judge(self, costs: Report, eras: Eras) -> Report:
         setup, stock = self._scenario.setup, self._scenario.stock
         items = [record for record in self.records if isinstance(record, ItemRecord)]
-        check = BenchCheck(setup, self.stage, items)
+        check = BenchCheck(setup, self.stage, items, eras)
         assert stock
         scores = {n: Score(m, stock) for n, m in setup.models.items() if not unscorable(m, stock)}
         latencies = defaultdict[str, list[float]](list)
@@ -146,7 +150,8 @@ class BenchRun:
             for name, latency in record.latency_ms.items():
                 latencies[name].append(latency)
             for name, score in scores.items():
-                if (output := record.outputs.get(name)) and not output.unknown:
+                output = record.outputs.get(name)
+                if output and not output.unknown and record.models[name] == score.digest:
                     score.add(self.stage.specimens[number].body, output.label, output.value)
         stations = {name: percentiles(values) for name, values in latencies.items()}
         return {

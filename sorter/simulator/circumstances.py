@@ -28,6 +28,7 @@ EXPLAINS: dict[str, set[Reason]] = {
     "link silent": _LINK,
     "PLC down": {Reason.PLC_RESTARTED, Reason.TOO_SHORT, Reason.BELT_UNSTEADY, *_LINK},
     "PC down": {Reason.EARLIER_RUN, Reason.SHUT_DOWN, Reason.BELT_UNSTEADY, *_LINK},
+    "record died": {Reason.KILLED},
     "answer held up": set(),
     "crash": {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN, *_READING},
     "device gone": {Reason.DEVICE_DOWN, *_READING},
@@ -36,12 +37,19 @@ EXPLAINS: dict[str, set[Reason]] = {
 }
 
 
+def left_ns(world: World, body: Body) -> int:
+    """When it was blown off, or was beyond every jet."""
+    jet, line = body.blown_by, world.line
+    at_mm = body.centre + line.jets[jet - 1].offset_mm if jet else body.trail + line.clear_mm
+    return world.motion.reach(at_mm)
+
+
 class Circumstances:
     def __init__(self, world: World, overloaded: bool) -> None:
         self._world, self._overloaded = world, overloaded
         self._gap_mm = smallest_gap_mm(world.line)
 
-    def of(self, body: Body) -> list[str]:
+    def of(self, body: Body, recorded: bool = True) -> list[str]:
         world = self._world
         spoiled = body.unseen or any(
             body.lane in each.spec.lanes and each.spoiled(body)
@@ -64,12 +72,21 @@ class Circumstances:
             found["reference taken"] = self._covered(body)
         if world.troubles.spans or world.faults & STALLS:
             found |= self._in_time(body)
+        if not recorded and "all-killed" in world.faults:
+            found["record died"] = self._record_died(body)
         return [name for name, holds in found.items() if holds]
 
     def excuses(self, circumstances: list[str]) -> bool:
         """The PC's own pause explains a fail-safe or a soft PLC's restart, but is no excuse."""
         own = set() if self._world.faults & LINK_FAULTS else {"link silent", "PLC down"}
         return not own.issuperset(circumstances)
+
+    def _record_died(self, body: Body) -> bool:
+        """The PLC can have reported it before a kill, and it had not left a second before."""
+        world, jet = self._world, body.aimed_at_by
+        reported_mm = world.line.jets[jet - 1].offset_mm if jet else world.line.commit_mm
+        reported = world.motion.reach(body.lead + reported_mm) - SPEED_LAG_NS
+        return world.troubles.struck("all-killed", reported, left_ns(world, body))
 
     def _covered(self, body: Body) -> bool:
         world = self._world

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,8 +15,7 @@ from sorter.config.recipe import Recipe
 from sorter.config.station import StationFile
 from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
-
-MARK = {"SORTER_SIMULATED": "1"}  # a watched folder's driver is the real one, so cannot tell
+from sorter.daemon.recording import SIMULATED
 
 
 class DaemonFailedError(Exception):
@@ -52,9 +53,10 @@ class DaemonProcess:
             self._process.wait()
         folder, state = str(self._folder), str(self._state)
         command = [sys.executable, "-P", "-m", "sorter", "run", folder, "--state", state]
+        environment = os.environ | {SIMULATED: "1"}
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | MARK
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
             )
         self.killed = False
 
@@ -63,6 +65,20 @@ class DaemonProcess:
             self.killed, family = True, self.family()
             self._spent_s += cpu_s(*family)
             self._process.kill()
+
+    def kill_all(self) -> int:
+        """Frozen first, so that none can finish its work on seeing another die. Gives the time."""
+        assert self._process
+        self._process.send_signal(signal.SIGSTOP)
+        at_ns, family = time.monotonic_ns(), self.family()
+        _signal(family, signal.SIGSTOP)
+        self.kill()
+        _signal(family, signal.SIGKILL)
+        for process in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                while process.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(0.005)
+        return at_ns
 
     def family(self) -> list[psutil.Process]:
         assert self._process
@@ -81,6 +97,12 @@ class DaemonProcess:
             )
         what = "ended" if self.ended else "gave no permit for a minute"
         return DaemonFailedError("\n".join([f"the daemon {what}; its log:", *lines]))
+
+
+def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 def cpu_s(*processes: psutil.Process, waited_for: bool = True) -> float:

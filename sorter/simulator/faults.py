@@ -47,9 +47,23 @@ FAULTS = {
     "device-unplugged": Fault("Each device in turn is unplugged for 2 s.", virtual=False),
     "device-hung": Fault("Each device in turn hangs in its library.", virtual=False),
     "device-crashed": Fault("Each device in turn crashes its process.", virtual=False),
+    "all-killed": Fault(
+        "All of the daemon's processes are killed at random moments, and the journal examined.",
+        virtual=False,
+    ),
+    "disk-full": Fault("For 10 s, the daemon's writes fail beyond 4 KiB of a file.", virtual=False),
+    "disk-read-only": Fault("For 10 s, the daemon can write no byte to any file.", virtual=False),
+    "disk-stalled": Fault("For 10 s, the journal and the recorder are frozen.", virtual=False),
+    "model-swaps": Fault(
+        "Another model is swapped in and rolled back, with broken ones offered in between.",
+        virtual=False,
+    ),
+    "shadow": Fault("Another model judges every item in shadow.", virtual=False),
     "camera-offset": Fault("Cameras are one item's length further on than the station file says."),
     "jet-offset": Fault("Jets are one item's length further on. No controller can pass this."),
 }
+DISK = frozenset({"disk-full", "disk-read-only", "disk-stalled"})
+SWAPS = frozenset({"model-swaps", "shadow"})
 ROUGH = (
     "ramps", "stops", "roll-back", "slip", "eye-bounce", "touching", "crowding", "counter-wrap",
     "lost-readings", "extra-readings", "late-readings",
@@ -90,7 +104,14 @@ def applied(station: StationFile, faults: frozenset[str]) -> frozenset[str]:
         "a mailbox": (mailbox, {"late-verdicts"}),
         "a line whose PC hears of stops": (not mailbox, {"stops"}),
         "an encoder that tells the way": (station.belt.counting == "quadrature", {"roll-back"}),
-        "a line that is no mailbox": (not mailbox, {"plc-stop", "power-cycle", "pc-killed"}),
+        "a line that is no mailbox": (
+            not mailbox,
+            {"plc-stop", "power-cycle", "pc-killed", "all-killed"},
+        ),
+        "a run with no disk fault, swap or all-killed, whose turn it would not wait for": (
+            not faults & {*DISK, *SWAPS, "all-killed"},
+            {"pc-killed"},
+        ),
         "an S7-200 as plc.cpu": (bool(plc.model), {"slow-plc"}),
         "plant.bin_switches": (bool(station.plant.bin_switches), {"full-bin"}),
     }

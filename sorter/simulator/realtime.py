@@ -6,6 +6,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,16 @@ import psutil
 
 from sorter.core.alarms import Alarm
 from sorter.core.modes import MODES, Mode
+from sorter.core.record import ItemRecord
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.devices.opening import SIMULATED
-from sorter.records.journal import read_records
-from sorter.records.schema import FILE_NAME
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, cpu_s, memory_mb
+from sorter.simulator.eras import Copies
+from sorter.simulator.feeder import Body
 from sorter.simulator.mishaps import MISHAPS, Mishaps
+from sorter.simulator.record_faults import RecordFaults
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
@@ -29,6 +32,7 @@ from sorter.simulator.senses import Pictured
 from sorter.simulator.stand import SHORT_PATHS, Stand
 from sorter.simulator.state_folder import claim
 from sorter.simulator.world import World
+from sorter.simulator.written import Written
 
 LOOK_EVERY_S = 0.1
 OPEN_WITHIN_S = 5.0  # of a device's first failure to open
@@ -57,7 +61,7 @@ class RealtimeRun:
     def __init__(self, scenario: Scenario, state: Path | None = None) -> None:
         """With no `state`, the daemon's records go when the run ends."""
         assert scenario.stock
-        self._given_state, self._began_ns = state, time.time_ns()
+        self._given_state = state
         self._scenario, self._stock = scenario, scenario.stock
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
@@ -78,9 +82,13 @@ class RealtimeRun:
             self.folder = Path(folder)
             claim(self.state, self._scenario.setup)
             daemon = self._daemon = DaemonProcess(self.folder, self.state)
+            self._written = Written(self.state)
+            self._copies = Copies(self._scenario.setup, self.state, self.folder / "copies")
+            self._faults = RecordFaults(self._scenario, self.world, daemon, self.state, self.folder)
             with (
                 self._stand.running(self.folder) as station,
                 daemon.running(station, self._scenario.own_recipe),
+                contextlib.closing(self._faults),
             ):
                 costs = self._sort(daemon, watch)
             return self._judge(costs)
@@ -91,6 +99,7 @@ class RealtimeRun:
         while True:
             time.sleep(LOOK_EVERY_S)
             self._stand.keep_up()
+            self._copies.look()
             now = time.monotonic_ns()
             with self.lock:
                 finished = world.finished
@@ -111,10 +120,11 @@ class RealtimeRun:
                 continue
             if watch:
                 watch(self)
-            if finished:
+            if self._faults.look(self.status) and finished:
                 break
             if "crashes" in world.faults and world.permit and not daemon.killed:
-                self._crash()
+                with contextlib.suppress(OSError):
+                    self._crash()
             if world.faults & MISHAPS.keys() and world.feeder.fed < self._scenario.items:
                 with contextlib.suppress(OSError):
                     self.mishaps.look(now, self.status()["mode"] == Mode.SORTING)
@@ -159,15 +169,25 @@ class RealtimeRun:
         capacity = 1000 / sum(bare_ms.values()) if bare_ms else None
         overloaded = bool(capacity and setup.station.items.rate_per_s > SATURATED * capacity)
         senses = Pictured(setup, self.world, self._stock)
-        referee = Referee(setup.plan, self.world, senses, overloaded, True, figures.add)
-        for record in read_records(self.state / FILE_NAME, self._began_ns):
+        items = dict[Body, ItemRecord | None].fromkeys(chain(*self.world.lanes))
+
+        def judged(body: Body, record: ItemRecord) -> None:
+            items[body] = record
+            figures.add(body, record)
+
+        eras = self._copies.eras(changes := self._written.products())
+        referee = Referee(eras, self.world, senses, overloaded, True, judged)
+        for record in self._written.records():
             referee.receive(record)
             figures.note(record)
             self.mishaps.note(record)
+            self._faults.note(record)
         referee.review(final=True)
         costs |= {
             "emulated": {s.station: s.driver for s in setup.devices if s.driver != SIMULATED},
             "device_faults": self.mishaps.report(),
+            **self._faults.report(items.items(), changes),
+            "lost": self._written.lost(),
             "bare_model_ms": bare_ms,
             "inference_capacity_per_s": capacity and round(capacity, 1),
         }

@@ -10,9 +10,12 @@ from itertools import product
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord, Record, Result
-from sorter.core.rules import Plan, Verdict, decide
-from sorter.core.views import station_of, views_of
+from sorter.core.rules import Verdict, decide
+from sorter.core.units import MS
+from sorter.core.views import numbered, station_of, views_of
+from sorter.daemon.setup import Setup
 from sorter.simulator.circumstances import EXPLAINS, Circumstances
+from sorter.simulator.eras import Eras
 from sorter.simulator.feeder import Body
 from sorter.simulator.senses import Senses
 from sorter.simulator.world import World
@@ -26,7 +29,7 @@ KEPT_EXAMPLES = 10
 class Referee:
     def __init__(
         self,
-        plan: Plan,
+        eras: Eras,
         world: World,
         senses: Senses,
         overloaded: bool,
@@ -39,8 +42,7 @@ class Referee:
         self.judged_without: Counter[str] = Counter()  # by station
         self.untouched = self.untouched_as_decided = 0
         self.examples: list[str] = []
-        self._plan, self._line, self._world, self._senses = plan, world.line, world, senses
-        self._views = views_of(world.line, plan)
+        self._eras, self._line, self._world, self._senses = eras, world.line, world, senses
         self._realtime, self._score = realtime, score
         self._circumstances = Circumstances(world, overloaded)
         # A device with no clock, or a software trigger, loses a reading to any pause of the PC.
@@ -70,14 +72,16 @@ class Referee:
         """Judge and forget the items that have left the line."""
         gone_mm = self._world.motion.at(self._world.now) - self._world.end_mm
         for bodies in self._world.lanes:
-            done = 0
+            done, heirs = 0, _heirs(bodies) if final else {}
             for body in bodies:
                 key = (body.lane, body.tag) if self._world.cabinet.tags_items else body
                 records = self._records.get(key)
                 awaited = not records and len(bodies) - done < RECORD_WITHIN_ITEMS
                 if not final and (body.trail > gone_mm or awaited):
                     break
-                self._judge(body, records.popleft() if records else None)
+                heir = heirs.get(body)
+                theirs = records and heir and records[0].now > self._world.motion.reach(heir.lead)
+                self._judge(body, records.popleft() if records and not theirs else None)
                 if not records:
                     self._records.pop(key, None)
                 done += 1
@@ -98,7 +102,7 @@ class Referee:
         return next((b for b in near if b not in self._records), None)
 
     def _judge(self, body: Body, record: ItemRecord | None) -> None:
-        circumstances = self._circumstances.of(body)
+        circumstances = self._circumstances.of(body, recorded=bool(record))
         count = self._classify(body, record, circumstances)
         went = self._names[body.exit] if body.exit >= 0 else "astray"
         self.counts[count] += 1
@@ -130,14 +134,17 @@ class Referee:
             entered = self._world.motion.reach(body.lead)
             gaps = [gap for gap in self._gaps if gap.from_ns <= entered <= gap.now]
             return "uncontrolled" if any(borne_out(g.reason) for g in gaps) else "unaccounted"
+        if not (setup := self._eras.named_by(record, *self._born(body, record))):
+            return "missorted"  # its recipe or a model was not the one in force
         if record.result is Result.UNKNOWN:
             return "uncontrolled" if borne_out(record.reason) else "missorted"
         if record.result is not Result.SENT and not self._tells_what_happened(body, record):
             return "unaccounted"
         if record.reason is Reason.EARLIER_RUN and borne_out(record.reason):
-            return (
-                "failsafe" if safe else "as_decided" if self._could_deserve(body) else "missorted"
-            )
+            if safe:
+                return "failsafe"
+            could = (self._could_deserve(s, body) for s in self._eras.during(*self._open(body)))
+            return "as_decided" if any(could) else "missorted"
         turns = {view: self._own_turns(body, r) for view, r in record.readings.items()}
         if not all(turns.values()):
             return "missorted"  # it was given a reading of something else
@@ -147,7 +154,7 @@ class Referee:
         lacking = {why for why in record.lacking.values() if not borne_out(why)}
         if record.rule is not None and lacking - ({Reason.NO_READING} if self._realtime else set()):
             return "missorted"  # it was judged without a sensor that was sound
-        verdict = self._deserved(body, record, turns)
+        verdict = self._deserved(setup, body, record, turns)
         if verdict and verdict.exit == body.exit:
             truthful = (record.ordered, record.reason) == (self._names[body.exit], verdict.reason)
             return "as_decided" if truthful else "missorted"
@@ -155,11 +162,23 @@ class Referee:
             return "missorted"
         # A real PC can be held up at any time. That is no excuse, but it is no lie either.
         held_up = self._realtime and record.reason in EXPLAINS["overload"]
-        held_up = held_up and len(record.outputs) < len(self._plan.models)
+        held_up = held_up and len(record.outputs) < len(setup.plan.models)
         unread = [s for s in self._hurried if s not in record.readings]
         held_up = held_up or (bool(unread) and record.reason is Reason.NO_READING)
         held_up = held_up or (record.result is Result.SENT and "answer held up" in circumstances)
         return "failsafe" if safe and (borne_out(record.reason) or held_up) else "missorted"
+
+    def _born(self, body: Body, record: ItemRecord) -> tuple[int, int]:
+        """Between these times the PC heard of it."""
+        reach, wait_ms = self._world.motion.reach, record.link_wait_ms.get("tag")
+        if wait_ms is None:
+            return reach(body.lead), record.now
+        cleared_mm = body.trail + self._line.merge_gap_mm + self._length_error_mm()
+        return reach(body.lead), reach(cleared_mm) + int(wait_ms * MS)
+
+    def _open(self, body: Body) -> tuple[int, int]:
+        reach = self._world.motion.reach
+        return reach(body.lead), reach(body.lead + self._line.commit_mm)
 
     def _tells_what_happened(self, body: Body, record: ItemRecord) -> bool:
         if record.result is Result.LEFT:
@@ -181,39 +200,51 @@ class Referee:
         return turns if body.lead < middle - sum(reading.edges_mm) / 2 < body.trail else []
 
     def _deserved(
-        self, body: Body, record: ItemRecord, turns: dict[str, list[int]]
+        self, setup: Setup, body: Body, record: ItemRecord, turns: dict[str, list[int]]
     ) -> Verdict | None:
         """None unless the record holds just what the item's own readings give."""
-        length = body.trail - body.lead
-        lacking = {view for view in record.lacking if station_of(view) in self._plan.optional}
-        if record.rule is None or {*turns, *lacking} != set(self._views):
+        plan, length = setup.plan, body.trail - body.lead
+        lacking = {view for view in record.lacking if station_of(view) in plan.optional}
+        if record.rule is None or {*turns, *lacking} != {
+            numbered(name, n) for name, views in plan.views.items() for n in range(views)
+        }:
             return None
         if abs((record.length_mm or length) - length) > self._length_error_mm():
             return None
-        if (own := self._senses.own_data(body, turns)) is None:
+        if (own := self._senses.own_data(setup, body, turns)) is None:
             return None
         outputs, measures = own[0], own[1] | {"length_mm": record.length_mm or length}
-        verdict = decide(self._plan, outputs, measures, self._line.failsafe_exit)
+        verdict = decide(plan, outputs, measures, self._line.failsafe_exit)
         told = record.outputs, record.grade, record.rule
         return verdict if told == (outputs, verdict.grade, verdict.rule) else None
 
-    def _could_deserve(self, body: Body) -> bool:
+    def _could_deserve(self, setup: Setup, body: Body) -> bool:
         """The run that judged it died, so any unbroken run of its own readings may have served."""
         choices = {}
-        for name, station in self._views.items():
+        for name, station in views_of(self._line, setup.plan).items():
             instrument = self._world.instruments[station.devices[body.lane]]
             turns, ends = instrument.turns_on(body), range(len(instrument.turns_on(body)))
             runs = [turns[first : last + 1] for first in ends for last in ends[first:]]
             choices[name] = [[t] for t in turns] if instrument.spec.view else runs
         error = self._length_error_mm()
         for chosen in product(*choices.values()):
-            if own := self._senses.own_data(body, dict(zip(choices, chosen, strict=True))):
+            if own := self._senses.own_data(setup, body, dict(zip(choices, chosen, strict=True))):
                 for wrong_mm in (0, -error, error):
                     measures = own[1] | {"length_mm": body.trail - body.lead + wrong_mm}
-                    verdict = decide(self._plan, own[0], measures, self._line.failsafe_exit)
+                    verdict = decide(setup.plan, own[0], measures, self._line.failsafe_exit)
                     if verdict.exit == body.exit:
                         return True
         return False
 
     def _length_error_mm(self) -> float:
         return self._line.longest_mm() - self._line.max_length_mm
+
+
+def _heirs(bodies: list[Body]) -> dict[Body, Body]:
+    """The next to have each one's tag, whose record must not stand in for a missing one."""
+    heirs, last = {}, dict[Hashable, Body]()
+    for body in bodies:
+        if body.tag and body.tag in last:
+            heirs[last[body.tag]] = body
+        last[body.tag] = body
+    return heirs

@@ -55,7 +55,7 @@ class Figures:
         for kind, wait in record.link_wait_ms.items():
             self._waits[kind].append(wait)
         for name, score in self._scores.items():
-            if output := record.outputs.get(name):
+            if (output := record.outputs.get(name)) and record.models[name] == score.digest:
                 score.add(body, output.label, output.value)
 
     def report(self, world: World, referee: Referee, costs: Report) -> Report:
@@ -67,6 +67,7 @@ class Figures:
         phantoms = referee.phantoms()
         cabinet = {"kind": scenario.plc, **world.cabinet.figures()}
         mishaps = phantoms or world.air.over_limit or cabinet.get("lost_interrupts")
+        mishaps = mishaps or costs.get("failures")
         rate = (fed - 1) * SECOND / feeding_ns if feeding_ns else 0.0
         return {
             "line": scenario.setup.station.name,

@@ -23,7 +23,7 @@ from sorter.inference.uses import input_of
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.cabinet import Cabinet, PythonCabinet, Wires
 from sorter.simulator.devices import for_data, simulated, with_range
-from sorter.simulator.faults import applied
+from sorter.simulator.faults import SWAPS, applied
 from sorter.simulator.fitting import fit, only_too_slow, with_cpu
 from sorter.simulator.io_module import IoModule
 from sorter.simulator.scores import unscorable
@@ -92,6 +92,8 @@ def prepare(
     except BadInputError as error:
         raise BadInputError(*_advised(error.mistakes, path, rate)) from None
     setup = taking_over(setup, state, say)
+    if not setup.models and (idle := sorted(faults & SWAPS)):
+        raise BadInputError(mistake("simulate", "--fault", idle[0], "needs a recipe with a model"))
     stock = None if symbolic else stock_for(setup, data, seed, say)
     if stock:
         setup = replace(setup, station=for_data(station, stock))

@@ -26,7 +26,7 @@ def unscorable(model: Model, stock: Stock) -> str | None:
 
 class Score:
     def __init__(self, model: Model, stock: Stock) -> None:
-        self._card, self._stock = model.card, stock
+        self.digest, self._card, self._stock = model.digest, model.card, stock
         self._kind = model.card.inputs[0]
         self._data = stock.supplies[self._kind].data.only(*model.card.inputs)
         self._errors: dict[int, list[float]] = defaultdict(list)  # by row

@@ -41,7 +41,7 @@ class Senses(Protocol):
     def slot(self, device: str, generation: int) -> Pixels | None:
         """Stands for the shared memory."""
 
-    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+    def own_data(self, setup: Setup, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         """What these turns for each view show of one item, with nothing else on the belt."""
 
 
@@ -49,7 +49,7 @@ class Symbolic:
     """No pixels: a reading is the number of the item that it shows, and outputs are drawn."""
 
     def __init__(self, setup: Setup, world: World, seed: int) -> None:
-        self._world, self._plan = world, setup.plan
+        self._world = world
         measures = [rule.measure or "" for rule in setup.plan.rules]
         self._measured = {name.partition(".")[0] for name in measures if "." in name}
         draw = random.Random(seed)
@@ -92,17 +92,17 @@ class Symbolic:
         shown = {slot for _, slot in job.slots}
         return self._outputs[job.model][sum(shown) % SYMBOLS]
 
-    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+    def own_data(self, setup: Setup, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         outputs = {
             use.output: use.corrected(
                 self._outputs[use.digest][body.number % SYMBOLS], body.lane + 1
             )
-            for use in self._plan.models
+            for use in setup.plan.models
         }
         return outputs, {
             f"{station}.{name}": value
             for station in self._measured
-            for name, value in _measures(body, self._plan.colours(station)).items()
+            for name, value in _measures(body, setup.plan.colours(station)).items()
         }
 
 
@@ -133,8 +133,8 @@ class Pictured:
     def infer(self, job: Infer) -> Output | Reason:
         return run_job(self._models[job.model], job, [self._slots.get(s) for _, s in job.slots])
 
-    def own_data(self, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
-        plan = self._setup.plan
+    def own_data(self, setup: Setup, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
+        plan = setup.plan
         inputs: dict[str, Pixels | None] = {}
         measures: dict[str, float] = {}
         devices = {
@@ -164,7 +164,7 @@ class Pictured:
         for use in plan.models:
             job = Infer(0, 0, use.digest, (), 0, pixels=use.pixels)
             given = [inputs[view] for view in use.views if view in inputs]
-            output = run_job(self._models[use.digest], job, given)
+            output = run_job(setup.models[use.name], job, given)
             if isinstance(output, Reason):
                 return None
             outputs[use.output] = use.corrected(output, body.lane + 1)

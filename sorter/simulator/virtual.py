@@ -24,6 +24,7 @@ from sorter.devices.reduction import reading_done
 from sorter.devices.ring import Answer, Ring, trigger_time
 from sorter.inference.queue import Queue
 from sorter.inference.worker import outcome
+from sorter.simulator.eras import Eras
 from sorter.simulator.instruments import LONGEST_STALL_NS
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
@@ -65,7 +66,7 @@ class VirtualRun:
         overloaded = setup.station.items.rate_per_s * per_item_ns > SATURATED * SECOND
         self._figures = Figures(scenario)
         self.referee = Referee(
-            setup.plan, self.world, self._senses, overloaded, False, self._figures.add
+            Eras(setup), self.world, self._senses, overloaded, False, self._figures.add
         )
         self._running = True
 

@@ -7,14 +7,12 @@ from pathlib import Path
 
 from sorter.core import events
 from sorter.core.controller import Controller
-from sorter.core.reasons import Reason
-from sorter.core.record import GapRecord
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import user_name
 from sorter.daemon.products import begin_with
-from sorter.daemon.recording import run_of
-from sorter.daemon.state import State
-from sorter.records.entries import BATCHES, Change, Entry, Numbered, RunEnded
+from sorter.daemon.recording import began, run_of
+from sorter.daemon.state import State, killed_gap
+from sorter.records.entries import BATCHES, Entry, Numbered, RunEnded
 from sorter.records.journal import Journal
 from sorter.records.queries import last_run
 from sorter.records.recorder import Fetch, Recorder
@@ -55,15 +53,14 @@ class VirtualRecords:
         self.tracer.product(product)
         if lot and lot.kind in BATCHES:
             self.tracer.collected.add(lot.id)
-        began = Change(user_name(os.getuid()), "run", product.id, {"recipe": product.plan.name})
-        for entry in about, product, began:
+        for entry in about, product, began(product, user_name(os.getuid())):
             self.publish(now, entry)
         return events.LotChanged(now, lot.id if lot else 0)
 
     def note_gap(self, now: int) -> None:
         """Once the trace has begun, so that it holds this too."""
         if self._killed_ns is not None:
-            self.publish(now, GapRecord(now, self._killed_ns, Reason.KILLED))
+            self.publish(now, killed_gap(now, self._killed_ns, self._setup.line))
 
     def publish(self, now: int, record: Entry) -> None:
         self._number, self._now = self._number + 1, now
