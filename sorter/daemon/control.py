@@ -54,7 +54,7 @@ class Daemon:
         self._products = Changeover(setup, first, self._pool, self._shadow, recording, self._apply)
         self._operating = Operating(core, state, stamp, recording.note)
         self._tally = Tally(first[0].product)
-        self._plans = {_key(setup.plan): setup.plan}
+        self._plans = {plan_key(setup.plan): setup.plan}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
         self._error: BaseException | None = None
@@ -131,7 +131,7 @@ class Daemon:
         self._machine.recorded(record)
 
     def _apply(self, product: Product) -> None:
-        self._plans[_key(product.plan)] = product.plan
+        self._plans[plan_key(product.plan)] = product.plan
         self._tally.product(product)
         self._recording.product(product)
         self._stamp(events.RecipeChanged(0, product.plan))
@@ -201,7 +201,7 @@ class Daemon:
         }
 
 
-def _key(plan: Plan) -> tuple[str, ...]:
+def plan_key(plan: Plan) -> tuple[str, ...]:
     """As an item's record names it."""
     return plan.digest, *{use.name: use.digest for use in plan.models}.values()
 
