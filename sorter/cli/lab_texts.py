@@ -96,8 +96,8 @@ def fitted(report: Report) -> Iterator[str]:
         yield f"wrote {done['file']}; it was kept as {done['backup']}"
     else:
         yield "the recipe in force was swapped in, so only the state folder's copy of it has this"
-    yield "the line sorts by it now" if done["running"] else "the line will start with it"
-    yield "`sorter recipe rollback` takes it out of force"
+    now = "the line sorts by it now; `sorter recipe rollback` goes back"
+    yield now if done["running"] else "the line will start with it"
 
 
 def _figures(fit: Report) -> Iterator[str]:

@@ -70,7 +70,7 @@ def end(
 ) -> None:
     """End the batch of samples and show its count. Its options also amend one that has ended."""
     from sorter.records import journal, queries
-    from sorter.records.checks.batches import with_options
+    from sorter.records.checks.batches import options_of, with_options
     from sorter.records.laboratory.samples import batch_report
     from sorter.records.schema import FILE_NAME, reading
 
@@ -78,8 +78,10 @@ def end(
     with reading(path := folder / FILE_NAME) as database:
         clause = "WHERE kind = 'sample' AND id = coalesce(?, id) ORDER BY id DESC LIMIT 1"
         found = queries.lots(database, clause, (batch,))
-    if not found:
-        raise BadInputError("there is no such batch of samples; see `sorter lab list`")
+        if not found:
+            raise BadInputError("there is no such batch of samples; see `sorter lab list`")
+        if pieces and "first" not in options_of(database, found[0]):
+            raise BadInputError("lab end: --pieces is for a batch that was started with --each")
     said = with_options(who(by), found[0].id, pieces=pieces, again=again, discarded=discard or None)
     if found[0].ended_ns is None:
         change_lot(folder, "lot-end", by, batch="sample")

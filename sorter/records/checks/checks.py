@@ -19,7 +19,7 @@ def checks_of(
     """
 
     def of_kind(kind: str) -> list[dict[str, Any]]:
-        latest = {
+        latest: dict[str, dict[str, Any]] = {
             change.subject: {"time_ns": time_ns, "who": change.who} | change.detail
             for time_ns, change in queries.changes(database, "WHERE kind = ?", (kind,))
         }

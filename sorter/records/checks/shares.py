@@ -83,9 +83,10 @@ def _bound(
 
 
 def _share(value: float | None, low: Floats, high: Floats) -> Share:
-    ends = [np.quantile(low, TAIL, method="lower"), np.quantile(high, 1 - TAIL, method="higher")]
+    lowest = float(np.quantile(low, TAIL, method="lower"))
+    ends = [lowest, float(np.quantile(high, 1 - TAIL, method="higher"))]
     ends += [] if value is None else [value]
-    return {"value": value, "low": float(min(ends)), "high": float(max(ends))}
+    return {"value": value, "low": min(ends), "high": max(ends)}
 
 
 def in_words(share: Share | None) -> str:

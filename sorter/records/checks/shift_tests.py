@@ -20,9 +20,10 @@ from sorter.records.tallies import went
 # A rule sent the item to the fail-safe exit, as it should a foreign body. Any other is a fault.
 BY_RULE = {Reason.UNKNOWN_OBJECT, Reason.LOW_CONFIDENCE}
 MAX_NAMED = 100
+_UNSEEN = " with no eye to confirm"
 _EVIDENCE = {
     Result.LEFT: "left by {}",
-    Result.FIRED: "fired at {} with no eye to confirm",
+    Result.FIRED: "fired at {}" + _UNSEEN,
     Result.PASSED: "passed to {}",
     Result.SENT: "sent to the PLC for {}",
     Result.MEASURED: "measured as {}",
@@ -105,7 +106,7 @@ def _judged(database: sqlite3.Connection, batch: Lot, whys: list[str]) -> dict[s
 
 
 def _fault(r: ItemRecord, goal: Expected) -> str:
-    end = _EVIDENCE[r.result].format(went(r))
+    end = _EVIDENCE[r.result].format(went(r)).removesuffix(_UNSEEN)
     if r.reason and not (r.reason in BY_RULE and goal == ("exit", r.ordered)):
         return f"{end}; {r.reason}: {r.reason.meaning}"
     if goal not in (("exit", r.ordered), ("grade", r.grade)):

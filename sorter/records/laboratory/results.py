@@ -38,7 +38,8 @@ def import_results(
     for sample in samples:
         if period is None or sample.within(*period):
             namesakes[key_of(sample.number)].append(sample)
-    table = read_sheet(file, namesakes.keys(), sample_column, columns, sheet)
+    held = {column for sample in samples for column in sample.values}
+    table = read_sheet(file, namesakes.keys(), sample_column, columns, sheet, held)
     unknown = [number for key, number in table.numbers.items() if key not in namesakes]
     if not table.values:
         run = ", ".join(repr(each[-1].number) for each in [*namesakes.values()][-5:]) or "none"

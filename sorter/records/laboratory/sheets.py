@@ -39,6 +39,7 @@ _NO_RESULT = re.compile(
     )
 )
 _BEYOND = re.compile(r"[<>\u2264\u2265]")
+_MEANT_AS_NUMBER = re.compile(r"(?![<>\u2264\u2265#])\D*\d")  # not <0.1, n/a or #DIV/0!
 _MEASURE = re.compile(r"[-+\u2212]?[\d.,]+(e[-+]?\d+)?\s*[^\d:]*", re.IGNORECASE)
 
 
@@ -54,8 +55,12 @@ def read_sheet(
     sample_column: str | None = None,
     columns: Sequence[str] = (),
     sheet: str | None = None,
+    held: Collection[str] = (),
 ) -> Sheet:
-    """Only the rows of `known` keys are read. Each of `columns` is HEADER or HEADER=NAME."""
+    """Only the rows of `known` keys are read. Each of `columns` is HEADER or HEADER=NAME.
+
+    `held` are columns of results, even where this table has no number in them.
+    """
     names = [re.escape(letters(sample_column))] if sample_column else _NAMES
     needs = "needs a column of sample numbers, such as `sample`; or name it with --sample-column"
     table = read_hand_table(path, [_heading(name) for name in names], needs, sheet)
@@ -63,7 +68,7 @@ def read_sheet(
         raise BadInputError(mistake(path, "columns", len(table.header), f"at most {MAX_COLUMNS}"))
     heads = list(map(letters, table.header))
     own = next(c for name in names for c, head in enumerate(heads) if re.fullmatch(name, head))
-    chosen = _chosen(table, own, columns)
+    chosen = _chosen(table, own, columns, held)
     texts = table.texts(own)
     keys = [key_of(text) for text in texts]
     filled = [any(_holds_result(row[column]) for column in chosen) for row in table.rows]
@@ -119,7 +124,9 @@ def _holds_result(cell: str) -> bool:
     return bool(re.search(r"\d", cell) and (_BEYOND.match(cell) or _MEASURE.fullmatch(cell)))
 
 
-def _chosen(table: Table, own: int, columns: Sequence[str]) -> dict[int, str]:
+def _chosen(
+    table: Table, own: int, columns: Sequence[str], held: Collection[str]
+) -> dict[int, str]:
     """The columns of results, each with its name. Those that share one are replicates."""
     names, chosen = list(map(_name, table.header)), dict[int, str]()
     for text in columns:
@@ -131,7 +138,8 @@ def _chosen(table: Table, own: int, columns: Sequence[str]) -> dict[int, str]:
     for column, name in enumerate(() if columns else names):
         digits = [cell for cell in table.texts(column) if re.search(r"\d", cell)]
         other = column == own or _DATE.fullmatch(name) or _NO_RESULT.fullmatch(letters(name))
-        if name and not other and 2 * sum(map(_holds_result, digits)) >= max(len(digits), 1):
+        numeric = name in held or 2 * sum(map(_holds_result, digits)) >= max(len(digits), 1)
+        if name and numeric and not other:
             chosen[column] = name
     if not chosen:
         allowed = "no column holds numbers; name the results' column with --column"
@@ -142,7 +150,7 @@ def _chosen(table: Table, own: int, columns: Sequence[str]) -> dict[int, str]:
 def _values(table: Table, column: int, rows: list[int]) -> dict[int, Value]:
     """By row. A blank cell says nothing."""
     texts = {row: unicodedata.normalize("NFKC", table.rows[row][column]) for row in rows}
-    numeric = [r for r, text in texts.items() if re.search(r"\d", text) and not _BEYOND.match(text)]
+    numeric = [row for row, text in texts.items() if _MEANT_AS_NUMBER.match(text)]
     found: dict[int, Value] = {row: printable(text)[:100] for row, text in texts.items() if text}
     if numeric:
         head, lines = [table.header[column]], [table.lines[row] for row in numeric]
