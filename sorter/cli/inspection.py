@@ -19,7 +19,7 @@ def inspect(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a spectrum, table, cube, ENVI header, photo or model holds."""
+    """Say what a spectrum, table, cube, ENVI header, photo, model or trace holds."""
     from sorter.commissioning.contents import contents
 
     report = contents(file, column)

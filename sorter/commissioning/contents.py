@@ -1,4 +1,4 @@
-"""Describes a file from an instrument, or a model."""
+"""Describes a file from an instrument, a model or a trace."""
 
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,10 @@ def contents(path: Path, column: str | None = None) -> Report:
         raise BadInputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if suffix == ".onnx":
         return _model(path)
+    if suffix == ".mcap":
+        from sorter.records.trace_summary import summary_of
+
+        return summary_of(path)
     if suffix in PHOTO_SUFFIXES:
         height, width, _ = read_photo(path).shape
         return {"kind": "photo", "wavelengths_nm": None, "width_px": width, "height_px": height}

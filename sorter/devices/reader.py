@@ -22,6 +22,7 @@ from sorter.devices.reduction import Store, reading_done, reduce
 from sorter.devices.ring import Answer, Ring, trigger_time
 from sorter.devices.spectra import Spectral
 from sorter.sensing.background import limits_of
+from sorter.sensing.raw import RawSlots
 from sorter.sensing.references import RefusedError
 
 READ_TIMEOUT_S = 0.25
@@ -45,8 +46,9 @@ class Reader:
         store: Store,
         send: Callable[[object], None],
         fail: Callable[[BaseException], None],
+        raw: RawSlots | None = None,
     ) -> None:
-        self._spec, self._device = spec, device
+        self._spec, self._device, self._raw = spec, device, raw
         self._store, self._send, self._fail = store, send, fail
         if spec.view and spec.view.background:
             limits_of(spec.view)  # so that the first item does not wait for it
@@ -226,6 +228,9 @@ class Reader:
             if calibration.response and isinstance(result, Reading):
                 result = replace(result, reference_s=calibration.white_s)
             self._send(reading_done(time.monotonic_ns(), window, result))
+        for window, readings in answers:  # only now, so that no answer waits for a copy
+            if self._raw and readings:
+                self._raw.offer(window, spec.frame.pixel_format if spec.frame else None, readings)
 
     def _calibrated(self, window: Window) -> bool:
         assert self._spectral

@@ -14,6 +14,7 @@ from sorter.devices.device import DeviceSpec
 from sorter.devices.opening import open_device
 from sorter.devices.promptness import wake_promptly
 from sorter.devices.reader import Reader
+from sorter.sensing.raw import RawSlots
 from sorter.sensing.slots import Slots
 
 
@@ -28,7 +29,7 @@ def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
     device = open_device(spec)
     if not device.by_file and device.clock_ns() is None:
         wake_promptly()  # it is timed by arrival, so a reading that waits for a core is lost
-    reader = Reader(spec, device, slots.put, end.send, end.fail)
+    reader = Reader(spec, device, slots.put, end.send, end.fail, RawSlots(setup.slots[spec.name]))
     reader.review(time.monotonic_ns())  # so that the core knows of its references from the start
     end.ready(Ready(reader.range_nm))
     decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled)

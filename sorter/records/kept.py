@@ -1,28 +1,35 @@
 """The crops and spectra that are kept beside the journal.
 
-Most are in a file for each hour, so that the oldest can go at no cost. Those that a person
+Most are in files by the hour, so that the oldest can go at no cost. Those that a person
 collected or labelled are in one more, which nothing deletes.
 """
 
+import re
 import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sorter.core.errors import BadInputError
 from sorter.core.units import SECOND
 from sorter.records.readings import unpack_readings
 from sorter.records.schema import connect
+from sorter.records.topics import Why
 from sorter.sensing.arrays import Pixels
+
+__all__ = ["COLLECTED", "FOLDER", "Keeper", "Kept", "Why", "file_for", "find_kept"]
 
 FORMAT = 1
 FOLDER, COLLECTED = "pictures", "collected.sqlite"
-TABLES = """
+NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\dZ)(?:-(\d{1,9}))?\.sqlite", re.ASCII)  # hour, part
+PAGE_BYTES = 16384  # fewer calls for each picture than with SQLite's own
+MAX_WAL_BYTES = 8 << 20
+TABLES = f"""
+PRAGMA page_size = {PAGE_BYTES};
 CREATE TABLE kept (item INTEGER, run INTEGER, why TEXT, readings BLOB, UNIQUE (item, run));
 """
-Why = Literal["collected", "reject", "doubt", "shadow", "sample"]
 
 
 class Kept(NamedTuple):
@@ -38,44 +45,96 @@ def file_for(state: Path, time_ns: int, why: Why | None = None) -> Path:
     return state / COLLECTED if why == "collected" else state / FOLDER / f"{hour}.sqlite"
 
 
+def _parts(hour: Path) -> list[tuple[int, Path]]:
+    """An hour goes on in further files once one is large."""
+    named = ((NAME.fullmatch(path.name), path) for path in hour.parent.glob(f"{hour.stem}*"))
+    return sorted((int(name[2] or 1), path) for name, path in named if name)
+
+
 class Keeper:
     def __init__(self, state: Path) -> None:
+        self.most_bytes = 1 << 30
+        self.path: Path | None = None  # the hour's file that is open
         self._state = state
-        self._open: dict[Path, sqlite3.Connection] = {}
+        self._open: dict[int | None, sqlite3.Connection] = {}  # by hour; None for the collected
 
     def keep(self, items: Iterable[Kept]) -> None:
-        files: dict[Path, list[tuple[object, ...]]] = {}
-        for each in items:
-            path = file_for(self._state, each.time_ns, each.why)
-            files.setdefault(path, []).append((each.item, each.run, each.why, each.readings))
-        for path, rows in files.items():
-            with self._database(path) as database:
-                database.executemany("INSERT OR IGNORE INTO kept VALUES (?,?,?,?)", rows)
+        files: dict[int | None, list[tuple[object, ...]]] = {}
+        for item, run, time_ns, why, readings in items:
+            files.setdefault(_hour(time_ns, why), []).append((item, run, why, readings))
+        for hour, rows in files.items():
+            self._change(hour, "INSERT OR IGNORE INTO kept VALUES (?,?,?,?)", rows)
+
+    def probe(self, time_ns: int, why: Why) -> None:
+        """Raises as `keep` would, if that file cannot be written."""
+        self._change(_hour(time_ns, why), f"PRAGMA user_version = {FORMAT}", [])
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+        for hour in [*self._open]:
+            self._close(hour)
 
-    def _database(self, path: Path) -> sqlite3.Connection:
-        if path not in self._open:
-            if len(self._open) > 1:
-                self.close()
-            path.parent.mkdir(exist_ok=True)
-            self._open[path] = connect(path, TABLES, FORMAT)
-            self._open[path].execute("PRAGMA synchronous = NORMAL")
-        return self._open[path]
+    def _change(self, hour: int | None, statement: str, rows: list[tuple[object, ...]]) -> None:
+        try:
+            with self._open.get(hour) or self._connect(hour) as database:
+                database.executemany(statement, rows) if rows else database.execute(statement)
+            (pages,) = database.execute("PRAGMA page_count").fetchone()
+        except sqlite3.Error:
+            self._close(hour)
+            raise
+        if hour is not None and pages * PAGE_BYTES >= self.most_bytes:
+            self._close(hour)
+
+    def _connect(self, hour: int | None) -> sqlite3.Connection:
+        path = self._state / COLLECTED
+        if hour is not None:
+            for other in self._open.keys() - {None}:
+                self._close(other)
+            first = file_for(self._state, hour * 3600 * SECOND)
+            first.parent.mkdir(exist_ok=True)
+            number, path = [(1, first), *_parts(first)][-1]
+            with suppress(FileNotFoundError):
+                if path.stat().st_size >= self.most_bytes:
+                    path = first.with_stem(f"{first.stem}-{number + 1}")
+            self.path = path
+        self._open[hour] = database = connect(path, TABLES, FORMAT)
+        database.execute("PRAGMA synchronous = NORMAL")
+        pages = min(MAX_WAL_BYTES, self.most_bytes // 2) // PAGE_BYTES
+        database.execute(f"PRAGMA wal_autocheckpoint = {max(pages, 1)}")
+        database.execute(f"PRAGMA journal_size_limit = {2 * MAX_WAL_BYTES}")
+        return database
+
+    def _close(self, hour: int | None) -> None:
+        if database := self._open.pop(hour, None):
+            database.close()
+        if hour is not None:
+            self.path = None
+
+
+def _hour(time_ns: int, why: Why) -> int | None:
+    return None if why == "collected" else time_ns // (3600 * SECOND)
+
+
+def _places(state: Path, time_ns: int) -> Iterator[Path]:
+    yield state / COLLECTED
+    yield (first := file_for(state, time_ns))
+    yield from (path for _, path in _parts(first) if path != first)
 
 
 def find_kept(
     state: Path, run: int, item: int, time_ns: int
 ) -> tuple[Why, dict[str, Pixels]] | None:
     """By its journal row's run, number and time: why it was kept, and its readings by view."""
-    for path in filter(Path.exists, (state / COLLECTED, file_for(state, time_ns))):
+    for path in _places(state, time_ns):
         try:
+            if not path.stat().st_size:
+                continue  # as a full disk leaves it
             with closing(connect(path, None, FORMAT)) as database:
                 query = "SELECT why, readings FROM kept WHERE item = ? AND run = ?"
                 if found := database.execute(query, (item, run)).fetchone():
                     return found[0], unpack_readings(found[1])[1]
+        except FileNotFoundError:
+            continue
         except (sqlite3.Error, ValueError) as error:
-            raise BadInputError(f"{path}: cannot read it: {error}") from None
+            if path.exists():
+                raise BadInputError(f"{path}: cannot read it: {error}") from None
     return None

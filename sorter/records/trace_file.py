@@ -1,5 +1,6 @@
 """Writes and reads one MCAP file of a trace."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -25,6 +26,8 @@ from sorter.records.mcap_records import (
 from sorter.records.topics import BULKY, CHANNELS, FORMAT, METADATA, Message, Topic
 
 SEQUENCES = 1 << 32
+BUFFER_BYTES = 1 << 18
+MAX_DAMAGED_CHUNKS = 100
 
 _TOPICS = {name: topic for topic, (name, _) in CHANNELS.items()}
 
@@ -34,12 +37,12 @@ class NotATraceError(BadInputError):
 
 
 class CutShortError(Exception):
-    """The file ends, or is damaged, before its footer. All that came before is sound."""
+    """The file ends before its footer, or had damaged chunks. All that was read is sound."""
 
 
 class TraceWriter:
     def __init__(self, path: Path) -> None:
-        self._file = path.open("xb")
+        self._file = path.open("xb", buffering=BUFFER_BYTES)
         self._writer = writer = Writer(self._file, compression=CompressionType.LZ4)
         writer.start()
         writer.add_metadata(METADATA, {"format": str(FORMAT)})
@@ -56,9 +59,20 @@ class TraceWriter:
     def flush(self) -> None:
         self._writer.flush()  # type: ignore[no-untyped-call]
 
-    def close(self) -> None:
+    @property
+    def size(self) -> int:
+        return self._file.tell()
+
+    def close(self, durably: bool = False) -> None:
         with self._file:
             self._writer.finish()  # type: ignore[no-untyped-call]
+            self._file.flush()
+            if durably:
+                os.fsync(self._file.fileno())
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self._file.close()
 
 
 def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:
@@ -67,7 +81,7 @@ def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:
     To `skip` the `BULKY` topics saves reading them at all, as they have chunks of their own.
     """
     topics: dict[int, Topic | None] = {}  # by channel; None for one that is skipped
-    known = False
+    known, damaged = False, 0
     with path.open("rb") as file:
         try:
             for place in places(file):
@@ -82,8 +96,15 @@ def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:
                     if not known:
                         break
                     held = channels_in(file, place) if skip and len(topics) == len(Topic) else None
-                    if not held or any(topics.get(each) is not None for each in held):
+                    if held and all(topics.get(each) is None for each in held):
+                        continue
+                    try:
                         yield from _messages(unpacked(content(file, place)), topics, skip)
+                    except DAMAGE:
+                        if (damaged := damaged + 1) > MAX_DAMAGED_CHUNKS:
+                            raise
+            if damaged:
+                raise ValueError(f"{damaged} of its chunks are damaged")
         except (*DAMAGE, McapError) as error:
             if known:
                 raise CutShortError(str(error)) from None
@@ -91,14 +112,19 @@ def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:
         raise NotATraceError(f"{path}: not a trace that sorter wrote")
 
 
-def last_time(path: Path) -> int:
-    """Since 1970, or 0 if it holds nothing."""
-    last = 0
+def times_of(path: Path) -> tuple[int, int]:
+    """Its first and last, since 1970; or zeros, if it holds nothing."""
+    first = last = 0
     with path.open("rb") as file, suppress(*DAMAGE):
         for place in places(file):
             if place.opcode == Opcode.CHUNK:
-                last = max(last, CHUNK.unpack(content(file, place, CHUNK.size))[1])
-    return last
+                start_ns, end_ns, *_ = CHUNK.unpack(content(file, place, CHUNK.size))
+                first, last = first or start_ns, max(last, end_ns)
+    return first, last
+
+
+def last_time(path: Path) -> int:
+    return times_of(path)[1]
 
 
 def _is_ours(path: Path, metadata: bytes) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def unstamp(text: str) -> int:
 def named_files(folder: Path) -> list[Named]:
     """Those that the recorder wrote, in the order that it did."""
     found = []
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if (name := _NAME.fullmatch(entry.name)) and entry.is_file(follow_symlinks=False):
                 with suppress(ValueError):
@@ -71,27 +71,38 @@ def trace_files(folder: Path, from_ns: int = 0, to_ns: int = END_OF_TIME) -> lis
 
 
 def join_traces(
-    paths: Sequence[Path], out: Path, from_ns: int = 0, to_ns: int = END_OF_TIME
+    paths: Sequence[Path],
+    out: Path,
+    from_ns: int = 0,
+    to_ns: int = END_OF_TIME,
+    skip: Collection[Topic] = (),
+    most_bytes: int = END_OF_TIME,
 ) -> int:
-    """Writes a new, finished file, from the last checkpoint before `from_ns`. Counts its events."""
-    passed = -1
+    """Writes a new, finished file, from the last checkpoint before `from_ns`. Counts its events.
+
+    Raises `OverflowError` beyond `most_bytes`. A failure leaves no file.
+    """
+    passed, last_ns = -1, 0
     for _, _, time_ns, _ in _sound(paths, {*Topic} - {Topic.OPENING}):
-        if time_ns > from_ns:
+        if not last_ns <= time_ns <= from_ns:  # the wall clock may have been set back
             break
-        passed += 1
+        passed, last_ns = passed + 1, time_ns
     try:
         writer = TraceWriter(out)
     except FileExistsError:
         raise BadInputError(f"{out}: it exists; give another name") from None
     events = 0
     try:
-        with closing(writer):
-            for message in _between(_sound(paths), max(passed, 0), to_ns):
-                writer.add(*message)
-                events += message[0] is Topic.EVENT
+        for message in _between(_sound(paths, skip), max(passed, 0), to_ns):
+            writer.add(*message)
+            events += message[0] is Topic.EVENT
+            if (message[0] in BULKY or not events % 100) and writer.size > most_bytes:
+                raise OverflowError
         if not events:
             raise BadInputError("no trace holds anything of that time")
+        writer.close(durably=True)
     except BaseException:
+        writer.abandon()
         out.unlink()
         raise
     return events
@@ -99,7 +110,7 @@ def join_traces(
 
 def _sound(paths: Sequence[Path], skip: Collection[Topic] = ()) -> Iterator[Message]:
     for path in paths:
-        with suppress(CutShortError, NotATraceError):
+        with suppress(CutShortError, NotATraceError, FileNotFoundError):  # retention may take one
             yield from read_trace(path, skip)
 
 

@@ -11,26 +11,36 @@ HEADER_WORDS = 4  # generation, rows, columns, channels (0 for a spectrum)
 PREFIX_BYTES = 64
 
 
-def create_slots(name: str, count: int, slot_bytes: int) -> int:
-    """Anonymous memory, so nothing is left behind however the processes end."""
-    descriptor = os.memfd_create(f"sorter-{name}")
-    os.ftruncate(descriptor, PREFIX_BYTES + count * (8 * HEADER_WORDS + slot_bytes))
-    os.pwrite(descriptor, np.array([count, slot_bytes, 0], np.int64).tobytes(), 0)
+def create_slots(name: str, count: int, slot_bytes: int, raw: tuple[int, int] = (1, 0)) -> int:
+    """Anonymous memory, so nothing is left behind however the processes end.
+
+    `raw` is the count and size of a second ring, which follows the first.
+    """
+    descriptor, at = os.memfd_create(f"sorter-{name}"), 0
+    for ring in (count, slot_bytes), raw:
+        os.pwrite(descriptor, np.array(ring, np.int64).tobytes(), at)
+        at += _size(*ring)
+    os.ftruncate(descriptor, at)
     return descriptor
+
+
+def _size(count: int, slot_bytes: int) -> int:
+    return PREFIX_BYTES * (1 + -(-count * (8 * HEADER_WORDS + slot_bytes) // PREFIX_BYTES))
 
 
 class Slots:
     """One writer, any readers. Generations go on rising when the writer restarts."""
 
-    def __init__(self, descriptor: int) -> None:
-        memory = mmap.mmap(descriptor, 0)
-        self._prefix = np.frombuffer(memory, np.int64, 3)
-        self._count, slot_bytes, _ = self._prefix.tolist()
+    def __init__(self, descriptor: int, at: int = 0) -> None:
+        memory = memoryview(mmap.mmap(descriptor, 0))[at:]
+        self._prefix = np.frombuffer(memory, np.int64, PREFIX_BYTES // 8)
+        self._count, slot_bytes = self._prefix[:2].tolist()
+        self.end = at + _size(self._count, slot_bytes)
         words = self._count * HEADER_WORDS
         self._headers = np.frombuffer(memory, np.int64, words, PREFIX_BYTES).reshape(
             self._count, -1
         )
-        body = np.frombuffer(memory, np.uint8, offset=PREFIX_BYTES + 8 * words)
+        body = np.frombuffer(memory, np.uint8, self._count * slot_bytes, PREFIX_BYTES + 8 * words)
         self._bodies = body.reshape(self._count, slot_bytes)
 
     def put(self, data: Pixels) -> int:
