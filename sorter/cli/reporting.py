@@ -30,6 +30,14 @@ def _file(help_: str) -> Any:
     return typer.Option(metavar="FILE", help=help_)
 
 
+def _give_way() -> None:
+    """To sorting. Not the idle class: while a reader starves, the journal's log grows."""
+    import psutil
+
+    os.nice(max(NICE - os.nice(0), 0))
+    psutil.Process().ionice(psutil.IOPRIO_CLASS_BE, 7)
+
+
 @app.command()
 def report(
     config: Annotated[
@@ -53,8 +61,6 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Report on a lot (by default the last), a shift, a period or one item."""
-    import psutil
-
     from sorter.records.reports.document import text_of, visible
     from sorter.records.reports.forms import of_item, of_selection
     from sorter.records.reports.report import latest
@@ -69,9 +75,9 @@ def report(
         raise BadInputError("--csv and --items-csv need a file each")
     given = {"html": html, "csv": csv, "items": items_csv}
     files = [(form, path) for form, path in given.items() if path]
-    # Sorting comes first. Not the idle class: while a reader starves, the journal's log grows.
-    os.nice(max(NICE - os.nice(0), 0))
-    psutil.Process().ionice(psutil.IOPRIO_CLASS_BE, 7)
+    _give_way()
+    if config and Path(config).is_dir() and not any(Path(config).glob("*.toml")):
+        state = state or Path(config)  # or one with no journal would be refused as a station file
     folder = state_of(config or line, state)
     with reading(folder / FILE_NAME) as database:
         if item is None:
@@ -84,6 +90,6 @@ def report(
             FORMS[form].check(path)
         for form, path in sorted(files, key=lambda each: each[0] == "items"):
             with FORMS[form].writing(path) as file:
-                forms.writers[form](file)
-            print(visible(f"wrote {path}"), file=sys.stderr)
+                warning = forms.writers[form](file)
+            print(visible(f"wrote {path}{f', {warning}' * bool(warning)}"), file=sys.stderr)
     print(json.dumps(forms.figures, indent=2) if as_json else text_of(forms.document))

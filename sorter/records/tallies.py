@@ -20,12 +20,6 @@ MOST_ITEMS = 4096
 # No tally crosses a multiple of this, so a shift's sums stay exact when its rows are gone.
 SLOT_NS = 5 * MINUTE_NS
 HOUR_NS = 60 * MINUTE_NS
-HOURS = (
-    "CREATE TABLE IF NOT EXISTS hours (first INTEGER, last INTEGER, lot INTEGER, from_ns INTEGER, "
-    "to_ns INTEGER, hour INTEGER, summary BLOB)",
-    "CREATE UNIQUE INDEX IF NOT EXISTS hours_by_lot ON hours (lot, hour)",
-    "CREATE INDEX IF NOT EXISTS hours_by_time ON hours (hour)",
-)
 
 
 class _Tally(NamedTuple):
@@ -61,8 +55,6 @@ class Block:
     """The tallies that are being gathered. A crash loses nothing, as their rows are stored."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
-        for statement in HOURS:
-            database.execute(statement)
         self._database = database
         self.last = tallied_to(database)
         self._first, self._slot = self.last + 1, 0
@@ -137,9 +129,8 @@ def rows_of(
 def recorded_between(database: sqlite3.Connection, lot: int) -> tuple[int, int] | None:
     """The times of a lot's first and last records."""
     query = "SELECT min(time_ns), max(time_ns) FROM items WHERE place > ? AND lot = ?"
-    found = database.execute(query, (tallied := tallied_to(database), lot)).fetchall()
-    if tallied:
-        found += database.execute("SELECT min(from_ns), max(to_ns) FROM hours WHERE lot = ?", [lot])
+    found = database.execute(query, (tallied_to(database), lot)).fetchall()
+    found += database.execute("SELECT min(from_ns), max(to_ns) FROM hours WHERE lot = ?", (lot,))
     times = [time_ns for ends in found for time_ns in ends if time_ns is not None]
     return (min(times), max(times)) if times else None
 
@@ -148,8 +139,6 @@ def _cover(
     database: sqlite3.Connection, lots: Collection[int] | None, from_ns: int, to_ns: int
 ) -> Iterator[_Tally]:
     """Whole hours where they fit, and the tallies of the others."""
-    if not tallied_to(database):
-        return
     overlapping = "to_ns >= ? AND from_ns < ?"
     clause = f"hour BETWEEN ? AND ? AND {overlapping} {_among(lots)}"
     for hour in _read(

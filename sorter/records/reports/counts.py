@@ -25,6 +25,8 @@ def fate(ending: Ending) -> str:
 
 
 def meaning_of(reason: str | None) -> str:
+    if reason == Reason.EARLIER_RUN:  # such an item is listed by reason only if its end is unknown
+        return "It passed the eye before a restart, and the PLC could not say where it went."
     return Reason(reason).meaning if reason else "No reason was recorded."
 
 

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from functools import reduce
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
 from operator import add
+from statistics import median
 from typing import Any
 
 from sorter.records.entries import Identity
@@ -18,7 +19,7 @@ from sorter.records.spread import PER_UNIT, Spread
 from sorter.records.summary import MINUTE_NS, Quantity, Summary
 
 PERCENTILES = 5, 25, 50, 75, 95
-MOST_BARS, MOST_STEPS = 32, 120
+MOST_BARS, MOST_STEPS = 24, 120
 _TAILS = 0.002  # may share a bar at each end, so that a few wild values do not flatten the rest
 _STEPS_MIN = 1, 2, 5, 10, 15, 30, 60, 120, 240, 360, 720
 
@@ -64,6 +65,8 @@ def _described(spread: Spread, counts: Counts) -> dict[str, Any]:
         return round(min(max(value, whole.least), whole.most), 6)
 
     low, high = (numbers[bin_at(share)] * spread.width for share in (_TAILS, 1 - _TAILS))
+    if (numbers[-1] - numbers[0]) * spread.width <= 2 * (high - low):
+        low, high = numbers[0] * spread.width, numbers[-1] * spread.width
     return {
         "items": whole.count,
         "mean": whole.mean,
@@ -85,7 +88,10 @@ def _described(spread: Spread, counts: Counts) -> dict[str, Any]:
 def _bars(spread: Spread, low: int, high: int, items: int) -> list[dict[str, Any]]:
     """Each holds its `from` and not its `to`. A bar of the tails has only one of the two."""
     most = min(max(2 * math.isqrt(items), 8), MOST_BARS)
-    least = (high - low or abs(low) or PER_UNIT) / most
+    # An eye or a camera measures in steps, and narrower bars than those would make a comb.
+    apart = [after - before for before, after in pairwise(sorted(spread.bins))]
+    grain = median(apart) * spread.width if items >= 2 * len(spread.bins) > 8 else 0
+    least = max((high - low or abs(low) or PER_UNIT) / most, grain)
     steps = (spread.width * times * 10**power for power in count() for times in (1, 2, 5))
     step = next(each for each in steps if each >= least)
     first, last, bars = low // step, high // step, Counter[int]()

@@ -51,10 +51,10 @@ def spectra_chart(nm: Floats, spectra: list[Floats], width: int, height: int) ->
     return {"chart": chart, "lines": [chart.line(rows[0], values) for values in rows[1:]]}
 
 
-def thumbnail(photo: Pixels, most_px: int = 256) -> str:
+def thumbnail(photo: Pixels, most_px: int = 256, exact_to_px: int = 0) -> str:
     image = Image.fromarray(photo)
     image.thumbnail((most_px, most_px))
-    return embedded(image, "jpeg")
+    return embedded(image, "png" if max(photo.shape) <= exact_to_px else "jpeg")
 
 
 def embedded(image: Image.Image, kind: str) -> str:

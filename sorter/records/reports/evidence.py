@@ -6,16 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import BadInputError
-from sorter.core.units import SECOND
 from sorter.records import tallies
 from sorter.records.kept import find_kept
-from sorter.records.readings import unpack_readings
 from sorter.records.reports.selection import Selection
 from sorter.records.rows import Row
 from sorter.records.summary import MINUTE_NS
-from sorter.records.topics import FOLDER, Topic
-from sorter.records.trace_file import CutShortError, NotATraceError, read_trace
-from sorter.records.trace_folder import READINGS_FOLLOW_WITHIN_NS, trace_files
+from sorter.records.teaching.sources import readings_of
 from sorter.sensing.arrays import Pixels
 
 MOST_EXAMPLES = 12
@@ -42,29 +38,14 @@ def evidence_of(state: Path, row: Row) -> Evidence:
     """A damaged file costs the pictures, not the story."""
     if not row.record.readings:
         return Evidence(None, "No reading of it was taken, so it has no picture or spectrum.", {})
-    why = _NONE
     try:
         if kept := find_kept(state, row.run, row.record.item, row.time_ns):
             return Evidence("kept", _KEPT.get(kept[0], "Kept."), kept[1])
+        for _, views in readings_of(state, [row]):
+            return Evidence("trace", "From the trace of its run.", views)
     except (BadInputError, OSError) as error:
-        why = f"Its pictures cannot be read: {error}"
-    try:
-        for path in trace_files(state / FOLDER, row.time_ns - SECOND, row.time_ns + SECOND):
-            if views := _traced(path, row):
-                return Evidence("trace", f"From the trace {path.name}.", views)
-    except (BadInputError, OSError, ValueError) as error:
-        why = f"Its trace cannot be read: {error}"
-    return Evidence(None, why, {})
-
-
-def _traced(path: Path, row: Row) -> dict[str, Pixels] | None:
-    with suppress(CutShortError, NotATraceError):
-        for _, sequence, time_ns, content in read_trace(path, {*Topic} - {Topic.READINGS}):
-            # By time too: a power cut can let the next run use an item's number again.
-            near = abs(time_ns - row.time_ns) < READINGS_FOLLOW_WITHIN_NS
-            if near and sequence == row.record.item % 2**32:
-                return unpack_readings(content)[1]
-    return None
+        return Evidence(None, f"Its pictures and spectra cannot be read: {error}", {})
+    return Evidence(None, _NONE, {})
 
 
 def kept_rejects(

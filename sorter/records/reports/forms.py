@@ -1,6 +1,10 @@
-"""A report in each of its forms, for a command or a screen to hand out."""
+"""A report in each of its forms, for a command or a screen to hand out.
+
+Pictures, plots and traces bring numpy, Pillow, jinja2 and mcap, so they load only when needed.
+"""
 
 import json
+import re
 import sqlite3
 from collections.abc import Callable
 from functools import partial
@@ -13,14 +17,14 @@ from sorter.records.reports.report import report_of
 from sorter.records.reports.selection import Selection
 from sorter.sensing.file_names import safe_name
 
-# Pictures, plots and traces bring numpy, Pillow, jinja2 and mcap, so they load only when needed.
+Writers = dict[str, Callable[[TextIO], str | None]]  # each may return a warning
 
 
 class Forms(NamedTuple):
     name: str  # for its files, without a suffix
     figures: dict[str, Any]
     document: Document
-    writers: dict[str, Callable[[TextIO], object]]  # html, csv, json and items; they read on
+    writers: Writers  # for html, csv, json and items; they need the journal to be open still
 
 
 def of_selection(state: Path, database: sqlite3.Connection, selection: Selection) -> Forms:
@@ -33,11 +37,14 @@ def of_selection(state: Path, database: sqlite3.Connection, selection: Selection
         rejects = kept_rejects(state, database, selection) if selection.lots else []
         file.write(report_page(report, rejects))
 
-    items = partial(sheets.write_items, database=database, selection=selection)
-    # A lot's name is the user's own; the rest of any title is ours, and needs no telling apart.
-    title = selection.title if selection.lots else selection.title.partition(" (")[0]
-    name = safe_name(title.replace(" ", "-", 1) if selection.lots else _hyphenated(title))
-    writers = _plain(report) | {"html": page, "items": items}
+    def items(file: TextIO) -> str:
+        gone = sheets.write_items(file, database, selection)
+        return f"without {gone:,} items whose rows have been deleted" * bool(gone)
+
+    # Only a lot's name is worth the digest that tells it from one that is spelt nearly alike.
+    plain = re.sub(r" \(.*|[,:]", "", selection.title).replace(" ", "-")
+    name = safe_name(selection.title.replace(" ", "-", 1) if selection.lots else plain)
+    writers: Writers = _plain(report) | {"html": page, "items": items}
     return Forms(name, report, report_words.document_of(report), writers)
 
 
@@ -46,17 +53,13 @@ def of_item(state: Path, database: sqlite3.Connection, item: int) -> Forms:
     from sorter.records.reports.story import story_of
     from sorter.records.reports.story_words import document_of
 
-    story, evidence = story_of(state, database, item)
-    writers = _plain(story) | {"html": lambda file: file.write(story_page(story, evidence.views))}
+    story = story_of(state, database, item)
+    writers: Writers = _plain(story) | {"html": lambda file: print(story_page(story), file=file)}
     return Forms(f"item-{story['item']}", story, document_of(story), writers)
 
 
-def _plain(figures: dict[str, Any]) -> dict[str, Callable[[TextIO], object]]:
+def _plain(figures: dict[str, Any]) -> Writers:
     return {
         "csv": partial(sheets.write_figures, report=figures),
         "json": lambda file: print(json.dumps(figures, indent=2, ensure_ascii=False), file=file),
     }
-
-
-def _hyphenated(title: str) -> str:
-    return title.replace(",", "").replace(":", "").replace(" ", "-")

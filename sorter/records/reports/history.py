@@ -16,7 +16,7 @@ from sorter.records.reports.local_time import iso
 from sorter.records.reports.timeline import Span
 
 MOST_LISTED = 1000
-_IN_BULK = {"label": "labelled {:,} item(s)", "lab": "entered {:,} laboratory result(s)"}
+_IN_BULK = {"label": "relabelled {:,} item(s)", "lab": "entered {:,} laboratory result(s)"}
 _OF_LOTS = {"lot-start": "started", "lot-name": "named", "lot-end": "ended"}
 _GAPS = {
     Reason.KILLED: "The controller was killed, crashed or lost its power.",

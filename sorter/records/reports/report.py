@@ -47,7 +47,7 @@ def report_of(
     lots = {lot.id: lot for lot in queries.lots(database, "ORDER BY id")}
     counted = set(counted_lots(database, selection))
     own = [lots[number] for number in selection.lots or ()]
-    asked, wanted, batches = [(selection.from_ns, selection.to_ns)], None, []
+    asked, wanted, batches = [(selection.from_ns, selection.to_ns)], None, list[Lot]()
     if own:
         asked, (reruns, batches) = spans_of_lots(database, own), _beside(own, lots.values())
         wanted = [lot.id for lot in (*own, *reruns, *batches)]
@@ -142,7 +142,7 @@ def _lot(number: int, lot: Lot | None, summary: Summary) -> dict[str, Any]:
 
 
 def _recipe(digests: tuple[str, ...], product: Product | None, items: int) -> dict[str, Any]:
-    models = [
+    models: list[dict[str, str | None]] = [
         {"model": name, "file": each.file, "digest": each.digest}
         for name, each in (product.models.items() if product else ())
     ] or [{"model": None, "file": None, "digest": digest} for digest in digests[1:]]

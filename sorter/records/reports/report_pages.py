@@ -15,14 +15,13 @@ from sorter.records.rows import Row
 from sorter.sensing.arrays import Pixels
 
 MOST_ROWS = 400
-_PICTURE_PX = 800
 _INKS = "0f766e", "c2410c", "2563eb", "9333ea", "a16207", "db2777", "4d7c0f", "475569"
 
 
 def report_page(
     report: dict[str, Any], rejects: Sequence[tuple[Row, dict[str, Pixels]]] = ()
 ) -> str:
-    examples = [{"record": row.record, **_shown(views, 200, (180, 140))} for row, views in rejects]
+    examples = [_example(row, views) for row, views in rejects]
     return _page(
         "totals.html",
         report_words.document_of(report),
@@ -33,10 +32,14 @@ def report_page(
     )
 
 
-def story_page(story: dict[str, Any], views: dict[str, Pixels]) -> str:
+def story_page(story: dict[str, Any]) -> str:
+    spectra = {
+        e["view"]: drawing.spectra_chart(np.array(e["wavelengths_nm"]), [e["values"]], 460, 300)
+        for e in story["evidence"]["spectra"]
+    }
     maps = [_map(output) for output in story["outputs"] if output["map"]]
-    shown = _shown(views, _PICTURE_PX, (460, 300))
-    return _page("story.html", story_words.document_of(story), maps=maps, **shown)
+    shown = {"pictures": story["evidence"]["pictures"], "spectra": spectra, "maps": maps}
+    return _page("story.html", story_words.document_of(story), **shown)
 
 
 def _page(template: str, document: Document, **values: Any) -> str:
@@ -46,19 +49,12 @@ def _page(template: str, document: Document, **values: Any) -> str:
     return templates.get_template(template).render(document=document, **values)
 
 
-def _shown(views: dict[str, Pixels], photo_px: int, size: tuple[int, int]) -> dict[str, Any]:
-    photos = {view: data for view, data in views.items() if data.ndim == 3}
-    spectra = {
-        view: data[:2, np.isfinite(data[1])] for view, data in views.items() if data.ndim == 2
-    }
-    return {
-        "photos": {view: drawing.thumbnail(data, photo_px) for view, data in photos.items()},
-        "spectra": {
-            view: drawing.spectra_chart(nm, [values], *size)
-            for view, (nm, values) in spectra.items()
-            if len(nm)
-        },
-    }
+def _example(row: Row, views: dict[str, Pixels]) -> dict[str, Any]:
+    data = max(views.values(), key=np.ndim)
+    if data.ndim == 3:
+        return {"record": row.record, "photo": drawing.thumbnail(data, 200, 100)}
+    chart = drawing.spectra_chart(data[0], [np.nan_to_num(data[1])], 180, 140)
+    return {"record": row.record, "photo": None, "spectrum": chart}
 
 
 def _map(output: dict[str, Any]) -> dict[str, Any]:
@@ -88,11 +84,11 @@ def _bars(chart: drawing.Chart, edges: Sequence[float], heights: Sequence[float]
 def _histogram(row: dict[str, Any]) -> dict[str, Any]:
     bars = [bar for bar in row["histogram"] if None not in bar.values()]
     edges, counts = [bars[0]["from"], *(bar["to"] for bar in bars)], [bar["items"] for bar in bars]
-    chart = drawing.Chart(edges, [0, *counts], 330, 190)
-    chart.x = drawing.Axis(edges, 50, chart.width - 12, 6)
-    chart.y.ticks = [tick for tick in chart.y.ticks if tick == int(tick)]
+    shares = [count / row["items"] for count in counts]
+    chart = drawing.Chart(edges, [0, *shares], 330, 190)
+    chart.x = drawing.Axis(edges, 40, chart.width - 12, 6)
     beyond = row["items"] - sum(counts)
-    return {"row": row, "chart": chart, "bars": _bars(chart, edges, counts), "beyond": beyond}
+    return {"row": row, "chart": chart, "bars": _bars(chart, edges, shares), "beyond": beyond}
 
 
 def _rate(rate: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sorter.core.line import BELT_END_NAME
 from sorter.records.reports.document import Document, Section, Table, trimmed
 from sorter.records.reports.trouble_words import trouble
 from sorter.records.reports.wording import clock, counted, duration, number, percent
@@ -78,7 +79,7 @@ def _apart(report: Report) -> Section:
 
 def _exits_of(row: Report) -> str:
     used = (each for each in row["exits"] if each["items"])
-    return ", ".join(f"{each['exit'] or '(unknown)'} {each['items']:,}" for each in used)
+    return " · ".join(f"{each['exit'] or '(unknown)'}: {each['items']:,}" for each in used)
 
 
 def _shares(head: tuple[str, ...], rows: list[tuple[Report, list[str]]], title: str = "") -> Table:
@@ -90,6 +91,8 @@ def _shares(head: tuple[str, ...], rows: list[tuple[Report, list[str]]], title: 
 
 def _exits(report: Report) -> Section:
     keys, exits = [*_RESULTS, "failsafe"], report["exits"]
+    if any(row["measured"] for row in exits):  # there is no belt to have an end
+        exits = [row for row in exits if row["items"] or row["exit"] != BELT_END_NAME]
     rows = [(row, [row["exit"], *(f"{row[key]:,}" for key in keys)]) for row in exits]
     if unknown := report["unknown"]:
         rows += [({"items": unknown, "share": unknown / report["items"]}, ["(unknown)", *[""] * 6])]
@@ -144,7 +147,9 @@ def with_unit(row: Report) -> str:
 def figure(value: float | None, row: Report) -> str:
     """With as many digits as it takes to see that distribution's spread."""
     ratio = abs(value or 0) / row["sd"] if row["sd"] else 100
-    return number(value, min(3 + (len(str(int(ratio))) if ratio >= 3 else 0), 7))
+    return number(
+        value and round(value, 6), min(3 + (len(str(int(ratio))) if ratio >= 3 else 0), 7)
+    )
 
 
 def _distributions(report: Report) -> Section:
@@ -162,8 +167,9 @@ def _per_min(rate: float) -> str:
 
 def _rate(report: Report) -> Section:
     mean, most = report["rate"]["per_min_while_sorting"], report["rate"]["busiest_minute"]
-    told = f"{_per_min(mean)} items a minute while sorting. " if mean else ""
-    return Section("rate", "Rate", [f"{told}The busiest minute of the clock had {most:,}."])
+    told = [f"{_per_min(mean)} items a minute while sorting."] if mean else []
+    told += [f"The busiest minute had {most:,}."] * (len(report["rate"]["steps"]) > 2)
+    return Section("rate", "Rate", [" ".join(told)])
 
 
 def _recipes(report: Report) -> Section:

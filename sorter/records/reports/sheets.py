@@ -22,6 +22,7 @@ _NAMED_BY = {
     "classes": "output digest class", "distributions": "name unit", "models": "model",
     "failsafes": "reason", "unknown_exits": "reason", "reported_later": "exit", "steps": "from",
     "causes": "reason exit", "downtime": "cause subject", "alarms": "alarm subject",
+    "readings": "view", "pictures": "view", "spectra": "view", "outputs": "output", "rules": "rule",
 }  # fmt: skip
 
 
@@ -37,17 +38,20 @@ def _flat(figures: dict[str, Any], path: tuple[str, ...], names: tuple[str, ...]
         if isinstance(value, dict):
             yield from _flat(value, (*path, key), names)
             continue
-        for number, each in enumerate(value if isinstance(value, list | tuple) else [value], 1):
+        if not isinstance(value, list | tuple):
+            yield from [(*place, key, _cell(value))] * (key != "data_url")
+            continue
+        for number, each in enumerate(value, 1):
             if not isinstance(each, dict):
-                yield *place, key, int(each) if isinstance(each, bool) else each
+                yield from _flat({key: each}, path, (*names, str(number)))
                 continue
             fields = [each[field] for field in _NAMED_BY.get(key, "").split() if field in each]
             name = " ".join("(none)" if field is None else str(field) for field in fields)
             yield from _flat(each, (*path, key), (*names, name.strip() or str(number)))
 
 
-def write_items(file: TextIO, database: sqlite3.Connection, selection: Selection) -> None:
-    """A row for each item of the totals, as of now.
+def write_items(file: TextIO, database: sqlite3.Connection, selection: Selection) -> int:
+    """A row for each item of the totals, as of now. Gives the number whose rows were deleted.
 
     This ends the reader's transaction: for as long as one lasts, the journal's log only grows.
     """
@@ -61,12 +65,15 @@ def write_items(file: TextIO, database: sqlite3.Connection, selection: Selection
     parts = sorted({(name, part) for name, digest, part in summary.spreads if digest and part})
     sizes = sorted((name, size) for name, digest, size in summary.spreads if name and not digest)
     more = [f"{name}.{field}" for name, field in (*fields, *sizes)]
+    missing = summary.endings.total()
 
     def rows() -> Iterator[list[object]]:
+        nonlocal missing
         yield [*ITEMS, *more, *(f"{name}.{part}_percent" for name, part in parts)]
         for row in tallies.rows_of(
             database, counted, *times, f"completes IS NULL AND place <= {newest}"
         ):
+            missing -= 1
             r, outputs, readings = row.record, row.record.outputs, row.record.readings
             yield [
                 r.item, iso(row.seen_time_ns, "milliseconds"), r.lot, lots.get(r.lot), r.lane,
@@ -79,6 +86,7 @@ def write_items(file: TextIO, database: sqlite3.Connection, selection: Selection
 
     file.write(UTF8_MARK)
     write_csv(file, rows())
+    return max(missing, 0)
 
 
 def _output_fields(summary: Summary) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from sorter.core.alarms import ALARMS
@@ -15,23 +16,25 @@ from sorter.core.views import station_of
 from sorter.records import queries
 from sorter.records.entries import Product, Shadowed
 from sorter.records.journal import LEFT_ON_THE_BELT
+from sorter.records.reports.drawing import thumbnail
 from sorter.records.reports.evidence import Evidence, evidence_of
 from sorter.records.reports.local_time import iso
 from sorter.records.reports.report import FORMAT, SIMULATED, about_lot
 from sorter.records.reports.timeline import states_from
 from sorter.records.rows import Row, select
+from sorter.records.teaching.labels import ITEM, Labels
+
+_PICTURE_PX = 800, 400  # the largest that is shown, and the largest shown without loss
 
 
-def story_of(
-    state: Path, database: sqlite3.Connection, item: int
-) -> tuple[dict[str, Any], Evidence]:
+def story_of(state: Path, database: sqlite3.Connection, item: int) -> dict[str, Any]:
     row = queries.item_row(database, item)
     r = row.record
     run = next((each.record for each in queries.runs(database, "AND run = ?", (row.run,))), None)
     lot = next(iter(queries.lots(database, "WHERE id = ?", (r.lot,))), None)
     product = queries.product_of(database, r.recipe, [*r.models.values()])
-    evidence, identities = evidence_of(state, row), product.models if product else {}
-    story = {
+    identities = product.models if product else {}
+    return {
         "report": "sorter item",
         "format": FORMAT,
         "item": r.item,
@@ -70,26 +73,35 @@ def story_of(
         "alarms": _alarms(database, row),
         "completes": row.completes,
         "completed_by": _completion(database, row),
+        "batch_label": Labels(database).of_batch[r.lot] if lot and lot.kind == "teach" else None,
         "labels": [
             {"time": iso(time_ns), "who": each.who, "label": each.detail.get("label", "")}
+            | {"dropped": bool(each.detail.get("dropped"))}
             for time_ns, each in queries.changes(
-                database, "WHERE kind = 'label' AND subject = ?", (str(r.item),)
+                database, "WHERE kind = ? AND subject = ?", (ITEM, str(r.item))
             )
             if each.detail.get("run", row.run) == row.run
         ],
         "shadow": _shadowed(database, row),
-        "evidence": {
-            "source": evidence.source,
-            "why": evidence.why,
-            "pictures": {k: v.shape[1::-1] for k, v in evidence.views.items() if v.ndim == 3},
-            "spectra": {
-                view: {"wavelengths_nm": data[0].tolist(), "values": data[1].tolist()}
-                for view, data in evidence.views.items()
-                if data.ndim == 2
-            },
-        },
+        "evidence": _shown(evidence_of(state, row)),
     }
-    return story, evidence
+
+
+def _shown(evidence: Evidence) -> dict[str, Any]:
+    pictures, spectra = [], []
+    for view, data in evidence.views.items():
+        if data.ndim == 3:
+            size = {"width_px": data.shape[1], "height_px": data.shape[0]}
+            pictures.append({"view": view, **size, "data_url": thumbnail(data, *_PICTURE_PX)})
+        elif (sound := data[:2, np.isfinite(data[1])]).size:
+            nm, values = sound.tolist()
+            spectra.append({"view": view, "wavelengths_nm": nm, "values": values})
+    return {
+        "source": evidence.source,
+        "why": evidence.why,
+        "pictures": pictures,
+        "spectra": spectra,
+    }
 
 
 def _end(r: ItemRecord) -> dict[str, Any]:
@@ -171,6 +183,7 @@ def _shadowed(database: sqlite3.Connection, row: Row) -> list[dict[str, Any]]:
         WITH RECURSIVE tried (id) AS (
             SELECT min(product) FROM shadow UNION ALL
             SELECT (SELECT min(product) FROM shadow WHERE product > id) FROM tried WHERE id NOT NULL
-        ) SELECT record FROM shadow WHERE product IN tried AND item = ? AND run = ?"""
+        ) SELECT record FROM shadow WHERE product IN tried AND item = ? AND run = ? AND exit != ''
+    """
     found = database.execute(query, (row.record.item, row.run))
     return [msgspec.to_builtins(msgspec.json.decode(text, type=Shadowed)) for (text,) in found]

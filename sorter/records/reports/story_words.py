@@ -50,8 +50,8 @@ def _told(story: Story) -> list[str]:
     told = [f"{how}{source} at {clock(story['seen'])}{length}."] * bool(story["ordered"])
     for rule in story["rules"]:
         if rule["decided"]:
-            gave = f"the grade {story['grade']}" if story["grade"] else "no grade"
-            told.append(f"The rule {rule['rule']} gave it {gave}: {_because(rule, story)}.")
+            gave = f"the grade “{story['grade']}”" if story["grade"] else "no grade"
+            told.append(f"The rule “{rule['rule']}” gave it {gave}: {_because(rule, story)}.")
     if story["reason"]:
         told.append(f"{story['meaning']} (Reason: {story['reason']}.)")
     ordered = f"The exit ordered was {story['ordered']}. " * bool(story["ordered"])
@@ -75,7 +75,7 @@ def _because(rule: Story, story: Story) -> str:
         sure, least = percent(output["confidence"]), percent(rule["min_confidence"])
         return f"{rule['looks_at']} was only {sure} sure of {output['label']}, and must be {least}"
     if rule["label"] is not None:
-        return f"{what} said {rule['label']}"
+        return f"the model {what} said {rule['label']}"
     if rule["value"] is None:
         return f"{what} gave nothing to judge by"
     unit = "%" if rule["share_of"] else output["unit"] if output else ""
@@ -130,7 +130,9 @@ def _readings(story: Story) -> Section:
         [e["view"], e["device"], clock(e["taken"]), str(e["frames"]), _figures(e["measures"])]
         for e in story["readings"]
     ]
-    table = trimmed(Table(("<Station", "<Device", "<Taken", "Frames", "<Measures"), rows), 4)
+    table = trimmed(
+        Table(("<Station", "<Device", "<Taken", "Frames or spectra", "<Measures"), rows), 4
+    )
     lacking = [f"It was judged without {row['view']}. {row['meaning']}" for row in story["lacking"]]
     process = f"Process inputs: {_figures(story['process'])}." * bool(story["process"])
     return Section("readings", "Readings", [table, *lacking, process])
@@ -138,9 +140,10 @@ def _readings(story: Story) -> Section:
 
 def _held(story: Story) -> str:
     found = story["evidence"]
-    held = [f"{view}: {w} x {h} pixels" for view, (w, h) in found["pictures"].items()] + [
-        f"{view}: {len(nm)} bands from {min(nm):.0f} to {max(nm):.0f} nm"
-        for view, each in found["spectra"].items()
+    held = [f"{e['view']}: {e['width_px']} x {e['height_px']} pixels" for e in found["pictures"]]
+    held += [
+        f"{each['view']}: {len(nm)} bands from {min(nm):.0f} to {max(nm):.0f} nm"
+        for each in found["spectra"]
         for nm in [each["wavelengths_nm"]]
     ]
     return "; ".join(held)
@@ -151,7 +154,11 @@ def _around(story: Story) -> Section:
         [f"{row['alarm']} {row['subject']}".strip(), row["meaning"], row["detail"]]
         for row in story["alarms"]
     ]
-    labels = [[clock(e["time"]), e["who"], e["label"] or "(withdrawn)"] for e in story["labels"]]
+    labels = [
+        [clock(e["time"]), e["who"], e["label"] or ("(dropped)" if e["dropped"] else "(withdrawn)")]
+        for e in story["labels"]
+    ]
+    batch = f"Its teaching batch is labelled {story['batch_label']}." * bool(story["batch_label"])
     tried = [
         [row["product"], row["grade"] or row["reason"] or "", row["exit"], "; ".join(answers)]
         for row in story["shadow"]
@@ -162,7 +169,7 @@ def _around(story: Story) -> Section:
         Table(("<Time", "<Who", "<Label"), labels, title="Labels given since"),
         Table(("<Product", "<Grade", "<Exit", "<Outputs"), tried, title="Verdicts in shadow"),
     ]
-    return Section("around", "Also on record", tables)
+    return Section("around", "Also on record", [batch, *tables])
 
 
 def _identities(story: Story) -> Section:

@@ -129,8 +129,8 @@ class Timeline:
                 stopping = (key for key in standing if ALARMS[Alarm(key[0])].stops_feeder)
                 cause = next(stopping, (mode, "") if cause[0] in UP else cause)
         self._spend(cause, last_ns)
-        for key, since in standing.items():
-            self._count_alarm(key, *since)
+        for still, since in standing.items():
+            self._count_alarm(still, *since)
 
     def _spend(self, cause: Cause, until_ns: int) -> None:
         if until_ns > self._at:
