@@ -10,6 +10,7 @@ import numpy as np
 from sorter.core.events import ReadingDone, ReferenceState, ReferenceTaken, Triggered
 from sorter.core.rules import Plan
 from sorter.daemon.setup import Setup
+from sorter.daemon.shadow_trial import second_slots
 from sorter.daemon.supervision import HUNG_AFTER_S, Worker
 from sorter.devices.device import DeviceSpec
 from sorter.devices.worker import DeviceSetup
@@ -29,8 +30,12 @@ FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered
 
 
 def make_slots(setup: Setup) -> dict[str, int]:
-    """Descriptors, by device."""
-    return {spec.name: _slots(setup, spec) for spec in setup.devices}
+    """Descriptors, by device; and as many again, for a product in shadow to write to."""
+    return {
+        name: _slots(setup, spec)
+        for spec in setup.devices
+        for name in (spec.name, second_slots(spec.name))
+    }
 
 
 def device_workers(
@@ -47,7 +52,7 @@ def device_workers(
             FromDevice,
             [slots[spec.name]],
             HUNG_AFTER_S,
-            OPEN_WITHIN_S + len(slots),
+            OPEN_WITHIN_S + len(setup.devices),
             partial(received, spec.name),
             partial(died, spec.name),
         )

@@ -1,5 +1,6 @@
 """Turns batches into a state folder's traces and kept pictures, in the caller's own time."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from sorter.config.records import Records
@@ -19,8 +20,8 @@ class Recorder:
         self._run, self._copier = run, Copier(settings.readings_gb_per_hour, fetch)
         self._trace, self._keeper = RollingTrace(state / FOLDER), Keeper(state)
 
-    def take(self, batch: Batch) -> None:
-        load = self._copier.load(batch)
+    def take(self, batch: Batch, raw: Sequence[bytes] = ()) -> None:
+        load = self._copier.load(batch)._replace(raw=[*raw])
         self._trace.write(load, set())
         self._keeper.keep(kept_of(load, self._run))
 

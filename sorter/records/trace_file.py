@@ -1,6 +1,5 @@
 """Writes and reads one MCAP file of a trace."""
 
-import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -10,7 +9,6 @@ from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.writer import CompressionType, Writer
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.records.mcap_records import (
@@ -23,10 +21,10 @@ from sorter.records.mcap_records import (
     places,
     unpacked,
 )
+from sorter.records.mcap_writer import McapWriter
 from sorter.records.topics import BULKY, CHANNELS, FORMAT, METADATA, Message, Topic
 
 SEQUENCES = 1 << 32
-BUFFER_BYTES = 1 << 18
 MAX_DAMAGED_CHUNKS = 100
 
 _TOPICS = {name: topic for topic, (name, _) in CHANNELS.items()}
@@ -42,37 +40,25 @@ class CutShortError(Exception):
 
 class TraceWriter:
     def __init__(self, path: Path) -> None:
-        self._file = path.open("xb", buffering=BUFFER_BYTES)
-        self._writer = writer = Writer(self._file, compression=CompressionType.LZ4)
-        writer.start()
-        writer.add_metadata(METADATA, {"format": str(FORMAT)})
-        self._channels = {topic: writer.register_channel(*CHANNELS[topic], 0) for topic in Topic}
+        channels = [
+            records.Channel(topic + 1, *CHANNELS[topic], metadata={}, schema_id=0)
+            for topic in Topic
+        ]
+        self._file = file = McapWriter(
+            path, channels, records.Metadata(METADATA, {"format": str(FORMAT)})
+        )
+        self.flush, self.close, self.abandon = file.flush, file.close, file.abandon
         self._bulky = False
+
+    @property
+    def size(self) -> int:
+        return self._file.size
 
     def add(self, topic: Topic, sequence: int, time_ns: int, content: bytes) -> None:
         if (topic in BULKY) != self._bulky:
             self._bulky = not self._bulky
             self.flush()
-        channel = self._channels[topic]
-        self._writer.add_message(channel, time_ns, content, time_ns, sequence % SEQUENCES)
-
-    def flush(self) -> None:
-        self._writer.flush()  # type: ignore[no-untyped-call]
-
-    @property
-    def size(self) -> int:
-        return self._file.tell()
-
-    def close(self, durably: bool = False) -> None:
-        with self._file:
-            self._writer.finish()  # type: ignore[no-untyped-call]
-            self._file.flush()
-            if durably:
-                os.fsync(self._file.fileno())
-
-    def abandon(self) -> None:
-        with suppress(OSError):
-            self._file.close()
+        self._file.add(topic + 1, sequence % SEQUENCES, time_ns, content)
 
 
 def read_trace(path: Path, skip: Collection[Topic] = ()) -> Iterator[Message]:

@@ -96,7 +96,7 @@ def join_traces(
         for message in _between(_sound(paths, skip), max(passed, 0), to_ns):
             writer.add(*message)
             events += message[0] is Topic.EVENT
-            if (message[0] in BULKY or not events % 100) and writer.size > most_bytes:
+            if writer.size > most_bytes:
                 raise OverflowError
         if not events:
             raise BadInputError("no trace holds anything of that time")

@@ -37,6 +37,17 @@ _encode = msgspec.msgpack.Encoder().encode
 unpack_raw = msgspec.msgpack.Decoder(Raw).decode
 
 
+def pack_raw(window: Window, pixel_format: str | None, readings: Iterable[Any]) -> bytes:
+    """`readings` are those of a device's ring."""
+    shots = []
+    for sequence, start_ns, end_ns, _, data in readings:
+        plain = np.ascontiguousarray(data, data.dtype.newbyteorder("<"))
+        about = plain.dtype.name, plain.shape, plain.data
+        shots.append(RawShot(int(sequence), int(start_ns), int(end_ns), *about))
+    raw = Raw(window.item, window.station, window.attempt, window.device, pixel_format, shots)
+    return _encode(raw)
+
+
 class RawSlots(Slots):
     """The second ring in a device's shared memory. The recorder says when it is wanted."""
 
@@ -49,13 +60,7 @@ class RawSlots(Slots):
     def offer(self, window: Window, pixel_format: str | None, readings: Iterable[Any]) -> None:
         if window.start_ns >= self._prefix[3]:
             return
-        shots = []
-        for sequence, start_ns, end_ns, _, data in readings:
-            plain = np.ascontiguousarray(data, data.dtype.newbyteorder("<"))
-            about = plain.dtype.name, plain.shape, plain.data
-            shots.append(RawShot(int(sequence), int(start_ns), int(end_ns), *about))
-        raw = Raw(window.item, window.station, window.attempt, window.device, pixel_format, shots)
-        packed = np.frombuffer(_encode(raw), np.uint8)
+        packed = np.frombuffer(pack_raw(window, pixel_format, readings), np.uint8)
         # One that does not fit goes as an empty one, so that it is counted.
         self.put(packed[: len(packed) * (len(packed) <= self._bodies.shape[1])].reshape(1, -1, 1))
 
