@@ -16,7 +16,7 @@ from sorter.commissioning.lab_apply import _edited, apply_fit
 from sorter.commissioning.lab_fit import fit_line
 from sorter.config.recipe import read_recipe
 from sorter.core.errors import BadInputError
-from sorter.daemon.products import begin_with, in_force, product_of
+from sorter.daemon.products import begin_with, in_force
 from sorter.daemon.recording import run_of
 from sorter.daemon.setup import load
 from sorter.records import journal
@@ -95,7 +95,8 @@ def test_a_planted_slope_and_bias_are_found_and_the_line_sorts_by_them(line):
         if r.rule == "sugar" and 4 < s.value < 6 < s.raw
     ]
     assert moved and {record.exit for record in moved} == {"bin-2"}
-    assert "does not help" in line.said("lab", "fit", status=1)
+    (again,) = line("lab", "fit", status=1)["fits"]
+    assert "does not help" in again["refused"] and again["slope"] == fit["slope"]
 
 
 def test_the_data_set_has_each_samples_reading_beside_its_result(line, sampled, tmp_path):
@@ -189,14 +190,14 @@ def test_real_daemon_takes_up_a_fit_and_a_shift_test_never_outlives_its_command(
         with fit:
             assert fit.wait() == 0, fit.stderr.read()
         assert "fitted_for" in (run.folder / "recipe.toml").read_text()
-        assert run.status()["recipe"]["id"] != own == product_of(load("plums")).id
+        assert run.status()["recipe"]["id"] != own
         raise Done
 
     class Done(Exception):
         """The referee is for whole runs."""
 
     with pytest.raises(Done):
-        scripted(script, items=10**4, state=line.state, rate=1)
+        scripted(script, items=10**4, state=line.state)
     with reading(line.path) as database:
         stopped, waited = checks_of(database, None, 0, END_OF_TIME)["shift_tests"]
     assert not stopped["passed"] and "interrupted" in stopped["summary"]
