@@ -5,21 +5,26 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from sorter.core import events
 from sorter.core.alarms import Alarm
 from sorter.core.messages import Ready
 from sorter.core.record import ItemRecord
-from sorter.core.rules import Plan
+from sorter.core.rules import Plan, Verdict
 from sorter.daemon.inference_pool import Spawn
 from sorter.daemon.products import Vetted
 from sorter.daemon.recording import Recording
 from sorter.daemon.setup import Setup
-from sorter.daemon.shadow_worker import ShadowSetup, Tried, Try
+from sorter.daemon.shadow_trial import ShadowSetup, Tried, Try, second_slots
 from sorter.daemon.supervision import Worker
-from sorter.records.entries import Numbered
+from sorter.records.entries import Numbered, Product, Shadowed
+from sorter.records.teaching.shortfalls import shortfalls
 
 MOST_WAITING = 64
+MOST_UNSTORED = 2000  # beyond it, the room for records is left to the items' own
 PATIENCE_S = 300.0  # a busy line may leave it no core for a long time
+RESTART_AFTER_S = (1.0, 10.0, 60.0, 600.0)  # it starts over once a process has lasted the longest
 
 
 class Shadow:
@@ -32,66 +37,126 @@ class Shadow:
         tell: Callable[[events.Event], None],
     ) -> None:
         self.product: Vetted | None = None
-        self._setup, self._slots, self._recording = setup, slots, recording
-        self._spawn, self._tell = spawn, tell
+        self._line, self._live, self._slots = setup.line, setup.plan, slots
+        self._recording, self._spawn, self._tell = recording, spawn, tell
         self._running: tuple[Worker, asyncio.Task[None]] | None = None
         self._ready = False
-        self._waiting: dict[int, Numbered] = {}
-        self._counts = dict.fromkeys(("compared", "disagreed", "skipped"), 0)
+        self._failures, self._started_s = 0, 0.0
+        self._waiting: dict[int, tuple[Numbered, int]] = {}  # each with its live exit
+        self._counts = dict.fromkeys(("compared", "disagreed", "skipped", "unjudged"), 0)
+        recording.stream.listeners.add(self._published)
 
     def start(self, product: Vetted) -> None:
         self.stop()
-        self.product, line = product, self._setup.line
+        live = self._live
         self._recording.publish(product.product)
-        models = product.for_worker(self._slots, gpu=False)  # a GPU has no lower priority
-        about = product.product.id, product.product.plan
-        worker = Worker(
-            "sorter.daemon.shadow_worker",
-            ShadowSetup(*about, models, line.exit_names, line.failsafe_exit),
-            Tried, [*self._slots.values()], PATIENCE_S, PATIENCE_S, self._received, self._died,
-        )  # fmt: skip
-        self._running = worker, self._spawn(worker.run())
+        self.product, self._live, self._failures = product, live, 0
+        self._launch(product, 0.0)
 
     def stop(self) -> None:
-        if self._running:
-            self._running[1].cancel()
-            self._died("")
-        self.product = self._running = None
+        self._down("")
+        self.product = None
         self._counts = dict.fromkeys(self._counts, 0)
 
     def offer(self, entry: Numbered, plan: Plan) -> None:
         record = entry.record
         assert isinstance(record, ItemRecord)
-        if not self._running or record.rule is None:
+        if record.rule is None:
+            self._count(Tried(record.item), None)
             return
-        if self._ready and len(self._waiting) < MOST_WAITING:
-            self._waiting[record.item] = entry
-            self._running[0].send(Try(record, plan))
+        exits = (grade.exit for grade in plan.grades if grade.name == record.grade)
+        live_exit = next(exits, self._line.failsafe_exit)
+        if self._running and self._ready and len(self._waiting) < MOST_WAITING:
+            self._waiting[record.item] = entry, live_exit
+            self._running[0].send(Try(record, plan, live_exit))
         else:
-            self._counts["skipped"] += 1
+            self._count(Tried(record.item), live_exit)
 
     def status(self) -> dict[str, Any] | None:
         if not (self.product and self._running):
             return None
         product = self.product.product
-        about = {"name": product.plan.name, "id": product.id, "pid": self._running[0].pid}
-        return about | {"ready": self._ready} | self._counts
+        return {
+            "name": product.plan.name,
+            "id": product.id,
+            "pid": self._running[0].pid,
+            "ready": self._ready,
+            **self._counts,
+            "warnings": list(shortfalls(self._live, product.plan)),
+        }
+
+    def _published(self, entry: Numbered) -> None:
+        if isinstance(entry.record, Product):
+            self._live = entry.record.plan
+
+    def _launch(self, product: Vetted, after_s: float) -> None:
+        models = product.for_worker(self._slots, gpu=False)  # a GPU has no lower priority
+        worker = Worker(
+            "sorter.daemon.shadow_worker",
+            ShadowSetup(product.product.plan, models, self._line.failsafe_exit),
+            Tried, [*self._slots.values()], PATIENCE_S, PATIENCE_S, self._received, self._died,
+        )  # fmt: skip
+
+        async def run() -> None:
+            await asyncio.sleep(after_s)
+            await worker.run()
+
+        self._running, self._started_s = (worker, self._spawn(run())), time.monotonic() + after_s
 
     def _received(self, message: Ready | Tried) -> None:
         if isinstance(message, Ready):
             self._ready = True
             self._tell(events.Warned(time.monotonic_ns(), Alarm.SHADOW_DOWN))
-        elif (entry := self._waiting.pop(message.item, None)) and (result := message.result):
-            self._counts["compared"] += 1
-            self._recording.publish(result)
-            if result.exit != result.live_exit:
-                self._counts["disagreed"] += 1
-                self._recording.tracer.want(entry, "shadow")
-        elif entry:
-            self._counts["skipped"] += 1
+        elif waiting := self._waiting.pop(message.item, None):
+            self._count(message, waiting[1])
+            if message.held:
+                self._recording.tracer.want(_moved(waiting[0], message.held), "shadow")
 
     def _died(self, why: str) -> None:
-        self._ready = False
-        self._counts["skipped"] += len(self._waiting)
+        """A model that ends its process would do so again, and each start costs the line."""
+        self._down(why)
+        if time.monotonic() - self._started_s > RESTART_AFTER_S[-1]:
+            self._failures = 0
+        assert self.product
+        self._launch(self.product, RESTART_AFTER_S[min(self._failures, len(RESTART_AFTER_S) - 1)])
+        self._failures += 1
+
+    def _down(self, why: str) -> None:
+        if not self._running:
+            return
+        self._running[1].cancel()
+        self._running, self._ready = None, False
+        for item, (_, live_exit) in self._waiting.items():
+            self._count(Tried(item), live_exit)
         self._waiting.clear()
         self._tell(events.Warned(time.monotonic_ns(), Alarm.SHADOW_DOWN, why))
+
+    def _count(self, tried: Tried, live_exit: int | None) -> None:
+        """Every item is journalled. An exit is empty where that side gave no verdict."""
+        assert self.product
+        verdict, names = tried.verdict or Verdict(-1), self._line.exit_names
+        kind = "compared" if tried.verdict else "unjudged" if live_exit is None else "skipped"
+        self._counts[kind] += 1
+        self._counts["disagreed"] += bool(tried.verdict) and verdict.exit != live_exit
+        if self._recording.stream.waiting < MOST_UNSTORED:
+            result = Shadowed(
+                item=tried.item,
+                product=self.product.product.id,
+                outputs=tried.outputs,
+                grade=verdict.grade,
+                rule=verdict.rule,
+                reason=verdict.reason,
+                exit=names[verdict.exit] if tried.verdict else "",
+                live_exit="" if live_exit is None else names[live_exit],
+            )
+            self._recording.publish(result)
+
+
+def _moved(entry: Numbered, held: dict[str, int]) -> Numbered:
+    record = entry.record
+    assert isinstance(record, ItemRecord)
+    readings = {
+        view: replace(each, device=second_slots(each.device), slot=held[view])
+        for view, each in record.readings.items()
+    }
+    return replace(entry, record=replace(record, readings=readings))

@@ -31,6 +31,7 @@ PIXELS = 32  # of each item, for a model that judges pixels
 
 
 class _Chosen(NamedTuple):
+    item: int
     place: int
     label: str
     lot: int
@@ -111,14 +112,14 @@ def _choose(
             left_out[how] += 1
             continue
         word = "batch" if lot in labels.batches else "lot" if lot else "run"
-        chosen.append(_Chosen(row.place, label, lot, f"{word} {lot or row.run}"))
+        chosen.append(_Chosen(row.record.item, row.place, label, lot, f"{word} {lot or row.run}"))
         stations.update(map(station_of, row.record.readings))
     absent = sorted(wanted - {each.label for each in chosen})
     if absent or not chosen:
         what = f"labelled {absent[0]!r}" if absent else "with a label"
         why = f" ({worded(left_out)})" * bool(left_out)
         raise BadInputError(f"no item {what} can be exported{why}; see `sorter teach list`")
-    return chosen, left_out, stations
+    return sorted(chosen), left_out, stations
 
 
 def _require_fit(target: str, labels: list[str], numeric: bool) -> None:

@@ -47,7 +47,7 @@ def shadow_report(
     latest = list(rows.latest("exit != ''", (), LATEST))
     lives = {pair.live.id: pair.live for pair in latest or rows.latest("1", (), 1)}
     found = chain(*(rows.latest("live_exit = ? AND exit = ?", each, listed) for each in differing))
-    disagreeing = sorted(found, key=lambda pair: pair.row.place, reverse=True)[:listed]
+    disagreeing = sorted(found, key=lambda pair: pair.shadowed.item, reverse=True)[:listed]
     labels, exported = Labels(database), _exported(database, started_ns)
     labelled = [(labels.of(row), row) for row in rows.within(labels) if labels.is_whole(row.record)]
     truths = [(label, rows.pair(row)) for label, row in labelled if row.record.lot not in exported]
