@@ -1,5 +1,6 @@
 """The command that replays a trace."""
 
+import gc
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -54,5 +55,7 @@ def replay(
         candidate = Candidate(recipe, model or (), recompute)
     elif recompute:
         raise BadInputError("--recompute needs the models' files: give --recipe or --model")
+    gc.freeze()
+    gc.set_threshold(20_000)  # not off: each restored core is a cycle, and a shift has a thousand
     outcome = show_replay(partial(driving.replay, source, candidate), csv, as_json)
     raise typer.Exit(0 if outcome.passed else 1)

@@ -147,7 +147,7 @@ class _Splicer:
     def _section(self, cursor: Cursor, sequence: int) -> Iterator[Step]:
         """Up to the file's next checkpoint."""
         began, behind = self._next, (self._next - sequence) % SEQUENCES
-        opening: list[Message] = []
+        opening, event_ns = list[Message](), 0
         event_topic, record_topic, events = Topic.EVENT, Topic.RECORD, self._events
         try:
             for message in cursor.messages:
@@ -157,7 +157,7 @@ class _Splicer:
                         cursor.note("dropped")
                         break
                     event = _decode_event(content) if events and not behind else None
-                    sequence = (sequence + 1) % SEQUENCES
+                    sequence, event_ns = (sequence + 1) % SEQUENCES, time_ns
                     if behind:
                         behind -= 1
                         continue
@@ -165,6 +165,9 @@ class _Splicer:
                     if event is not None:
                         yield event
                 elif topic is record_topic:
+                    if time_ns != event_ns:  # its own event was lost
+                        cursor.note("dropped")
+                        break
                     if not behind and (entry := _decode_record(content)).number > self._record:
                         self._record = entry.number
                         yield entry

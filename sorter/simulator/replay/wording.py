@@ -11,7 +11,7 @@ FIRST_GAPS = 10
 CAUSES = {
     "cut": "a file is cut short or damaged, or is still being written",
     "damaged": "a file is damaged",
-    "dropped": "the recorder lost events",
+    "dropped": "the recorder lost events, or part of a file is damaged",
     "missing": "a file is missing, or the recorder lost events",
     "between_runs": "the time between two runs",
 }
