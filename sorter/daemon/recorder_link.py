@@ -85,8 +85,9 @@ class RecorderLink:
         if not backlog:
             self._progress_ns = now
         after_loss, before, self._events = backlog.dropping, self._events, self._tracer.events
-        wishes = after_loss, self._raw_until_ns, self._flights.hold_ns(now)
-        batch = Batch(time.time_ns() - now, *self._tracer.take(), *wishes)
+        (messages, wanted), hold_ns = self._tracer.take(), self._flights.hold_ns(now)
+        epoch_ns = time.time_ns() - now
+        batch = Batch(epoch_ns, messages, wanted, after_loss, self._raw_until_ns, hold_ns)
         backlog.add(batch, self._events - before)
         if after_loss and not backlog.dropping:
             self._tracer.start_anew()

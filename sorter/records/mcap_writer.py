@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 from mcap import records
 from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
@@ -19,7 +19,7 @@ from mcap.writer import MCAP0_MAGIC
 
 from sorter.records.mcap_records import CHUNK, HEAD, MESSAGE
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
 # Passes quickly over a camera's noise, and still finds text and wavelengths that repeat.
 LZ4_LEVEL = -3
 

@@ -118,7 +118,7 @@ def _is_ours(path: Path, metadata: bytes) -> bool:
     if record.name == METADATA and (version := record.metadata.get("format")) != str(FORMAT):
         allowed = f"this version of sorter reads format {FORMAT}"
         raise BadInputError(mistake(path, "format", version, allowed))
-    return record.name == METADATA
+    return bool(record.name == METADATA)
 
 
 def _messages(
