@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from sorter.commissioning.site import _free
+from sorter.commissioning.site import free_backup
 from sorter.config.presets import PRESETS
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station_reader import read_station
@@ -77,7 +77,7 @@ def apply_fit(
     if file:
         if PRESETS in (real := file.resolve()).parents:
             raise BadInputError(f"{file}: a preset cannot be changed; run `sorter init` first")
-        before, backup = real.read_bytes(), _free(real, time.strftime("%Y%m%d-%H%M%S"))
+        before, backup = real.read_bytes(), free_backup(real, time.strftime("%Y%m%d-%H%M%S"))
         shutil.copy2(real, backup)
         try:
             write_whole(real, _edited(before, name, corrections))

@@ -81,7 +81,7 @@ class Site:
         draft.write_bytes(tomlkit.dumps(document).encode())
         try:
             self.station = read_station(draft)
-            backup = _free(path, time.strftime("%Y%m%d-%H%M%S"))
+            backup = free_backup(path, time.strftime("%Y%m%d-%H%M%S"))
             backup.write_bytes(before)
             for each in (draft, backup):
                 each.chmod(path.stat().st_mode)
@@ -92,6 +92,6 @@ class Site:
         return backup
 
 
-def _free(path: Path, stamp: str) -> Path:
+def free_backup(path: Path, stamp: str) -> Path:
     backup = path.with_name(f"{path.name}.{stamp}.bak")
-    return _free(path, f"{stamp}+") if backup.exists() else backup
+    return free_backup(path, f"{stamp}+") if backup.exists() else backup

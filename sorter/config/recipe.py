@@ -125,6 +125,7 @@ class Recipe(Table):
     format: int
     name: Name
     crop_px: Annotated[int, Field(ge=8, le=1024)] | None = None
+    also_read: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
     grades: Annotated[list[GradeEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
     models: Annotated[dict[Name, ModelEntry], Field(max_length=16)] = {}
     colours: Annotated[dict[Word, ColourEntry], Field(max_length=MAX_COLOURS)] = {}

@@ -69,8 +69,10 @@ class Judge:
         model, asked = job
         if event.output is not None:
             item.outputs[model.output] = model.corrected(event.output, item.lane + 1)
-            read = [view for view in model.views if view in item.readings]
-            last = max(read, key=lambda view: item.readings[view].arrived_ns)
+            last = model.views[0]
+            if len(model.views) > 1:
+                read = [view for view in model.views if view in item.readings]
+                last = max(read, key=lambda view: item.readings[view].arrived_ns)
             self._time(event.now, item, last)
             self.settle(item)
         elif event.reason in SHED and deadline_ns > asked.deadline_ns + SECOND_CHANCE_NS:
@@ -115,7 +117,7 @@ class Judge:
             item.process.setdefault(name, gauge.value)
         self._jobs += 1
         slots = tuple([(reading.device, reading.slot) for reading in inputs])
-        process = tuple([item.process[name] for name in model.process])
+        process = tuple(map(item.process.__getitem__, model.process))
         how = process, model.tile_px, model.pixels
         job = Infer(item.number, self._jobs, model.digest, slots, deadline_ns, *how)
         item.jobs[job.job] = model, job

@@ -5,6 +5,7 @@ of it is at a station or jet when the belt has travelled that station's `offset_
 """
 
 import math
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -76,7 +77,7 @@ class PlcTiming(Struct, frozen=True, kw_only=True):
     byte_ns: int = 0  # on a serial wire
 
 
-class Line(Struct, frozen=True, kw_only=True):
+class Line(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what is cached
     lanes: int
     stations: tuple[Station, ...]
     jets: tuple[Jet, ...]
@@ -102,11 +103,11 @@ class Line(Struct, frozen=True, kw_only=True):
     plant: Plant
     timing: PlcTiming
 
-    @property
+    @cached_property
     def exit_names(self) -> tuple[str, ...]:
         return (BELT_END_NAME, *(jet.name for jet in self.jets))
 
-    @property
+    @cached_property
     def verdict_ns(self) -> int:
         """Time allowed for a verdict to reach the PLC: it may just miss one cycle."""
         return 2 * self.cycle_ns
@@ -159,6 +160,11 @@ class Line(Struct, frozen=True, kw_only=True):
         """The same for a reading, whose time must first be turned into a count."""
         return self.tracking_error_mm(offset_mm) + self.travel_mm(self.clock_tolerance_ns)
 
+    @cached_property
+    def reading_errors_mm(self) -> dict[Mm, Mm]:
+        """By each station's offset."""
+        return {each.offset_mm: self.reading_error_mm(each.offset_mm) for each in self.stations}
+
     def bend_mm(self) -> Mm:
         """How far the belt can stray from steady motion between two polls."""
         return self.max_acceleration * (LONG_CYCLE * self.cycle_ns / SECOND) ** 2 / 8
@@ -183,6 +189,14 @@ class Line(Struct, frozen=True, kw_only=True):
         own_ms = abs(jet.early_ms - self.shared_early_ms)
         return (recent * (jet.lead_ms + jet.pulse_ms / 2) + since_queued * own_ms) / 1000
 
+    @cached_property
+    def _blasts(self) -> set[tuple[Mm, int, Mm, Mm]]:
+        """What `overhang_mm` needs of the jets, for each item."""
+        return {
+            (self.max_speed * j.pulse_ms / 1000, j.pulse_percent, j.width_mm, self.aim_error_mm(j))
+            for j in self.jets
+        }
+
     def second_window_mm(self) -> Mm:
         """How far from its place the second eye may find an item."""
         return self.tracking_error_mm(self.plant.second_eye_mm) + self.tracking_error_mm(0)
@@ -191,9 +205,9 @@ class Line(Struct, frozen=True, kw_only=True):
         """How far the air of any jet can reach beyond each end of an item of this length."""
         reach = 0.0
         late_shut = self.max_speed * (self.timing.tick_ms - 1) / 1000
-        for jet in self.jets:
-            swept = max(self.max_speed * jet.pulse_ms / 1000, length_mm * jet.pulse_percent / 100)
-            reach = max(reach, (swept + jet.width_mm) / 2 + self.aim_error_mm(jet))
+        for pulse_mm, percent, width_mm, error_mm in self._blasts:
+            swept = max(pulse_mm, length_mm * percent / 100)
+            reach = max(reach, (swept + width_mm) / 2 + error_mm)
         return reach + late_shut + self.eye_tolerance_mm - length_mm / 2
 
     def shortest_mm(self) -> Mm:

@@ -16,7 +16,7 @@ CONTRADICTIONS = 3
 
 def passage(line: Line, station: Station, item: Item, extra_mm: Mm = 0.0) -> tuple[Mm, Mm]:
     """The belt travel between which a reading is surely of this item, and of all of a photo."""
-    margin = line.reading_error_mm(station.offset_mm) + extra_mm
+    margin = line.reading_errors_mm[station.offset_mm] + extra_mm
     half = station.extent_mm / 2
     lead, trail = item.lead_mm + station.offset_mm, item.trail_mm + station.offset_mm
     if station.kind == "camera":
@@ -41,7 +41,7 @@ def doubt(line: Line, belt: Belt, station: Station, item: Item, reading: Reading
     if station.view[1] > 1 and not low <= (least + most) / 2 < high:
         return Reason.NO_READING  # it may be another view's frame
     spread = (most - least) / 2
-    allowed = line.reading_error_mm(station.offset_mm) + station.edge_tolerance_mm + spread
+    allowed = line.reading_errors_mm[station.offset_mm] + station.edge_tolerance_mm + spread
     if allowed >= line.min_length_mm / 2:
         # The belt was out of sight for so long that a neighbour could pass.
         return Reason.NO_READING

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -65,7 +66,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     unknown: int | None = None
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Plan(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what is cached
     """A recipe, checked against its line and its models."""
 
     name: str
@@ -79,18 +80,30 @@ class Plan(Struct, frozen=True, kw_only=True):
     rejects: tuple[str, ...] = ()  # the grades that are not good product
     crop_px: int = 0  # the least that the recipe asks for
 
-    @property
+    @cached_property
     def stations(self) -> tuple[str, ...]:
         return tuple(self.views)
 
+    @cached_property
+    def measures(self) -> set[str]:
+        return {rule.measure or "" for rule in self.rules if not rule.model}
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        return {name for use in self.models if use.tile_px or use.pixels for name in use.stations}
+
+    @cached_property
+    def _photo_px(self) -> dict[str, int]:
+        smallest_first = sorted(self.models, key=lambda use: use.photo_px)
+        return {name: use.photo_px for use in smallest_first for name in use.stations}
+
     def whole(self, station: str) -> bool:
         """Whether a model classifies the parts of this station's reading."""
-        return any(station in use.stations for use in self.models if use.tile_px or use.pixels)
+        return station in self._whole
 
     def photo_px(self, station: str) -> int:
         """The size of a camera's crops."""
-        needed = [use.photo_px for use in self.models if station in use.stations]
-        return max([self.crop_px, *needed]) or PLAIN_PX
+        return max(self.crop_px, self._photo_px.get(station, 0)) or PLAIN_PX
 
     def colours(self, station: str) -> tuple[Colour, ...]:
         return self.shares.get(station, ())
@@ -112,12 +125,12 @@ def verdict_on(
 ) -> Verdict:
     measures = {
         f"{station}.{name}": value
-        for station, reading in readings.items()
+        for station, reading in (readings.items() if plan.measures else ())
         for name, value in reading.measures.items()
     }
     if length_mm is not None:
         measures["length_mm"] = length_mm
-    if all(rule.model or rule.measure in measures for rule in plan.rules):
+    if measures.keys() >= plan.measures:
         return decide(plan, outputs, measures, failsafe_exit)
     return Verdict(failsafe_exit, reason=Reason.NO_READING)
 

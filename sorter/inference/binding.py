@@ -41,6 +41,7 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
     grades = {grade.name: index for index, grade in enumerate(recipe.grades)}
     uses = [use for n, e in recipe.models.items() for use in uses_of(n, e, station, models[n])]
     views = {rule.measure.partition(".")[0]: 1 for rule in recipe.rules if rule.measure}
+    views |= dict.fromkeys(recipe.also_read, 1)
     for entry in recipe.models.values():
         for name in entry.stations:
             own = entry.views if name in {camera.name for camera in station.cameras} else 1
@@ -92,6 +93,8 @@ def _slips(recipe: Recipe, station: StationFile, models: Mapping[str, Model]) ->
     yield from _colour_slips(recipe, station)
     for name, model in models.items():
         yield from model_slips(name, recipe, station, model)
+    if set(recipe.also_read) - set(station.stations):
+        yield "also_read", recipe.also_read, f"each {one_of(station.stations)}"
     yield from inability_slips(recipe, station, models)
     for number, rule in enumerate(recipe.rules, 1):
         yield from _rule_slips(f"rules[{number}]", rule, recipe, station, models)
