@@ -12,6 +12,8 @@ from sorter.core.errors import BadInputError
 from sorter.core.modes import Wish
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import Handlers, Request
+from sorter.daemon.log import log
+from sorter.daemon.recording import ANSWER_WITHIN_S
 from sorter.daemon.state import State
 from sorter.records.entries import Change
 
@@ -27,6 +29,7 @@ class Operating:
         """`stamp` gives an event its time, and tells the core."""
         self._core, self._state, self._stamp, self._note = core, state, stamp, note
         self._wishing, self._referencing = asyncio.Lock(), asyncio.Lock()
+        self._storing: set[asyncio.Task[None]] = set()
 
     @property
     def handlers(self) -> Handlers:
@@ -40,6 +43,20 @@ class Operating:
     async def _wish(self, wish: Wish, request: Request) -> None:
         self._stamp(events.OperatorAsked(0, wish))  # a slow disk delays no stop
         self._note(Change(request.by, "wish", wish))
+        stored = asyncio.create_task(self._remember())
+        await asyncio.wait([stored], timeout=ANSWER_WITHIN_S)  # nor its answer, for long
+        if stored.done():
+            stored.result()
+        else:
+            self._storing.add(stored)
+            stored.add_done_callback(self._stored_late)
+
+    def _stored_late(self, task: asyncio.Task[None]) -> None:
+        self._storing.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.warning("the operator's wish will not survive a restart: %s", error)
+
+    async def _remember(self) -> None:
         async with self._wishing:
             await asyncio.to_thread(self._state.remember, self._core.health.situation.wish)
 
