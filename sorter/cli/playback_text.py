@@ -7,10 +7,10 @@ from sorter.config.toml_file import printable
 
 MOST_SHOWN = 10
 APART = {
-    "incomplete": "were on the belt where the recording begins or breaks off; they are not counted",
-    "without_readings": "took the fail-safe exit, as the trace lacks what their recipe needs",
-    "recovered": "were lost by the recorded PC, and sorted by this one",
-    "beside_those": "differ only by lying close to such an item",
+    "incomplete": "on the belt where the recording begins or breaks off; not counted below",
+    "without_readings": "to the fail-safe exit, as the trace lacks what the recipe needs",
+    "recovered": "lost by the recorded PC, and sorted by this one",
+    "beside_those": "changed only by lying close to such an item",
 }
 COUNTS = "fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted"
 
@@ -37,12 +37,14 @@ def playback_text(report: dict[str, Any]) -> str:
         f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB "
         "(with reading the trace, without the link and the devices)"
     )
+    rows |= {
+        key.replace("_", " "): report[key] and f"{report[key]} {why}" for key, why in APART.items()
+    }
     counts = {key: report[key] for key in (*COUNTS, "changed", "missed_deadlines")}
     counts |= {key: report[key] for key in ("spoiled", "lost_records") if report[key]}
     width = max(map(len, rows | counts)) + 2
     lines = [
         *(f"{key:{width}}{value}" for key, value in rows.items() if value),
-        *(f"{report[key]} items {why}" for key, why in APART.items() if report[key]),
         *map(_change, (report["examples"] or report["changes"])[:MOST_SHOWN]),
         "",
         *(f"{key:{width}}{value}" for key, value in counts.items()),

@@ -17,7 +17,7 @@ from sorter.sensing.slots import Slots
 from sorter.simulator.playback.clock import Clock
 from sorter.simulator.playback.pairing import Pair, Pairing
 
-NO_SLOT = -1
+NO_SLOT = 0  # generations count from 1
 
 
 class Devices:

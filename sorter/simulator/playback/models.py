@@ -16,7 +16,7 @@ from sorter.daemon.inference_pool import InferencePool
 from sorter.inference.trial import Trial
 from sorter.simulator.playback.clock import Clock
 from sorter.simulator.playback.devices import NO_SLOT
-from sorter.simulator.playback.pairing import Pairing
+from sorter.simulator.playback.pairing import OF_THE_PC, Pairing
 
 
 class Models:
@@ -50,7 +50,7 @@ class Models:
         else:
             pair.lacks()
             # A reading that was then thrown out will be again, and that is the better reason.
-            if all(view in was.readings for view in views):
+            if was.reason in OF_THE_PC or all(view in was.readings for view in views):
                 self._soon(Inferred(0, job.item, job.job, None, Reason.NO_READING))
 
     def inferred(self, event: Inferred) -> None:

@@ -53,6 +53,8 @@ class Player:
     def stamped(self, event: events.Event) -> events.Event:
         if isinstance(event, events.Inferred):
             self.models.inferred(event)
+        elif isinstance(event, events.ShutdownAsked):
+            self._pairing.break_off()
         return replace(event, now=self.clock.now())
 
     def first_product(self) -> tuple[Vetted, Choice]:
@@ -132,10 +134,7 @@ class Player:
             tell(events.PlcRestarted(now))
 
     async def _run(self) -> None:
-        try:
-            await self._script(self)
-        finally:
-            self._pairing.break_off()
+        await self._script(self)
         self.inside.halt()
         await asyncio.Future()
 

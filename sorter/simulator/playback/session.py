@@ -32,29 +32,20 @@ class Session:
         self._gaps: list[dict[str, Any]] = []
         self._left_out = self._memory_mb = 0
         self._cpu_s = self._wall_s = 0.0
-        self._stopped = False
+        self._stopped = True
 
     async def script(self, player: Player) -> None:
         player.inside.recording.stream.listeners.add(self._note)
         await self._warm(player)
-        ours, played = psutil.Process(), False
+        ours = psutil.Process()
         cpu_before, began = cpu_s(ours, *ours.children()), time.monotonic()
-        # Two readers, so that memory stays flat however long an item stands on a stopped belt.
-        for part, ahead in zip(*map(read_stretches, [self._files] * 2), strict=False):
-            if isinstance(part, Gap):
-                self._gap(part)
-            elif part.start.opening.line != self._line:
-                self._left_out += 1
-            elif isinstance(ahead, Stretch):
-                if played:
-                    player.break_off()
-                await player.play(part, Scout(ahead))
-                played = True
-            if player.stopped:
-                break
-        family, self._stopped = [ours, *ours.children()], player.stopped
-        self._cpu_s, self._wall_s = cpu_s(*family) - cpu_before, time.monotonic() - began
-        self._memory_mb = memory_mb(*family)
+        try:
+            await self._play(player)
+            self._stopped = player.stopped
+        finally:  # a daemon that is stopped may not wait for this
+            family = [ours, *ours.children()]
+            self._cpu_s, self._wall_s = cpu_s(*family) - cpu_before, time.monotonic() - began
+            self._memory_mb = memory_mb(*family)
 
     def report(self, player: Player) -> dict[str, Any]:
         counted, models, wall_s = player.ledger.report(), player.models, max(self._wall_s, 1e-3)
@@ -75,6 +66,22 @@ class Session:
             "cpu_ms_per_item": round(1000 * self._cpu_s / max(counted["items"], 1), 3),
             "memory_mb": self._memory_mb,
         }
+
+    async def _play(self, player: Player) -> None:
+        played = False
+        # Two readers, so that memory stays flat however long an item stands on a stopped belt.
+        for part, ahead in zip(*map(read_stretches, [self._files] * 2), strict=False):
+            if isinstance(part, Gap):
+                self._gap(part)
+            elif part.start.opening.line != self._line:
+                self._left_out += 1
+            elif isinstance(ahead, Stretch):
+                if played:
+                    player.break_off()
+                await player.play(part, Scout(ahead))
+                played = True
+            if player.stopped:
+                break
 
     async def _warm(self, player: Player) -> None:
         """A real line feeds nothing before this either."""

@@ -59,7 +59,7 @@ def unrecorded(recorded: Plan, plan: Plan) -> Iterator[str]:
             if station not in plan.optional:
                 yield f"readings of station {station!r}"
         elif views not in (1, recorded.views[station]):
-            yield f"{views} views by station {station!r}, but {recorded.views[station]}"
+            yield f"series of {views} views by station {station!r}"
         elif plan.whole(station) > recorded.whole(station):
             yield f"whole pictures, or each pixel's spectrum, of station {station!r}"
         for colour in set(plan.colours(station)) - set(recorded.colours(station)):
