@@ -1,6 +1,9 @@
 """The benchmarks."""
 
 import json
+import sys
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,3 +33,24 @@ def push_broom(
     ]
     print(json.dumps(rows, indent=2) if as_json else "\n".join(lines))
     raise typer.Exit(not all(row["met"] for row in rows))
+
+
+@app.command()
+def records(
+    seconds: Annotated[int, typer.Option(min=1, max=3600, help="For each of two runs.")] = 25,
+    stored: Annotated[
+        int, typer.Option(min=1, max=10**9, help="Items in the journal that is reported on.")
+    ] = 1_000_000,
+    folder: Annotated[
+        Path, typer.Option(metavar="DIR", help="On the disk to try. Nothing is left in it.")
+    ] = Path("/tmp"),
+    as_json: AsJson = False,
+) -> None:
+    """The cost of journal and trace, and the speed of reports and replay. Status 1 on a miss."""
+    from sorter.bench.records import measure
+    from sorter.cli.simulation import in_real_time
+    from sorter.cli.texts import records_text
+
+    report = in_real_time(lambda: measure(seconds, stored, folder, partial(print, file=sys.stderr)))
+    print(json.dumps(report, indent=2) if as_json else records_text(report))
+    raise typer.Exit(not report["met"])

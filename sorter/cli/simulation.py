@@ -130,7 +130,7 @@ def simulate(
             )
         scenario = prepare_bench(config, items=items or BENCH_ITEMS, **shared)
         with keeping.around(scenario) as (scenario, state):
-            report = _in_real_time(BenchRun(scenario, state=state).run)
+            report = in_real_time(BenchRun(scenario, state=state).run)
         _conclude(report, as_json)
         return
     if rate is not None and not 0.001 <= rate <= MAX_RATE:
@@ -148,7 +148,7 @@ def simulate(
         **shared,
     )
     with keeping.around(scenario) as kept:
-        report = _in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
+        report = in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
     _conclude(report, as_json)
 
 
@@ -183,7 +183,7 @@ def _play(
         raise BadInputError(mistake("simulate", "--speed", speed, "must be a number above 0"))
     if state:
         require_no_real_line(state)
-    report = _in_real_time(lambda: play(trace, config, models, speed, state, say))
+    report = in_real_time(lambda: play(trace, config, models, speed, state, say))
     print(json.dumps(report, indent=2) if as_json else playback_text(report))
     raise typer.Exit(not report["clean"])
 
@@ -209,7 +209,7 @@ def _bench_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]
 
     scenario = prepare_bench(preset, items=1, state=state)
     scenario = dataclasses.replace(scenario, items=specimens_in(scenario, seconds, DEMO_PACE_S))
-    return _in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S, state).run(bench_view()))
+    return in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S, state).run(bench_view()))
 
 
 def _belt_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
@@ -223,10 +223,10 @@ def _belt_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
     items = max(round(seconds * scenario.setup.station.items.rate_per_s), 1)
     with live_view(scenario.setup, items) as watch:
         run = RealtimeRun(dataclasses.replace(scenario, items=items), state)
-        return _in_real_time(lambda: run.run(watch))
+        return in_real_time(lambda: run.run(watch))
 
 
-def _in_real_time(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def in_real_time(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     import signal
 
     from sorter.simulator.daemon_process import DaemonFailedError

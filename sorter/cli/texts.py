@@ -111,6 +111,39 @@ def run_text(report: dict[str, Any]) -> str:
     )
 
 
+def records_text(report: dict[str, Any]) -> str:
+    cost, reports, sorting, replay = map(
+        report.__getitem__, ("cost", "reports", "sorting", "replay")
+    )
+    rows = {
+        "journal and trace": f"{cost['cpu_ms_per_item']:g} ms CPU an item "
+        f"(target {cost['target']:g}), over {cost['items']} items at {cost['items_per_s']:g}/s",
+        "  by process": _pairs(cost["parts"], "{} ms"),
+        "  beside": f"bare models {cost['bare_models_ms']:g} ms, "
+        f"whole controller {cost['whole_controller_ms']:g} ms",
+        "  bytes an item": _pairs(cost["bytes_per_item"]),
+        "  lost": _pairs(cost["lost"]),
+        "reports": f"{_pairs(reports['seconds'], '{} s')} (target {reports['target']:g} s)",
+        "  of": f"a lot of {reports['lot_items']} items, among {reports['stored']} in "
+        f"{reports['lots']} lots, all copied from the first run's",
+    }
+    for key, name in ("without", "sorting alone"), ("with", f"beside {sorting['reports']} reports"):
+        run = sorting[key]
+        rows[name] = (
+            f"{run['missed_deadlines']} deadlines missed{' (target 0)' * (key == 'with')}, "
+            f"{run['as_decided']} of {run['fed']} as decided{', NOT CLEAN' * (not run['clean'])}; "
+            f"latency {_pairs(run['latency_ms'], '{:.2f}')} ms"
+        )
+    rows["replay"] = (
+        f"{replay['times_real_time']:g} times real time (target {replay['target']:g}), "
+        f"{replay['changed']} of {replay['items']} changed; with Python's start, "
+        f"{replay['command_s']:g} s for {replay['traced_s']:g} s"
+    )
+    missed = [name for name, part in report.items() if name != "met" and not part["met"]]
+    verdict = f"MISSED: {', '.join(missed)}" if missed else "all targets met"
+    return "\n".join([*(f"{key:20}{value}" for key, value in rows.items()), verdict])
+
+
 def _record_rows(report: dict[str, Any]) -> dict[str, str]:
     rows = {}
     for number, row in enumerate(report.get("disk_faults", ()), 1):

@@ -92,7 +92,7 @@ class RecordFaults:
         if self._kills:
             report["kills"] = self._kills.report(items)
         if self._swaps:
-            report["swaps"] = self._swaps.report(changes)
+            report["swaps"] = self._swaps.report(changes, self._world.troubles)
         for key in filter(report.get, ("kills", "swaps")):
             failures += report[key].pop("failures")
         return report | {"failures": failures}

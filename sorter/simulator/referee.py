@@ -117,8 +117,9 @@ class Referee:
                 self.judged_without.update(list(record.lacking))
             if record.reason:
                 self.reasons[record.reason] += 1
-        suspect = count in ("unaccounted", "missorted") or (count != "as_decided" and not touched)
-        if suspect and len(self.examples) < KEPT_EXAMPLES:
+        wrong = count in ("unaccounted", "missorted")
+        room = KEPT_EXAMPLES // (1 if wrong else 2)  # so that lesser ones cannot hide those
+        if (wrong or (count != "as_decided" and not touched)) and len(self.examples) < room:
             told = record and f"{record.result} {record.exit or ''} {record.reason or ''}".strip()
             self.examples.append(
                 f"item {body.number + 1}, lane {body.lane + 1}: {count}; went {went}; journal: "

@@ -19,6 +19,7 @@ from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.crops import Found, develop, find_item
 from sorter.sensing.pixels import eight_bit
+from sorter.sensing.raw import pack_raw
 from sorter.simulator.faults import chance
 from sorter.simulator.feeder import Body
 from sorter.simulator.signals import Spectra
@@ -40,6 +41,9 @@ class Senses(Protocol):
 
     def slot(self, device: str, generation: int) -> Pixels | None:
         """Stands for the shared memory."""
+
+    def raw(self) -> list[bytes]:
+        """All that the devices delivered since the last call, if that is being kept."""
 
     def own_data(self, setup: Setup, body: Body, turns: dict[str, list[int]]) -> OwnData | None:
         """What these turns for each view show of one item, with nothing else on the belt."""
@@ -88,6 +92,9 @@ class Symbolic:
     def slot(self, device: str, generation: int) -> None:
         return None
 
+    def raw(self) -> list[bytes]:
+        return []
+
     def infer(self, job: Infer) -> Output | Reason:
         shown = {slot for _, slot in job.slots}
         return self._outputs[job.model][sum(shown) % SYMBOLS]
@@ -109,8 +116,8 @@ class Symbolic:
 class Pictured:
     """Real frames and spectra, through the line's own reduction and the real models."""
 
-    def __init__(self, setup: Setup, world: World, stock: Stock) -> None:
-        self._setup, self._world = setup, world
+    def __init__(self, setup: Setup, world: World, stock: Stock, raw: bool = False) -> None:
+        self._setup, self._world, self._keeps_raw = setup, world, raw
         self._sources = sources(world, stock)
         self._frames = {name: source.blank.copy() for name, source in self._sources.items()}
         self._spectral = {
@@ -120,15 +127,23 @@ class Pictured:
         }
         self._models = {model.digest: model for model in setup.models.values()}
         self._slots: OrderedDict[int, Pixels] = OrderedDict()
-        self._generation = 0
+        self._generation, self._raw = 0, list[bytes]()
 
     def reduce(self, window: Window, readings: list[Timed[int]]) -> Reading | Reason:
         drawn = [Timed(*r[:-1], self._draw(window.device, r.data)) for r in readings]
         spec = self._world.instruments[window.device].spec
+        if self._keeps_raw and drawn:
+            self._raw.append(
+                pack_raw(window, spec.frame.pixel_format if spec.frame else None, drawn)
+            )
         return reduce(spec, self._spectral.get(window.device), window, drawn, self._store)
 
     def slot(self, device: str, generation: int) -> Pixels | None:
         return self._slots.get(generation)
+
+    def raw(self) -> list[bytes]:
+        taken, self._raw = self._raw, []
+        return taken
 
     def infer(self, job: Infer) -> Output | Reason:
         return run_job(self._models[job.model], job, [self._slots.get(s) for _, s in job.slots])

@@ -19,6 +19,7 @@ from sorter.inference.card import CARD_KEY
 from sorter.inference.model import Model
 from sorter.inference.model_file import ModelFile
 from sorter.inference.protobuf import fields, heading, text
+from sorter.simulator.troubles import Troubles
 
 BETWEEN_NS = SECOND
 ANSWER_WITHIN_S = 240.0
@@ -66,12 +67,13 @@ class Swaps:
     def close(self) -> None:
         self._pool.shutdown(wait=False)
 
-    def report(self, changes: list[tuple[int, str]]) -> dict[str, Any]:
+    def report(self, changes: list[tuple[int, str]], troubles: Troubles) -> dict[str, Any]:
         """`changes` are the journal's, of the product in force."""
         unrecorded = [
             f"the journal does not have the swap to {product}"
             for answered_ns, product in self._answered
             if [each for time_ns, each in changes if time_ns <= answered_ns][-1:] != [product]
+            and not troubles.struck("all-killed", answered_ns, answered_ns)
         ]
         failures = self._figures["failures"] + unrecorded
         return {"swaps": len(self._answered), **self._figures, "failures": failures}

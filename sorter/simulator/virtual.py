@@ -53,12 +53,13 @@ class VirtualRun:
         self._costs = _model_costs(scenario)
         self._queue, self._inferring = Queue(self._costs), False
         self._clocks = {name: ClockFit() for name in self.world.instruments}
+        raw = bool(state) and setup.station.records.raw_frames
         self._senses: Senses = (
-            Pictured(setup, self.world, scenario.stock)
+            Pictured(setup, self.world, scenario.stock, raw)
             if scenario.stock
             else Symbolic(setup, self.world, scenario.seed)
         )
-        self._records = VirtualRecords(scenario, state, self._senses.slot) if state else None
+        self._records = VirtualRecords(scenario, state, self._senses) if state else None
         last_item = self._records.last_item if self._records else 0
         self.core = Controller(setup.line, setup.plan, last_item=last_item)
         per_item_ns = sum(self._costs[use.digest] for use in setup.plan.models)

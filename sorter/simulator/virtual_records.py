@@ -15,19 +15,20 @@ from sorter.daemon.state import State, killed_gap
 from sorter.records.entries import BATCHES, Entry, Numbered, RunEnded
 from sorter.records.journal import Journal
 from sorter.records.queries import last_run
-from sorter.records.recorder import Fetch, Recorder
+from sorter.records.recorder import Recorder
 from sorter.records.topics import Batch
 from sorter.records.tracer import Tracer
 from sorter.simulator.scenario import Scenario
+from sorter.simulator.senses import Senses
 from sorter.simulator.state_folder import claim, owning
 
 STORED_AT_ONCE = 1000
 
 
 class VirtualRecords:
-    def __init__(self, scenario: Scenario, folder: Path, fetch: Fetch) -> None:
+    def __init__(self, scenario: Scenario, folder: Path, senses: Senses) -> None:
         self._setup = setup = scenario.setup
-        self._folder, self._fetch = folder, fetch
+        self._folder, self._senses = folder, senses
         claim(folder, setup)
         self._state = state = State(folder)
         self.last_item, self._journal = state.last_item, Journal(state.journal)
@@ -49,7 +50,7 @@ class VirtualRecords:
         about = run_of(setup, simulated=True)
         self._run, self._number = now + self._epoch_ns, 0
         self.tracer = Tracer(core, self._run, about, setup.station.records)
-        self._recorder = Recorder(self._folder, self._run, setup.station.records, self._fetch)
+        self._recorder = Recorder(self._folder, self._run, setup.station.records, self._senses.slot)
         self.tracer.product(product)
         if lot and lot.kind in BATCHES:
             self.tracer.collected.add(lot.id)
@@ -69,7 +70,7 @@ class VirtualRecords:
 
     def flush(self) -> None:
         assert self._recorder
-        self._recorder.take(Batch(self._epoch_ns, *self.tracer.take()))
+        self._recorder.take(Batch(self._epoch_ns, *self.tracer.take()), self._senses.raw())
         if len(self._entries) > STORED_AT_ONCE:
             self._store()
 
