@@ -26,6 +26,7 @@ from sorter.sensing.raw import FOREVER_NS
 HUNG_AFTER_S = 15.0
 STALLED_AFTER_NS = 2500 * MS
 STALLED = f"nothing has been written for {STALLED_AFTER_NS / SECOND:g} s"
+COUNTED = "the status counts them, as lost_events and lost_readings"
 WARN_EVERY_NS, NOTE_EVERY_NS = 2 * SECOND, 10 * SECOND  # while losses go on
 FINISH_WITHIN_S, FLIGHT_WITHIN_S = 5.0, 15.0
 
@@ -138,8 +139,7 @@ class RecorderLink:
             self._note_losses()
         if backlog.lost != self._warned and now > self._warned_ns + WARN_EVERY_NS:
             self._warned, self._warned_ns = backlog.lost.copy(), now
-            why = f"{backlog.lost['events']} events and {backlog.lost['readings']} readings so far"
-            self._tell(events.Warned(now, Alarm.TRACE_LOST, why, passing=True))
+            self._tell(events.Warned(now, Alarm.TRACE_LOST, COUNTED, passing=True))
         if not down:
             self._flights.review(now)
 

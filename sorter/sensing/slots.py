@@ -57,7 +57,7 @@ class Slots:
         """A copy, or None if the slot was overwritten before or while it was copied."""
         header = self._headers[generation % self._count]
         stored, rows, columns, channels = header.tolist()
-        if stored != generation:
+        if stored != generation or not generation:  # 0 stands for no slot
             return None
         data = self._bodies[generation % self._count, : rows * columns * (channels or 4)].copy()
         if header[0] != generation:

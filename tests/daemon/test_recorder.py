@@ -77,7 +77,7 @@ def test_recorder_outlives_a_stall_and_a_kill_and_accounts_for_what_they_cost(tm
     assert {raw.view for raw in raws} == {"camera", "nir"} and len(raws) < 60
     records = (msgspec.json.decode(m[3])["record"] for m in messages if m[0] is Topic.RECORD)
     used = {(r["item"], v): each for r in records for v, each in r.get("readings", {}).items()}
-    raws = [raw for raw in raws if (raw.item, raw.view) in used and not raw.attempt]
+    raws = [raw for raw in raws if (raw.item, raw.view) in used and raw.view == "camera"]
     assert any(used[r.item, r.view]["sequences"] == [s.sequence for s in r.shots] for r in raws)
 
 

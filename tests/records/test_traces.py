@@ -194,7 +194,7 @@ def test_budget_keeps_a_burst_whole_and_then_a_fair_sample_at_its_rate():
     assert chosen[:15_000] == [*range(15_000)]
     late = Counter(item % 10 for item in chosen if item >= 200 * 500)
     assert late.total() * 28_800 * 36 == pytest.approx(2e9, rel=0.05)
-    assert max(late.values()) < 1.1 * min(late.values())
+    assert len(late) == 10 and max(late.values()) < 1.1 * min(late.values())
 
 
 def test_last_room_goes_to_pictures_that_are_kept_and_all_else_is_counted():
