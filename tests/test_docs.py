@@ -19,10 +19,10 @@ def test_generated_tables_are_current():
 @pytest.mark.parametrize(
     ("module", "pages"),
     [
-        (station, "station-file mailbox soft-plc bench spectra"),
+        (station, "station-file mailbox soft-plc bench spectra traces reports"),
         (camera, "station-file finding-items"),
         (spectrometer, "station-file spectra"),
-        (recipe, "recipes foreign-models"),
+        (recipe, "recipes foreign-models laboratory"),
     ],
 )
 def test_every_key_is_documented(module, pages):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -12,12 +13,14 @@ from sorter.core.errors import BadInputError
 from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.inference_pool import InferencePool
 from sorter.daemon.products import Vetted
-from sorter.daemon.recording import Recording
+from sorter.daemon.recording import ANSWER_WITHIN_S, Recording
 from sorter.daemon.setup import Setup
 from sorter.daemon.shadow import Shadow
 from sorter.daemon.shelf import Choice, Shelf
 from sorter.daemon.vetting import Order, vet_apart
 from sorter.records.entries import Change, Product
+
+NO_SLOWER = 1.5  # within the noise of timing the same models twice
 
 log = logging.getLogger("sorter")
 
@@ -66,6 +69,16 @@ class Changeover:
                 await self._start_shadow(Candidate("shadow", "sorter", file))
             except (BadInputError, OSError) as error:
                 log.warning("shadow: not resumed: %s", error)
+                if not self._lock.locked():
+                    self._choice = replace(self._choice, shadow="")
+                    with contextlib.suppress(OSError):
+                        async with self._lock:
+                            await self._remember(self._choice)
+
+    async def put_in_force(self, request: Request, new: Vetted) -> None:
+        """For one that needs no checking."""
+        async with self._lock:
+            await self._swap(request, new, self._choice.then(new.product.id, new.own))
 
     async def _use(self, request: Candidate) -> None:
         async with self._changing(request):
@@ -76,7 +89,8 @@ class Changeover:
         async with self._changing(request):
             if not (history := self._choice.history[:-1]):
                 raise BadInputError("there is no earlier recipe or model to go back to")
-            new = await self._vet(Candidate("", file=str(self._shelf.recipe(history[-1]))))
+            file = str(self._shelf.recipe(history[-1]))
+            new = await self._vet(Candidate("", file=file), tolerated_ms=math.inf)
             await self._swap(
                 request, new, replace(self._choice, history=history).then(history[-1], new.own)
             )
@@ -114,8 +128,9 @@ class Changeover:
                 why = {"why": str(error).encode(errors="backslashreplace").decode()[:2000]}
                 self._recording.note(Change(request.by, "refused", request.command, why))
                 raise
+        await self._recording.stored(ANSWER_WITHIN_S)
 
-    async def _vet(self, request: Candidate) -> Vetted:
+    async def _vet(self, request: Candidate, tolerated_ms: float = 0.0) -> Vetted:
         """New models alone go into the recipe in force. With nothing, it is the station file's."""
         setup = self._setup
         base = self._shelf.recipe(self.current.product.id) if request.models else setup.own_recipe
@@ -128,6 +143,7 @@ class Changeover:
                 models=request.models,
                 first=setup.plan,
                 ranges_nm=[*self.ranges_nm.values()],
+                tolerated_ms=max(tolerated_ms, NO_SLOWER * self.current.item_ms),
             )
         )
 

@@ -130,7 +130,7 @@ class Recording:
         await self.recorder.finish()
         self.stream.publish(RunEnded())
         self.stream.flush()
-        if not await self._stored(STORE_WITHIN_S):
+        if not await self.stored(STORE_WITHIN_S):
             lost = self.stream.waiting - 1 + self.stream.dropped
             raise OSError(f"{self._state.journal} did not take the last {lost} records")
 
@@ -140,7 +140,7 @@ class Recording:
             self.publish(lot)
         self.note(change)
         self._enter_lot()
-        await self._stored(ANSWER_WITHIN_S)
+        await self.stored(ANSWER_WITHIN_S)
         return {"changed": changed[-1], "lot": self.lots.current}
 
     def _enter_lot(self) -> None:
@@ -149,7 +149,7 @@ class Recording:
             self.tracer.collected.add(lot.id)
         self._tell(events.LotChanged(time.monotonic_ns(), lot.id if lot else 0))
 
-    async def _stored(self, within_s: float) -> bool:
+    async def stored(self, within_s: float) -> bool:
         number, until = self.stream.number, time.monotonic() + within_s
         while self.stream.stored < number and time.monotonic() < until:  # noqa: ASYNC110
             await asyncio.sleep(0.02)

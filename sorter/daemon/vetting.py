@@ -33,12 +33,13 @@ class Order(msgspec.Struct, kw_only=True):
     models: list[str] = []  # in place of the recipe's own
     first: Plan | None = None  # what the running line was laid out for
     ranges_nm: list[tuple[str, float, float]] = []  # of each open device, with its station
+    tolerated_ms: float = 0.0  # an item, even if that is too slow for the feed
 
 
 def vet(order: Order) -> Vetted:
     station = StationFile.model_validate_json(order.station)
     setup = with_recipe(Path(order.path), station, Path(order.recipe), order.models)
-    if order.first and (needs := list(_beyond(order.first, setup.plan))):
+    if order.first and (needs := list(beyond(order.first, setup.plan))):
         raise BadInputError(*(f"{order.recipe}: {each}; {RESTART}" for each in needs))
     setup.require_possible()
     product = product_of(setup)
@@ -47,7 +48,7 @@ def vet(order: Order) -> Vetted:
         for name, *span in order.ranges_nm
         if (why := uncovered_by(product, name, *span))
     ]
-    if problems := [*problems, *_unfit(setup)]:
+    if problems := [*problems, *_unfit(setup, order.tolerated_ms)]:
         raise BadInputError(*problems)
     try:
         return vetted(setup, Shelf(Path(order.state)))
@@ -80,7 +81,7 @@ async def vet_apart(order: Order) -> Vetted:
     return result
 
 
-def _beyond(first: Plan, plan: Plan) -> Iterator[str]:
+def beyond(first: Plan, plan: Plan) -> Iterator[str]:
     for station, views in plan.views.items():
         if station not in first.views:
             yield f"station {station!r} is not running"
@@ -93,7 +94,7 @@ def _beyond(first: Plan, plan: Plan) -> Iterator[str]:
         yield f"the process input {name!r} is not being read"
 
 
-def _unfit(setup: Setup) -> Iterator[str]:
+def _unfit(setup: Setup, tolerated_ms: float) -> Iterator[str]:
     """What would send a working line's items to the fail-safe exit."""
     for model in setup.models.values():
         try:
@@ -101,7 +102,7 @@ def _unfit(setup: Setup) -> Iterator[str]:
         except ModelFailedError as error:
             yield f"{model.path}: it fails on a plain trial item: {error}"
     rate = setup.station.items.rate_per_s
-    if not setup.station.bench and setup.item_ms * rate > 1000:
+    if not setup.station.bench and setup.item_ms > max(1000 / rate, tolerated_ms):
         most = f"{1000 / setup.item_ms:.3g} items/s"
         yield f"its models take {setup.item_ms:.3g} ms an item, so {most}; the line has {rate:g}"
 

@@ -36,6 +36,7 @@ class Model:
         file = ModelFile(path)
         self.path, self.side_files = path, file.side_files
         digest = hashlib.sha256(file.content)
+        self._clock = time.perf_counter if gpu else time.thread_time
         self.file_digest = digest.digest()
         self._session = session = _open(path, file.content, gpu)
         text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
@@ -105,12 +106,12 @@ class Model:
             return False
 
     def bare_ms(self, runs: int = 50, within_s: float = 1.0, rows: int = 1) -> float:
-        """The median time of the graph alone, on one thread."""
+        """The median time of the graph alone, on one thread, without any wait for a core."""
         feed, times = self._blanks(rows), list[float]()
         while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
-            start = time.perf_counter()
+            start = self._clock()
             self._run(feed)
-            times.append(time.perf_counter() - start)
+            times.append(self._clock() - start)
         return 1e3 * statistics.median(times)
 
     def _run(self, feed: dict[str, Any]) -> list[Any]:

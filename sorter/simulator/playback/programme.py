@@ -16,7 +16,7 @@ from sorter.daemon.machine import Inside
 from sorter.daemon.products import Vetted, begin_with, vetted
 from sorter.daemon.setup import Setup, with_recipe
 from sorter.daemon.shelf import Choice, Shelf
-from sorter.daemon.vetting import _beyond
+from sorter.daemon.vetting import beyond
 from sorter.daemon.workers import make_slots
 from sorter.inference.binding import bind
 from sorter.inference.substitution import substituted
@@ -74,14 +74,12 @@ class Programme:
         changeover, current = inside.products, inside.products.current.product
         if current.id != self._followed or current.plan == plan:
             return
-        if why := next(_beyond(self.setup.plan, plan), None):
+        if why := next(beyond(self.setup.plan, plan), None):
             self._wishes.say(f"The recording's change to recipe {plan.name} is left out: {why}.")
             return
         setup = self._as_recorded(_product_of(plan, products))
         new = self._partly(setup) or vetted(setup, Shelf(self._wishes.state))
-        async with changeover._lock:
-            choice = changeover._choice.then(new.product.id, new.own)
-            await changeover._swap(Request("recipe", BY), new, choice)
+        await changeover.put_in_force(Request("recipe", BY), new)
         self._followed = new.product.id
 
     def _configured(self, config: str) -> Setup:
