@@ -18,7 +18,7 @@ app = typer.Typer()
 def replay(
     traces: Annotated[
         list[Path],
-        typer.Argument(metavar="TRACE...", help="MCAP files, a folder of them, or a state folder."),
+        typer.Argument(metavar="TRACE", help="MCAP files, a folder of them, or a state folder."),
     ],
     recipe: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Show what this recipe would have done.")

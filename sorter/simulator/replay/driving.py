@@ -5,10 +5,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 from sorter.core.controller import Controller
+from sorter.core.errors import BadInputError
 from sorter.core.record import ItemRecord, Record
 from sorter.core.units import SECOND
 from sorter.records.entries import Numbered, Product
 from sorter.records.reports.selection import EVERYTHING
+from sorter.records.tallies import END_OF_TIME
 from sorter.simulator.replay.comparison import Comparison
 from sorter.simulator.replay.cursor import NONSENSE, Start
 from sorter.simulator.replay.outcome import Changed, Counts, Outcome
@@ -57,6 +59,8 @@ def replay(
         _Driver(counts, Comparison(counts)).run(source)
         outcome = counts.finish()
         outcome.passed = not outcome.changed and _excused(outcome)
+    if source.part is not EVERYTHING and not outcome.runs:
+        raise BadInputError(f"the trace holds nothing of {source.part.title}")
     outcome.journalled = source.journalled
     outcome.part = None if source.part is EVERYTHING else source.part.title
     took_s = time.perf_counter() - started
@@ -87,15 +91,15 @@ class _Driver:
             if isinstance(each, Gap):
                 gap = each
                 if each.from_ns is not None:
-                    each.items = self._born - self._recorded
+                    each.on_belt = self._born - self._recorded
                 if (each.from_ns or 0) < to_ns - 1 and (each.to_ns or to_ns) > from_ns:
                     outcome.gaps.append(each)
                 continue
             core = each.start.core()
             if gap:
-                # Only a new run forgets the items that were on the belt.
-                least = (gap.items or 0) if gap.events is None else 0
-                gap.items = max(least, core.last_item - core.in_flight - self._recorded)
+                # A new run forgets the belt, and gives new numbers to the items still on it.
+                known = self._born if gap.events is None else self._recorded
+                gap.items = max(core.last_item - core.in_flight - known, 0)
             if each.start.time_ns >= to_ns or not self._stretch(each, core):
                 break
         outcome.runs = len(self._runs)
@@ -138,7 +142,7 @@ class _Driver:
                         made(command)
         examiner.settle(last.now)
         self._born = max(core.last_item, self._recorded)
-        self._spanned(start, last.now - start.now, events)
+        self._spanned(start, min(max(last.now - start.now, 0), END_OF_TIME), events)
         return more
 
     def _spanned(self, start: Start, length_ns: int, events: int) -> None:

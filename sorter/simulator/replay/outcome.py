@@ -8,7 +8,7 @@ from msgspec import Struct
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord
 from sorter.records.reports.selection import Selection
-from sorter.records.tallies import went
+from sorter.records.tallies import END_OF_TIME, went
 from sorter.simulator.replay.reading import Gap
 
 FIRST_CHANGES = 10
@@ -114,7 +114,7 @@ class Counts:
         self, record: ItemRecord, time_ns: int, before: Fate | None, after: Fate | None
     ) -> None:
         self.moves[before.exit if before else None, after.exit if after else None] += 1
-        seen_ns = time_ns - (record.now - record.seen_ns)
+        seen_ns = min(max(time_ns - (record.now - record.seen_ns), 0), END_OF_TIME)
         change = Changed(record.item, record.lot, record.lane, seen_ns, before, after)
         self.outcome.changed += 1
         if len(self.outcome.first_changes) < FIRST_CHANGES:

@@ -54,7 +54,9 @@ class Gap(msgspec.Struct, kw_only=True):
     from_ns: int | None = None
     to_ns: int | None = None
     events: int | None = None
-    items: int | None = None  # at least so many have no record in the trace; a replay sets it
+    # It takes a replay to tell these two.
+    items: int | None = None  # whose records it lacks; between two runs, at least so many
+    on_belt: int | None = None  # at its start
     file: str = ""
     detail: str = ""
 

@@ -106,9 +106,13 @@ def _gap(gap: Gap) -> str:
         said.insert(0, f"{_time(gap.from_ns)} to {_time(gap.to_ns)} ({length})")
     elif gap.from_ns:
         said.insert(0, f"from {_time(gap.from_ns)} on")
-    lost = [f"{gap.events} events"] * bool(gap.events)
-    lost += [f"at least {gap.items} items"] * bool(gap.items)
-    return ": ".join(filter(None, said)) + f"; it lacks {' and '.join(lost)}" * bool(lost)
+    known = [": ".join(filter(None, said))]
+    if gap.events is not None:
+        known.append(f"it lacks {gap.events} events and {gap.items} items")
+    else:
+        known += [f"it lacks at least {gap.items} items"] * bool(gap.items)
+        known += [f"{gap.on_belt} items were on the belt"] * bool(gap.on_belt)
+    return "; ".join(known)
 
 
 def _change(change: Changed) -> str:

@@ -68,7 +68,7 @@ def test_faulty_run_replays_whole_and_from_each_checkpoint(tmp_path_factory, tmp
     outcome, messages = exact(state), messages_of(state)
     assert outcome.items == len(records) >= count / 2
     assert [gap.cause for gap in outcome.gaps] == ["between_runs"] * (outcome.runs - 1)
-    assert outcome.runs > 1 or line != "killed"
+    assert line != "killed" or (outcome.gaps[0].items, outcome.gaps[0].on_belt > 0) == (0, True)
     starts = openings(messages)
     assert len(starts) > 2
     for start, end in zip(starts, [*starts[2:], None, None], strict=True):

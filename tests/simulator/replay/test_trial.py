@@ -271,6 +271,8 @@ def test_lot_or_period_picks_its_own_items(tmp_path_factory, tmp_path):
     early, late = exact(state, to=middle), exact(state / "traces", from_=middle)
     assert early.items == early.journalled == 50 - late.items > 20
     assert late.items
+    with pytest.raises(BadInputError, match="holds nothing of period"):
+        replayed(state / "traces", to="2020-01-01")
     with pytest.raises(BadInputError, match="need a journal"):
         replayed(state / "traces", lot="青梅")
 
