@@ -6,6 +6,7 @@ Do so only when the core is meant to judge otherwise, or the trace's format has 
 import tempfile
 from pathlib import Path
 
+from tests.lines import ROOT
 from tests.simulator.replay.traces import messages_of, recorded, written
 
 GOLDEN = Path(__file__).with_name("golden.mcap")
@@ -15,4 +16,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         recorded(Path(folder), "coal", "rough", items=ITEMS, every_s=3)
         GOLDEN.unlink(missing_ok=True)
-        written(GOLDEN, messages_of(Path(folder)), chunk=10**6)
+        here = f"{ROOT}/".encode()  # the recipe names its model by a whole path
+        messages = [(*each[:3], each[3].replace(here, b"")) for each in messages_of(Path(folder))]
+        written(GOLDEN, messages, chunk=10**6)
