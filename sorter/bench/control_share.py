@@ -18,6 +18,7 @@ from sorter.core.events import Event, Tick
 from sorter.core.record import ItemRecord, Record
 from sorter.core.units import MS, SECOND
 from sorter.daemon.backlog import Backlog
+from sorter.daemon.recording import TICKS_A_BATCH
 from sorter.daemon.stream import Stream
 from sorter.records.topics import Batch, Written
 from sorter.records.tracer import Tracer
@@ -32,7 +33,7 @@ def control_ms_per_item(files: list[Path], settings: Records) -> float:
     start, core, clock = stretch.start, stretch.start.core(), time.thread_time_ns
     tracer = Tracer(core, start.opening.run, start.opening.about, settings)
     tracer.product(start.products[-1])
-    spent_ns = items = first_ns = offset_ns = 0
+    spent_ns = ticks = items = first_ns = offset_ns = 0
     with _sink() as channel:
 
         def send(message: object) -> None:
@@ -44,7 +45,7 @@ def control_ms_per_item(files: list[Path], settings: Records) -> float:
         for event in events:
             if items:
                 time.sleep(max(event.now + offset_ns - time.monotonic_ns(), 0) / SECOND)
-            began = clock()
+            _, began = clock(), clock()  # the first call after a sleep is slow itself
             tracer.event(event)
             traced = clock()
             records = [each for each in core.handle(event) if isinstance(each, Record)]
@@ -52,7 +53,8 @@ def control_ms_per_item(files: list[Path], settings: Records) -> float:
             for record in records:
                 tracer.record(stream.publish(record))
             stream.flush()
-            if isinstance(event, Tick):
+            ticks += isinstance(event, Tick)
+            if isinstance(event, Tick) and ticks % TICKS_A_BATCH == 0:
                 backlog.add(Batch(0, *tracer.take()), 0)
                 backlog.answered(Written())
                 stream.journal_at(stream.number)
@@ -72,8 +74,8 @@ def _sink() -> Iterator[socket.socket]:
 
     def drain() -> None:
         with theirs:
-            while theirs.recv(1 << 18):
-                pass
+            while theirs.recv(1 << 20):
+                time.sleep(0.05)  # as they do; to wake a reader would cost the sender
 
     ours, theirs = socket.socketpair()
     reader = threading.Thread(target=drain)

@@ -28,6 +28,7 @@ from sorter.records.worker import COMMIT_EVERY_S, JournalSetup
 JOURNAL_HUNG_AFTER_S = 15.0
 STALLED_AFTER_NS = 3 * SECOND
 STALLED = f"nothing has been stored for {STALLED_AFTER_NS // SECOND} s"
+TICKS_A_BATCH = 2  # each costs the recorder a waking and a commit
 STORE_WITHIN_S = 3.0
 ANSWER_WITHIN_S = 1.0
 SIMULATED = "SORTER_SIMULATED"  # set by the simulator, whose watched folder has the real driver
@@ -75,7 +76,7 @@ class Recording:
         self.recorder = RecorderLink(setup, run, slots, self.tracer, tell, self.publish)
         self._when_stored: deque[tuple[int, Callable[[], None]]] = deque()
         self._behind = False, 0
-        self._up, self._progress_ns = False, 0
+        self._up, self._progress_ns, self._ticks = False, 0, 0
 
     @property
     def handlers(self) -> Handlers:
@@ -109,7 +110,9 @@ class Recording:
 
     def tick(self, now: int) -> None:
         stream = self.stream
-        self.recorder.flush()
+        self._ticks += 1
+        if self._ticks % TICKS_A_BATCH == 0:
+            self.recorder.flush()
         if (behind := (stream.far_behind, stream.dropped)) != self._behind:
             self._behind = behind
             self._tell(events.JournalBehind(now, *behind))

@@ -39,8 +39,10 @@ class Stream:
         self.number += 1
         entry = Numbered(self._run, self.number, time.time_ns(), record)
         encoded = _encode(entry)
-        room = MAX_HELD_BYTES * (1 if isinstance(record, ItemRecord | Shadowed) else 1 + RESERVE)
-        if self._held_bytes + len(encoded) > room:
+        over = self._held_bytes + len(encoded) - MAX_HELD_BYTES
+        if over > 0 and (
+            isinstance(record, ItemRecord | Shadowed) or over > RESERVE * MAX_HELD_BYTES
+        ):
             self.dropped += 1
         else:
             self._held.append((self.number, encoded))
@@ -51,7 +53,7 @@ class Stream:
 
     def flush(self) -> None:
         """Hand over what is new. Once in the channel, it outlives this process."""
-        while self._sent is not None and self._sent < min(len(self._held), MAX_UNSTORED):
+        while self._sent is not None and len(self._held) > self._sent < MAX_UNSTORED:
             batch, size = list[msgspec.Raw](), 8
             for _, encoded in islice(self._held, self._sent, MAX_UNSTORED):
                 if (size := size + len(encoded)) > MAX_MESSAGE_BYTES and batch:

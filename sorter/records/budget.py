@@ -3,7 +3,7 @@
 from sorter.core.units import SECOND, HostNs
 
 HOUR_NS = 3600 * SECOND
-BURST_HOURS = 0.25
+BURST_HOURS = 1 / 60
 THINNING = 0.1  # the last part of the burst, over which fewer and fewer are chosen
 ROOT_2 = 2**0.5
 

@@ -8,13 +8,14 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import BadInputError
 from sorter.core.units import SECOND
-from sorter.records.readings import unpack_readings
+from sorter.records.readings import unpack_readings, without_wavelengths
 from sorter.records.schema import connect
 from sorter.records.topics import Why
 from sorter.sensing.arrays import Pixels
@@ -29,6 +30,7 @@ MAX_WAL_BYTES = 8 << 20
 TABLES = f"""
 PRAGMA page_size = {PAGE_BYTES};
 CREATE TABLE kept (item INTEGER, run INTEGER, why TEXT, readings BLOB, UNIQUE (item, run));
+CREATE TABLE wavelengths (digest BLOB PRIMARY KEY, nm BLOB);
 """
 
 
@@ -60,23 +62,29 @@ class Keeper:
 
     def keep(self, items: Iterable[Kept]) -> None:
         files: dict[int | None, list[tuple[object, ...]]] = {}
+        rest = dict[bytes, bytes]()
         for item, run, time_ns, why, readings in items:
-            files.setdefault(_hour(time_ns, why), []).append((item, run, why, readings))
+            row = item, run, why, without_wavelengths(readings, rest)
+            files.setdefault(_hour(time_ns, why), []).append(row)
         for hour, rows in files.items():
-            self._change(hour, "INSERT OR IGNORE INTO kept VALUES (?,?,?,?)", rows)
+            with self._changing(hour) as database:
+                database.executemany("INSERT OR IGNORE INTO kept VALUES (?,?,?,?)", rows)
+                database.executemany("INSERT OR IGNORE INTO wavelengths VALUES (?,?)", rest.items())
 
     def probe(self, time_ns: int, why: Why) -> None:
         """Raises as `keep` would, if that file cannot be written."""
-        self._change(_hour(time_ns, why), f"PRAGMA user_version = {FORMAT}", [])
+        with self._changing(_hour(time_ns, why)) as database:
+            database.execute(f"PRAGMA user_version = {FORMAT}")
 
     def close(self) -> None:
         for hour in [*self._open]:
             self._close(hour)
 
-    def _change(self, hour: int | None, statement: str, rows: list[tuple[object, ...]]) -> None:
+    @contextmanager
+    def _changing(self, hour: int | None) -> Iterator[sqlite3.Connection]:
         try:
             with self._open.get(hour) or self._connect(hour) as database:
-                database.executemany(statement, rows) if rows else database.execute(statement)
+                yield database
             (pages,) = database.execute("PRAGMA page_count").fetchone()
         except sqlite3.Error:
             self._close(hour)
@@ -120,6 +128,11 @@ def _places(state: Path, time_ns: int) -> Iterator[Path]:
     yield from (path for _, path in _parts(first) if path != first)
 
 
+def _wavelengths(database: sqlite3.Connection, digest: bytes) -> bytes:
+    found = database.execute("SELECT nm FROM wavelengths WHERE digest = ?", (digest,))
+    return b"".join(nm for (nm,) in found)
+
+
 def find_kept(
     state: Path, run: int, item: int, time_ns: int
 ) -> tuple[Why, dict[str, Pixels]] | None:
@@ -131,7 +144,7 @@ def find_kept(
             with closing(connect(path, None, FORMAT)) as database:
                 query = "SELECT why, readings FROM kept WHERE item = ? AND run = ?"
                 if found := database.execute(query, (item, run)).fetchone():
-                    return found[0], unpack_readings(found[1])[1]
+                    return found[0], unpack_readings(found[1], partial(_wavelengths, database))[1]
         except FileNotFoundError:
             continue
         except (sqlite3.Error, ValueError) as error:

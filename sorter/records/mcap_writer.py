@@ -1,6 +1,6 @@
 """Writes an indexed MCAP file, with the mcap library's records for all but the chunks.
 
-The library's own writer takes more time for an item's messages than all the rest of recording.
+The library's own writer makes the recorder a third slower, which takes it over its CPU target.
 """
 
 import os

@@ -30,12 +30,14 @@ class Tracer:
         self._opening = _encode(Opening(run=run, about=about, line=core.line))
         self._products: dict[int, tuple[Product, bytes]] = {}
         self._messages: list[Message] = []
+        self._fresh: list[Event | Numbered] = []  # encoded together, while the caches are warm
         self._wanted: list[Wanted] = []
-        self.events = self._now = 0
+        self.events = self._encoded = self._now = 0
         self._due_ns: HostNs | None = None
 
     def product(self, product: Product) -> None:
         """Before the core is told of it."""
+        self._encode_fresh()
         self._products.pop(id(product.plan), None)  # the newest must come last
         self._products[id(product.plan)] = product, _encode(product)
         if self.events:
@@ -45,19 +47,12 @@ class Tracer:
         """Before the core is told of it."""
         if (self._due_ns is None or event.now >= self._due_ns) and can_checkpoint(self._core):
             self._checkpoint(event.now)
-        self._messages.append((Topic.EVENT, self.events, event.now, _encode(event)))
-        self.events, self._now = self.events + 1, event.now
+        self._fresh.append(event)
+        self.events += 1
 
     def record(self, entry: Numbered) -> None:
-        record = entry.record
-        if self.events and not isinstance(record, Product):
-            self._messages.append((Topic.RECORD, entry.number, self._now, _encode(entry)))
-        if isinstance(record, ItemRecord):
-            self.want(entry, self._why(record), traced=True)
-        elif isinstance(record, ModeRecord):
-            self._has_fed |= MODES[record.mode].permit
-        elif isinstance(record, AlarmRecord) and record.active and self._has_fed:
-            self.on_alarm(record.now, record.alarm)
+        if self.events:
+            self._fresh.append(entry)
 
     def want(self, entry: Numbered, why: Why | None, traced: bool = False) -> None:
         r = entry.record
@@ -65,9 +60,10 @@ class Tracer:
         slots = [(view, each.device, each.slot) for view, each in r.readings.items() if each.slot]
         if slots and (traced or not self._why(r)):  # else it has been kept already
             about = r.item, r.now, entry.time_ns, why, traced
-            self._wanted.append(Wanted(*about, slots, self.events))
+            self._wanted.append(Wanted(*about, slots, self._encoded))
 
     def take(self) -> tuple[list[Message], list[Wanted]]:
+        self._encode_fresh()
         taken = self._messages, self._wanted
         self._messages, self._wanted = [], []
         return taken
@@ -76,8 +72,29 @@ class Tracer:
         """What follows a loss, or begins a file, needs a checkpoint."""
         self._due_ns = None
 
+    def _encode_fresh(self) -> None:
+        for each in self._fresh:
+            if isinstance(each, Numbered):
+                self._add_record(each)
+            else:
+                self._messages.append((Topic.EVENT, self._encoded, each.now, _encode(each)))
+                self._encoded, self._now = self._encoded + 1, each.now
+        self._fresh.clear()
+
+    def _add_record(self, entry: Numbered) -> None:
+        record = entry.record
+        if not isinstance(record, Product):
+            self._messages.append((Topic.RECORD, entry.number, self._now, _encode(entry)))
+        if isinstance(record, ItemRecord):
+            self.want(entry, self._why(record), traced=True)
+        elif isinstance(record, ModeRecord):
+            self._has_fed |= MODES[record.mode].permit
+        elif isinstance(record, AlarmRecord) and record.active and self._has_fed:
+            self.on_alarm(record.now, record.alarm)
+
     def _checkpoint(self, now: HostNs) -> None:
         """With all else that a replay from here needs."""
+        self._encode_fresh()
         core, number = self._core, self.events
         self._due_ns = now + CHECKPOINT_EVERY_NS
         used = {id(core.plan), *(id(item.plan) for item in core.items)}
