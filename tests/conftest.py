@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 # These run in virtual time or only compute, so they can use whatever the others leave of the cores.
 COMPUTING = """
     config core records inference models plc sensing simulator drivers/s7_200 drivers/stl
-    cli/test_line.py test_docs.py daemon/test_products.py
+    cli/test_line.py test_docs.py daemon/test_products.py daemon/test_recording.py
     cli/test_commission.py cli/test_inspection.py cli/test_models.py
     cli/test_prediction.py commissioning/test_geometry.py
     drivers/test_mailbox_rungs.py drivers/test_modbus_picker.py drivers/test_modbus_virtual.py

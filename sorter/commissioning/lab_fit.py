@@ -20,13 +20,14 @@ from sorter.daemon.shelf import Shelf
 from sorter.inference.opening import open_entry
 from sorter.inference.trial import Trial
 from sorter.records import queries
-from sorter.records.checks.products import product_in_force, require_name
+from sorter.records.checks.spelling import require_name
 from sorter.records.entries import Product
 from sorter.records.kept import find_kept
 from sorter.records.laboratory.fitting import Pair, fitted
 from sorter.records.laboratory.numbers import key_of
 from sorter.records.laboratory.results import column_among
 from sorter.records.laboratory.samples import RECENT_DAYS, RECENT_NS, rows_by_sample, samples_in
+from sorter.records.queries import product_in_force
 from sorter.records.rows import Row
 from sorter.records.schema import FILE_NAME, reading
 from sorter.records.tallies import END_OF_TIME

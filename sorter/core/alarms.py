@@ -32,6 +32,8 @@ class Alarm(StrEnum):
     TRACE_LOST = "trace_lost"
     LOW_DISK = "low_disk"
     SHADOW_DOWN = "shadow_down"
+    BATCH_OPEN = "batch_open"
+    BATCH_ENDED = "batch_ended"
 
 
 class Row(NamedTuple):
@@ -175,5 +177,15 @@ ALARMS = {
         False,
         "The process that tries a model in shadow ended or hung. It is being restarted.",
         "If it recurs, stop the shadow: that model is not fit to be swapped in.",
+    ),
+    Alarm.BATCH_OPEN: Row(
+        False,
+        "A batch for teaching, a lab sample or a shift test has been open for an hour.",
+        "End it. Until then every item counts as one of that batch, and in no lot.",
+    ),
+    Alarm.BATCH_ENDED: Row(
+        False,
+        "A batch reached its limit of items, and was ended.",
+        "If it had been forgotten, keep it out of data sets with `sorter teach drop --batch`.",
     ),
 }

@@ -35,5 +35,6 @@ def choose_for_next_start(
         )
         new = vet(order)
         shelf.choose(choice.then(new.product.id, new.own))
-        journal.note([Change(who, "recipe", new.product.id, {"to": described(new.product)})])
+        change = Change(who, "recipe", new.product.id, {"to": described(new.product)})
+        journal.note([new.product, change])
     return described(new.product)

@@ -150,6 +150,8 @@ class Daemon:
         """Drop the permit, see the belt's items out, and store their records."""
         self._stop.clear()
         self._stamp(events.ShutdownAsked(0))
+        if self._error:  # no item is waited for, but the PLC should still hear of the permit
+            await asyncio.sleep(self._setup.line.verdict_ns / SECOND)
         started = busy = time.monotonic()
         while not (self._stop.is_set() or self._halted):
             now = time.monotonic()
@@ -159,6 +161,7 @@ class Daemon:
             await asyncio.sleep(TICK_S / 2)
         self._stamp(events.ShutdownAsked(0, final=True))
         self._closed = True
+        self._machine.hang_up()
         await self._recording.finish()
 
     def _halt(self) -> None:

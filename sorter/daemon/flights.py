@@ -77,7 +77,10 @@ class Flights:
     async def _save_waiting(self, now: HostNs) -> None:
         assert self._waiting
         first_ns, alarm = waiting = self._waiting
-        self._reach, self._waiting = first_ns - self._span_ns, None
+        self._reach, self._waiting = (
+            max(first_ns, now - GIVE_UP_NS - self._span_ns) - self._span_ns,
+            None,
+        )
         try:
             # The trace grows while the process starts.
             saved = await self.save((now - self._reach + AFTERMATH_NS) / MINUTE_NS, alarm)

@@ -70,9 +70,12 @@ class Hardware:
         if not isinstance(self._talk, BenchLink) and (mailbox := mailbox_with_eye(self._talk)):
             inside.spawn(watch_eye(setup.station.mailbox, setup.line, mailbox, inside.tell))
         inside.spawn(self._gauges.run())
-        inside.spawn(self._run_link())
+        self._linking = inside.spawn(self._run_link())
         with sampling(setup.station, self._talk.pc if isinstance(self._talk, SoftPlc) else None):
             yield
+
+    def hang_up(self) -> None:
+        self._linking.cancel()
 
     def tick(self) -> None:
         self._inside.tell(events.Tick(time.monotonic_ns()))

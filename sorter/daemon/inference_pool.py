@@ -1,7 +1,7 @@
 """The inference process, and around a swap the one that is warming up or finishing."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ Spawn = Callable[[Any], asyncio.Task[None]]
 @dataclass(eq=False)
 class Member:
     kinds: set[str]
+    latest: int = 0  # the last item that it was given
     up: bool = False
     why: str = ""
     settled: asyncio.Event = field(default_factory=asyncio.Event)
@@ -50,7 +51,9 @@ class InferencePool:
 
     def send(self, job: Infer) -> None:
         kind = kind_of(job.model, job.tile_px, job.pixels)
-        next(each for each in self._members if kind in each.kinds).worker.send(job)
+        member = next(each for each in self._members if kind in each.kinds)
+        member.latest = max(member.latest, job.item)
+        member.worker.send(job)
 
     async def warm(self, product: Vetted) -> Member:
         """One that can serve it now. It must then be adopted, or dismissed."""
@@ -75,13 +78,15 @@ class InferencePool:
             self._members.insert(0, member)
             self._changed(member.up, member.why)
 
-    def retire(self, in_flight: Callable[[], Iterable[Item]]) -> None:
+    def retire(self, in_flight: Callable[[], list[Item]]) -> None:
         """Ends those that no item can still need."""
         if len(self._members) > 1:
-            uses = {use for item in in_flight() for use in item.plan.models}
+            items = in_flight()
+            uses = {use for item in items for use in item.plan.models}
             needed = {kind_of(use.digest, use.tile_px, use.pixels) for use in uses}
             for member in self._members[1:]:
-                if not member.kinds & needed - self._members[0].kinds:
+                owes = any(item.number <= member.latest for item in items)
+                if not (owes or member.kinds & needed - self._members[0].kinds):
                     self._members.remove(member)
                     member.task.cancel()
 

@@ -41,6 +41,9 @@ class Machine(Protocol):
     def running(self, inside: Inside) -> AbstractContextManager[None]:
         """Entered before the core is told anything."""
 
+    def hang_up(self) -> None:
+        """The core hears no more, so the PLC must keep its reports for the next run."""
+
     def tick(self) -> None:
         """Ten times a second, by the host's clock."""
 

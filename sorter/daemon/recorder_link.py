@@ -65,6 +65,7 @@ class RecorderLink:
         self._warned, self._noted = self._backlog.lost.copy(), self._backlog.lost.copy()
         self._alarms = {Alarm.RECORDER_DOWN: "", Alarm.LOW_DISK: ""}  # as the core has them
         self._trouble = self._low_disk = ""
+        self._untraced = False
         self._finishing, self._finished = False, asyncio.Event()
 
     @property
@@ -105,7 +106,7 @@ class RecorderLink:
         except TimeoutError:
             self._backlog.write_off()
         self._note_losses()
-        if self._finished.is_set() and not self._trouble:
+        if self._finished.is_set() and not self._untraced:
             await self._flights.finish(FLIGHT_WITHIN_S)
 
     async def _save(self, request: SaveTrace) -> dict[str, Any]:
@@ -140,7 +141,7 @@ class RecorderLink:
         if backlog.lost != self._warned and now > self._warned_ns + WARN_EVERY_NS:
             self._warned, self._warned_ns = backlog.lost.copy(), now
             self._tell(events.Warned(now, Alarm.TRACE_LOST, COUNTED, passing=True))
-        if not down:
+        if not (stalled or self._untraced):
             self._flights.review(now)
 
     def _note_losses(self) -> None:
@@ -159,11 +160,12 @@ class RecorderLink:
         elif self._backlog:
             self._backlog.answered(message)
             self._trouble, self._low_disk = message.trouble, message.low_disk
+            self._untraced = message.untraced
             if message.wants_checkpoint:
                 self._tracer.start_anew()
 
     def _died(self, why: str) -> None:
-        self._trouble = why
+        self._trouble, self._untraced = why, True
         if self._backlog.ready:
             self._backlog.write_off()
             self._tracer.start_anew()

@@ -10,18 +10,19 @@ from typing import Any
 
 from sorter.config.writing import as_toml
 from sorter.core import events
+from sorter.core.alarms import Alarm
 from sorter.core.controller import Controller
 from sorter.core.health import JOURNAL
 from sorter.core.messages import Ready, Stored, Troubled
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import Handlers, Request
-from sorter.daemon.lot_requests import LOT_REQUESTS, carry_out
+from sorter.daemon.lot_requests import LOT_REQUESTS, End, carry_out
 from sorter.daemon.recorder_link import RecorderLink
 from sorter.daemon.setup import Setup
 from sorter.daemon.state import State, killed_gap
 from sorter.daemon.stream import Stream
 from sorter.daemon.supervision import START_WITHIN_S, Worker
-from sorter.records.entries import BATCHES, Change, Entry, Numbered, Product, Run, RunEnded
+from sorter.records.entries import BATCHES, Change, Entry, Lot, Numbered, Product, Run, RunEnded
 from sorter.records.tracer import Tracer
 from sorter.records.worker import COMMIT_EVERY_S, JournalSetup
 
@@ -29,6 +30,7 @@ JOURNAL_HUNG_AFTER_S = 15.0
 STALLED_AFTER_NS = 3 * SECOND
 STALLED = f"nothing has been stored for {STALLED_AFTER_NS // SECOND} s"
 TICKS_A_BATCH = 2  # each costs the recorder a waking and a commit
+MAX_BATCH_ITEMS, LONG_BATCH_NS = 50_000, 3600 * SECOND
 STORE_WITHIN_S = 3.0
 ANSWER_WITHIN_S = 1.0
 SIMULATED = "SORTER_SIMULATED"  # set by the simulator, whose watched folder has the real driver
@@ -39,7 +41,7 @@ def run_of(setup: Setup, simulated: bool = False) -> Run:
     return Run(
         version=version("sorter"),
         name=station.name,
-        station=as_toml(station),
+        station=as_toml(station, secrets=False),
         exits=names,
         failsafe=names[setup.line.failsafe_exit],
         shifts=station.records.shifts,
@@ -64,7 +66,7 @@ class Recording:
         about: Run,
     ) -> None:
         run, self._about, self._line = state.run, about, setup.line
-        self.lots, self._state, self._tell = state.lots, state, tell
+        self.lots, self._state, self._tell, self._core = state.lots, state, tell, core
         # A watched file waits for its record to be stored, and the next one waits for it.
         own = JournalSetup(str(state.journal), 0.0 if setup.station.bench else COMMIT_EVERY_S)
         self.journal = Worker(
@@ -116,6 +118,7 @@ class Recording:
         if (behind := (stream.far_behind, stream.dropped)) != self._behind:
             self._behind = behind
             self._tell(events.JournalBehind(now, *behind))
+        self._watch_batch(now)
         if not stream.waiting:
             self._progress_ns = now
         elif self._up and now - self._progress_ns > STALLED_AFTER_NS:
@@ -138,16 +141,33 @@ class Recording:
             raise OSError(f"{self._state.journal} did not take the last {lost} records")
 
     async def _lot(self, request: Request) -> dict[str, Any]:
+        changed = self._change_lot(request)
+        await self.stored(ANSWER_WITHIN_S)
+        return {"changed": changed, "lot": self.lots.current}
+
+    def _watch_batch(self, now: int) -> None:
+        """One that is forgotten would keep product out of every total, and fill the disk."""
+        lot, why = self.lots.current, ""
+        if lot and lot.kind in BATCHES:
+            if self._core.last_item - self._before_lot >= MAX_BATCH_ITEMS:
+                self._change_lot(End("lot-end", "sorter", lot.kind))
+                ended = f"{lot.name} was ended at its limit of {MAX_BATCH_ITEMS} items"
+                self._tell(events.Warned(now, Alarm.BATCH_ENDED, ended, passing=True))
+            elif time.time_ns() - lot.started_ns > LONG_BATCH_NS:
+                why = lot.name
+        if bool(why) != ((Alarm.BATCH_OPEN, "") in self._core.health.alarms):
+            self._tell(events.Warned(now, Alarm.BATCH_OPEN, why))
+
+    def _change_lot(self, request: Request) -> Lot:
         changed, change = carry_out(self.lots, request)
         for lot in changed:
             self.publish(lot)
         self.note(change)
         self._enter_lot()
-        await self.stored(ANSWER_WITHIN_S)
-        return {"changed": changed[-1], "lot": self.lots.current}
+        return changed[-1]
 
     def _enter_lot(self) -> None:
-        lot = self.lots.current
+        lot, self._before_lot = self.lots.current, self._core.last_item
         if lot and lot.kind in BATCHES:
             self.tracer.collected.add(lot.id)
         self._tell(events.LotChanged(time.monotonic_ns(), lot.id if lot else 0))

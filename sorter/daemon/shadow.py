@@ -132,7 +132,7 @@ class Shadow:
         self._tell(events.Warned(time.monotonic_ns(), Alarm.SHADOW_DOWN, why))
 
     def _count(self, tried: Tried, live_exit: int | None) -> None:
-        """Every item is journalled. An exit is empty where that side gave no verdict."""
+        """An exit is empty where that side gave no verdict."""
         assert self.product
         verdict, names = tried.verdict or Verdict(-1), self._line.exit_names
         kind = "compared" if tried.verdict else "unjudged" if live_exit is None else "skipped"

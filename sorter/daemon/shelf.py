@@ -40,7 +40,9 @@ def fingerprint(recipe: Path) -> str:
         digest = hashlib.sha256(read.content.encode())
         for entry in read.models.values():
             digest.update(ModelFile(recipe.parent / entry.file).content)
-    except BadInputError:
+            if entry.wavelengths_file:
+                digest.update(Path(entry.wavelengths_file).read_bytes())
+    except (BadInputError, OSError):
         return ""
     return digest.hexdigest()[:16]
 

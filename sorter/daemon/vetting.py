@@ -109,11 +109,14 @@ def _unfit(setup: Setup, tolerated_ms: float) -> Iterator[str]:
 
 def _main() -> None:
     result: Vetted | list[str]
+    answer = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a driver's library may print
     try:
         result = vet(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Order))
     except BadInputError as error:
         result = [each.encode(errors="backslashreplace").decode() for each in error.mistakes]
-    sys.stdout.buffer.write(msgspec.msgpack.encode(result))
+    with answer:
+        answer.write(msgspec.msgpack.encode(result))
 
 
 if __name__ == "__main__":

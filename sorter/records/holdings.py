@@ -20,7 +20,7 @@ HOUR_NS = 3600 * SECOND
 BESIDE = "-wal", "-shm", "-journal"
 
 _FLIGHT = re.compile(rf"{STAMP}-(?:{'|'.join(Alarm)})\.mcap", re.ASCII)
-_DRAFT = re.compile(rf"\.{STAMP}-[a-z_-]+\.mcap\.part", re.ASCII)
+_DRAFT = re.compile(rf"\.{_FLIGHT.pattern}\.part", re.ASCII)
 
 
 class Holding(NamedTuple):

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from heapq import merge
 from pathlib import Path
 
@@ -52,6 +52,9 @@ class Journal:
             query = "UPDATE runs SET stored = ?, alive_ns = ? WHERE run = ?"
             database.execute(query, (stored, entries[-1].time_ns, run))
         self._block = block
+        if any(isinstance(entry.record, RunEnded) for entry in entries):
+            with suppress(sqlite3.Error):  # so that a stopped line's file is whole by itself
+                database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def alive(self, run: int, time_ns: int) -> None:
         """So that the gap after a kill is known on an idle line too."""
@@ -59,7 +62,7 @@ class Journal:
             query = "UPDATE runs SET alive_ns = ? WHERE run = ? AND NOT ended"
             database.execute(query, (time_ns, run))
 
-    def note(self, records: Iterable[Lot | Change]) -> None:
+    def note(self, records: Iterable[Lot | Change | Product]) -> None:
         """From outside any run: all or none."""
         try:
             with self.database:
@@ -81,22 +84,22 @@ class Journal:
         elif isinstance(r, Shadowed):
             columns = r.product, r.item, entry.run, r.exit, r.live_exit, _text(r)
             execute("INSERT OR REPLACE INTO shadow VALUES (?,?,?,?,?,?)", columns)
-        elif isinstance(r, Lot | Change):
+        elif isinstance(r, Lot | Change | Product):
             self._store_note(entry.time_ns, r)
         elif isinstance(r, Run):
             execute("UPDATE runs SET record = ? WHERE run = ?", (_text(r), entry.run))
         elif isinstance(r, RunEnded):
             execute("UPDATE runs SET ended = 1 WHERE run = ?", (entry.run,))
             block.close()
-        elif isinstance(r, Product):
-            names = r.id, r.plan.name, r.plan.digest
-            execute("INSERT OR IGNORE INTO products VALUES (?,?,?,?)", (*names, _text(r)))
         else:
             key = entry.run, entry.number, entry.time_ns
             execute("INSERT INTO events VALUES (?,?,?,?,?)", (*key, type(r).__name__, _text(r)))
 
-    def _store_note(self, time_ns: int, r: Lot | Change) -> None:
-        if isinstance(r, Lot):
+    def _store_note(self, time_ns: int, r: Lot | Change | Product) -> None:
+        if isinstance(r, Product):
+            about = r.id, r.plan.name, r.plan.digest, _text(r)
+            self.database.execute("INSERT OR IGNORE INTO products VALUES (?,?,?,?)", about)
+        elif isinstance(r, Lot):
             self.database.execute(
                 "INSERT OR REPLACE INTO lots VALUES (?,?,?,?,?,?,?,?)", astuple(r)
             )

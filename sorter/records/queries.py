@@ -10,6 +10,8 @@ from sorter.core.errors import BadInputError
 from sorter.records.entries import Change, Lot, Product, Run
 from sorter.records.rows import Row, select
 
+PUT_IN_FORCE = "run", "recipe", "rollback", "shadow-swap"  # kinds of change
+
 
 class RunRow(NamedTuple):
     run: int  # its start, in nanoseconds since 1970
@@ -55,6 +57,17 @@ def product_of(database: sqlite3.Connection, recipe: str, models: Sequence[str])
         if [*{use.name: use.digest for use in product.plan.models}.values()] == [*models]:
             return product
     return None
+
+
+def product_by_id(database: sqlite3.Connection, product: str) -> Product | None:
+    found = database.execute("SELECT record FROM products WHERE id = ?", (product,)).fetchone()
+    return msgspec.json.decode(found[0], type=Product) if found else None
+
+
+def product_in_force(database: sqlite3.Connection) -> Product | None:
+    query = f"SELECT subject FROM changes WHERE kind IN {PUT_IN_FORCE} ORDER BY id DESC LIMIT 1"
+    found = database.execute(query).fetchone()
+    return product_by_id(database, found[0]) if found else None
 
 
 def changes(

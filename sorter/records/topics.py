@@ -97,6 +97,7 @@ class Written(Struct, frozen=True, tag=True, omit_defaults=True):
     lost_events: int = 0
     lost_readings: int = 0
     trouble: str = ""
+    untraced: bool = False  # the trouble is not only with pictures
     low_disk: str = ""
     wants_checkpoint: bool = False
 

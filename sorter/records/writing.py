@@ -51,6 +51,7 @@ class Writing:
             lost_events=events - (self.trace.events - before),
             lost_readings=load.missed + len(lost) + len(load.raw) - raw,
             trouble=next(filter(None, (self._trace_trouble, *self._unkept.values())), "")[:500],
+            untraced=bool(self._trace_trouble),
             low_disk=low_disk,
             wants_checkpoint=not low_disk and self._asks(),
         )

@@ -11,9 +11,8 @@ from sorter.core.record import Record
 from sorter.records import queries
 from sorter.records.entries import Lost
 from sorter.records.journal import read_records
+from sorter.records.queries import PUT_IN_FORCE
 from sorter.records.schema import FILE_NAME, reading
-
-SWAPS = "'run', 'recipe', 'rollback', 'shadow-swap'"
 
 
 class Written:
@@ -31,7 +30,7 @@ class Written:
 
     def products(self) -> list[tuple[int, str]]:
         """Each that came into force and that the journal describes, with its monotonic time."""
-        clause = f"WHERE id > ? AND kind IN ({SWAPS}) AND subject IN (SELECT id FROM products)"
+        clause = f"WHERE id > ? AND kind IN {PUT_IN_FORCE} AND subject IN (SELECT id FROM products)"
         epoch_ns = time.time_ns() - time.monotonic_ns()
         with reading(self._path) as database:
             changes = queries.changes(database, clause, [self._change])

@@ -1,5 +1,6 @@
 """Which recipe and models a line runs by, and what is refused in their place."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sorter.daemon.choosing import choose_for_next_start
 from sorter.daemon.products import begin_with, in_force
 from sorter.daemon.setup import load
 from sorter.daemon.shelf import Shelf
+from sorter.daemon.vetting import Order, vet_apart
 from sorter.inference.model import Model
 from tests.lines import altered_model, edited, vetted_again
 
@@ -103,6 +105,16 @@ def test_models_too_slow_for_the_feed_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(Model, "bare_ms", lambda *_, **__: 3.0)
     with pytest.raises(BadInputError, match="167 items/s; the line has 200"):
         vetted_again(setup, tmp_path)
+
+
+def test_library_that_prints_does_not_spoil_the_check_of_a_swap(tmp_path, monkeypatch):
+    setup = load(edited(tmp_path, "coal"))
+    banner = "import atexit; atexit.register(print, 'goodbye')"
+    (tmp_path / "sitecustomize.py").write_text(banner)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    paths = {"path": str(setup.path), "state": str(tmp_path), "recipe": str(setup.own_recipe)}
+    order = Order(station=setup.station.model_dump_json(exclude_unset=True), **paths)
+    assert asyncio.run(vet_apart(order)).product.plan == setup.plan
 
 
 def test_crops_that_the_running_line_has_no_room_for_take_a_restart(tmp_path):

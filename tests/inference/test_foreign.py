@@ -26,6 +26,7 @@ from sorter.core.commands import Infer
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
 from sorter.daemon.setup import load
+from sorter.daemon.shelf import fingerprint
 from sorter.inference import model_file
 from sorter.inference.model import Model
 from sorter.inference.opening import open_model
@@ -421,6 +422,9 @@ def test_recipe_copied_to_another_folder_finds_its_wavelengths(tmp_path):
     setup, copy = load(line(first, {"m": entry}, rules)), edited(tmp_path / "second")
     (tmp_path / "second/recipe.toml").write_text(as_toml(setup.recipe))
     assert load(copy).plan == setup.plan == vetted_again(setup, tmp_path)
+    before = fingerprint(setup.own_recipe)
+    np.savetxt(first / "bands.txt", NM + 0.5, "%.3f")
+    assert fingerprint(setup.own_recipe) not in (before, "")  # or a restart would ignore the change
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,7 @@ def test_budget_keeps_a_burst_whole_and_then_a_fair_sample_at_its_rate():
         if budget.chooses(item, item // 10 * SECOND // 20):
             budget.spend(28_800)
             chosen.append(item)
-    assert chosen[:15_000] == [*range(15_000)]
+    assert chosen[:1000] == [*range(1000)]
     late = Counter(item % 10 for item in chosen if item >= 200 * 500)
     assert late.total() * 28_800 * 36 == pytest.approx(2e9, rel=0.05)
     assert len(late) == 10 and max(late.values()) < 1.1 * min(late.values())

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sorter.core.errors import BadInputError, mistake
 from sorter.records import journal, queries
 from sorter.records.checks.checks import AUDIT
-from sorter.records.checks.products import require_name
 from sorter.records.checks.shares import Bin, in_words, purity, share_in
+from sorter.records.checks.spelling import require_name
 from sorter.records.entries import Change
 from sorter.records.reports.local_time import worded
 from sorter.records.reports.selection import Selection

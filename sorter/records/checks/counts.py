@@ -9,7 +9,7 @@ from pathlib import Path
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 from sorter.records.checks.hand_tables import TOTALS, letters, read_hand_table
-from sorter.records.checks.products import require_name, spelt
+from sorter.records.checks.spelling import require_name, spelt
 from sorter.sensing.tables import Table, gathering, is_number, refuse
 
 _EXIT = {"exit", "bin", "chute", "出口", "料仓", "料箱"}

@@ -12,8 +12,9 @@ from sorter.core.record import ItemRecord, Result
 from sorter.records import journal, queries
 from sorter.records.checks import batches
 from sorter.records.checks.checks import SHIFT_TEST
-from sorter.records.checks.products import product_in_force, require_name, spelt
+from sorter.records.checks.spelling import require_name, spelt
 from sorter.records.entries import Change, Lot
+from sorter.records.queries import product_in_force
 from sorter.records.schema import reading
 from sorter.records.tallies import went
 

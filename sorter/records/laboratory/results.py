@@ -9,7 +9,7 @@ from typing import Any
 from sorter.config.toml_file import printable
 from sorter.core.errors import BadInputError
 from sorter.records import journal
-from sorter.records.checks.products import require_name, spelt
+from sorter.records.checks.spelling import require_name, spelt
 from sorter.records.entries import Change
 from sorter.records.laboratory.numbers import key_of
 from sorter.records.laboratory.samples import LAB, RECENT_DAYS, RECENT_NS, Sample, samples_in

@@ -13,6 +13,7 @@ from sorter.records import journal
 from sorter.records.entries import Change
 from sorter.records.kept import find_kept
 from sorter.records.lots import plain
+from sorter.records.queries import product_in_force
 from sorter.records.reports.selection import lots_called
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
@@ -55,9 +56,7 @@ def export(
             allowed = f"these items were read by {', '.join(map(repr, sorted(seen)))} alone"
             raise BadInputError(mistake("teach export", "--station", unread[0], allowed))
         counts = Counter(each.label for each in chosen)
-        places = [
-            p for p in successor.places_in(successor.last_in_force(database)) if p.stations <= seen
-        ]
+        places = [p for p in successor.places_in(product_in_force(database)) if p.stations <= seen]
         place = successor.place_for(places, counts, stations, target)
         target = plain("teach export", "--target", target or (place.target if place else "label"))
         require_target(target)

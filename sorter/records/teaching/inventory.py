@@ -6,11 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from sorter.records.queries import product_in_force
 from sorter.records.rows import Row
 from sorter.records.schema import FILE_NAME, reading
 from sorter.records.teaching.labels import FEED_FAULTS, Labels
 from sorter.records.teaching.sources import collected
-from sorter.records.teaching.successor import last_in_force, places_in
+from sorter.records.teaching.successor import places_in
 from sorter.sensing.labels import misspelt
 from sorter.sensing.tables import is_number
 
@@ -78,7 +79,7 @@ def settled(state: Path, batch: int) -> dict[str, Any]:
 def doubts(state: Path, label: str) -> list[str]:
     """What a person should know before collecting under this label."""
     with reading(state / FILE_NAME) as database:
-        labels, places = Labels(database), places_in(last_in_force(database))
+        labels, places = Labels(database), places_in(product_in_force(database))
     classes = [each for place in places for each in place.classes]
     used = [*labels.of_batch.values(), *labels.of_item.values()]
     if nearly := misspelt([*classes, *(each for each in used if each != label), label]).get(label):

@@ -15,11 +15,11 @@ from sorter.core.record import ItemRecord
 from sorter.core.rules import Plan
 from sorter.records import queries
 from sorter.records.entries import Product, Shadowed
+from sorter.records.queries import product_by_id
 from sorter.records.rows import Row, select
 from sorter.records.teaching.export import EXPORT
 from sorter.records.teaching.labels import Labels
 from sorter.records.teaching.shortfalls import shortfalls
-from sorter.records.teaching.successor import product_by_id
 
 LATEST = 20_000  # items, whose models' outputs are compared
 UNKNOWN = "(unknown)"

@@ -1,15 +1,10 @@
 """Which of the recipe's models the collected items can replace, and what that would take."""
 
-import sqlite3
 from collections.abc import Collection
 from typing import NamedTuple
 
-import msgspec
-
 from sorter.records.entries import Product
 from sorter.sensing.columns import plain_name
-
-_PUT_IN_FORCE = "'run', 'recipe', 'rollback', 'shadow-swap'"
 
 
 class Place(NamedTuple):
@@ -23,18 +18,6 @@ class Place(NamedTuple):
     process: tuple[str, ...]
     tile_px: int
     pixels: bool
-
-
-def product_by_id(database: sqlite3.Connection, product: str) -> Product | None:
-    found = database.execute("SELECT record FROM products WHERE id = ?", (product,)).fetchone()
-    return msgspec.json.decode(found[0], type=Product) if found else None
-
-
-def last_in_force(database: sqlite3.Connection) -> Product | None:
-    query = f"""SELECT subject FROM changes WHERE kind IN ({_PUT_IN_FORCE})
-        AND subject IN (SELECT id FROM products) ORDER BY id DESC LIMIT 1"""
-    found = database.execute(query).fetchone()
-    return product_by_id(database, found[0]) if found else None
 
 
 def places_in(product: Product | None) -> list[Place]:

@@ -88,6 +88,9 @@ class Player:
     def recorded(self, record: ItemRecord) -> None:
         self.ledger.add(record, self._pairing.close(record))
 
+    def hang_up(self) -> None:
+        """A recording has no next run."""
+
     def status(self) -> dict[str, Any]:
         return {"process": self._process, "switch": None, "processes": {}}
 

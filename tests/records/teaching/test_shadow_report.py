@@ -8,6 +8,7 @@ from sorter.core.outputs import Output
 from sorter.core.readings import Colour
 from sorter.records.entries import Change, Numbered, Shadowed
 from sorter.records.journal import Journal, note
+from sorter.records.queries import product_in_force
 from sorter.records.reports.document import text_of
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
@@ -15,13 +16,12 @@ from sorter.records.teaching.export import export
 from sorter.records.teaching.shadow_report import shadow_report
 from sorter.records.teaching.shadow_words import document_of, page_of
 from sorter.records.teaching.shortfalls import shortfalls
-from sorter.records.teaching.successor import last_in_force
 
 
 def in_shadow(state):
     """A model that calls every item coal. It skips item 30. Gives the items' rows."""
     with closing(Journal(state / FILE_NAME)) as journal:
-        live, rows = last_in_force(journal.database), list(select(journal.database))
+        live, rows = product_in_force(journal.database), list(select(journal.database))
         models = {"lumps": replace(live.models["lumps"], digest="new", file="<b>x.onnx")}
         plan = replace(live.plan, models=(replace(live.plan.models[0], digest="new"),))
         said = [(rows[0].run, replace(live, id="trial", models=models, plan=plan))]
@@ -71,7 +71,7 @@ def test_batch_that_was_exported_before_the_trial_is_not_scored(state, tmp_path)
 
 def test_what_the_recipe_in_force_does_not_take_is_told(taught):
     with reading(taught / FILE_NAME) as database:
-        live = last_in_force(database).plan
+        live = product_in_force(database).plan
     (use,) = live.models
     larger = replace(live, models=(replace(use, photo_px=224),))
     assert not [*shortfalls(live, live), *shortfalls(replace(live, crop_px=224), larger)]
