@@ -28,6 +28,11 @@ def state_of(line: str | None, state: Path | None) -> Path:
     from sorter.daemon.places import default_folder
     from sorter.records.schema import FILE_NAME
 
+    given = state or Path(line or "")
+    if given.suffix.lower() == ".mcap":
+        raise BadInputError(f"{given}: give a state folder; a trace is for `replay` and `inspect`")
+    if given.name == FILE_NAME:
+        return given.parent
     if state:
         return state
     if line and (Path(line) / FILE_NAME).is_file():
@@ -79,11 +84,17 @@ def change_lot(state: Path, command: str, by: str = "", **given: Any) -> dict[st
     from sorter.daemon.places import lock
     from sorter.records.journal import Journal
     from sorter.records.lots import Lots
+    from sorter.records.queries import last_run
     from sorter.records.schema import FILE_NAME
 
+    new = not (state / FILE_NAME).exists()
+    if new and command != "lot-start":
+        raise BadInputError(f"{state}: there is no daemon there, and no journal")
     with lock(state), closing(Journal(state / FILE_NAME)) as journal:
-        lots = Lots(journal.database)
+        last = last_run(journal.database)  # one in virtual time may have run into the future
+        lots = Lots(journal.database, last.alive_ns if last and last.record.simulated else 0)
         changed, change = carry_out(lots, LOT_REQUESTS[command][0](command, who(by), **given))
         journal.note([*changed, change])
-    print(f"no daemon is running in {state}; this holds from its next start", file=sys.stderr)
+    where = f"no line has run in {state}, so a journal was begun" if new else "no daemon is running"
+    print(f"{where}; this holds from the line's next start", file=sys.stderr)
     return dict(msgspec.to_builtins({"changed": changed[-1], "lot": lots.current}))

@@ -18,7 +18,7 @@ from sorter.simulator.replay.outcome import Changed, Fate, Outcome
 from sorter.simulator.replay.wording import worded_outcome
 
 SIDES = [f"{name}_{side}" for side in ("before", "after") for name in Fate.__struct_fields__]
-HEAD = "item", "lot", "lane", "time", *SIDES
+HEAD = "item", "lot_number", "lane", "time", *SIDES
 TABLE = ReportFile("replay", "--csv", (".csv",), ",".join(HEAD))
 NO_FATE = Fate(None, None, None, None, None)
 SPOOLED_BYTES = 8 << 20
@@ -59,7 +59,13 @@ def show_replay(
 
 def _row(change: Changed) -> list[object]:
     fates = [*astuple(change.before or NO_FATE), *astuple(change.after or NO_FATE)]
-    return [change.item, change.lot, change.lane, iso(change.time_ns, "milliseconds"), *fates]
+    return [
+        change.item,
+        change.lot_number,
+        change.lane,
+        iso(change.time_ns, "milliseconds"),
+        *fates,
+    ]
 
 
 def _timed(struct: msgspec.Struct) -> dict[str, Any]:

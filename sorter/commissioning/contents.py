@@ -19,6 +19,8 @@ def contents(path: Path, column: str | None = None) -> Report:
         raise BadInputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if suffix == ".onnx":
         return _model(path)
+    if suffix == ".sqlite":
+        raise BadInputError(f"{path}: a line's records are read by `sorter report --state DIR`")
     if suffix == ".mcap":
         from sorter.records.trace_summary import summary_of
 

@@ -26,7 +26,8 @@ def plain(command: str, key: str, text: str) -> str:
 class Lots:
     """Each change returns the entries that record it."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, not_before_ns: int = 0) -> None:
+        self._not_before_ns = not_before_ns
         self.open = queries.lots(database, "WHERE ended_ns IS NULL ORDER BY id")
         self._last_id = database.execute("SELECT coalesce(max(id), 0) FROM lots").fetchone()[0]
         # Every name is held, so that the control process never has to ask the disk.
@@ -52,7 +53,7 @@ class Lots:
         texts = {key: plain("lot", key, text) for key, text in given.items()}
         if kind in ("teach", "sample") and not texts["label"]:
             raise BadInputError(mistake("lot", "label", label, "must say what the items are"))
-        number, now = self._last_id + 1, time.time_ns()
+        number, now = self._last_id + 1, self._now_ns()
         texts["name"] = name = texts["name"] or self._name_for(kind, number, texts["label"])
         same = self._products.get(name, {}) if kind not in BATCHES else {}
         earlier = same[max(same)] if same else None
@@ -84,7 +85,10 @@ class Lots:
     def end(self, batch: LotKind | None = None) -> list[Lot]:
         """The open lot, or the open batch of that kind."""
         self.open.remove(lot := self._open(batch))
-        return self._remembered([replace(lot, ended_ns=time.time_ns())])
+        return self._remembered([replace(lot, ended_ns=self._now_ns())])
+
+    def _now_ns(self) -> int:
+        return max(time.time_ns(), self._not_before_ns)
 
     def _open(self, batch: LotKind | None) -> Lot:
         for lot in self.open:

@@ -34,11 +34,12 @@ class VirtualRecords:
         self.last_item, self._journal = state.last_item, Journal(state.journal)
         with owning(setup, scenario.own_recipe) as own:
             self._product = begin_with(dataclasses.replace(own, state=folder))[0].product
-        # So that the run ends at about the present, and after any that the folder holds.
+        # So that the run ends at about the present, after any that the folder holds, in its lot.
         lasts_ns = int(scenario.items / setup.station.items.rate_per_s * SECOND)
         last = last_run(self._journal.database)
         after_ns = max(last.run, last.alive_ns) + SECOND if last else 0
-        self._epoch_ns = max(time.time_ns() - lasts_ns, after_ns)
+        lot_ns = state.lots.current.started_ns if state.lots.current else 0
+        self._epoch_ns = max(time.time_ns() - lasts_ns, after_ns, lot_ns)
         self._killed_ns = last.alive_ns - self._epoch_ns if last and not last.ended else None
         self._entries: list[Numbered] = []
         self._recorder: Recorder | None = None

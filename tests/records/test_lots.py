@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from sorter.cli.place import change_lot
 from sorter.core import events
 from sorter.core.errors import BadInputError
 from sorter.records import queries
@@ -63,6 +64,12 @@ def test_batch_interrupts_a_lot_which_then_goes_on(lots):
 def test_name_that_is_no_plain_text_is_refused(lots, name):
     with pytest.raises(BadInputError, match="at most 100 printable"):
         lots.start(name)
+
+
+def test_ending_a_lot_in_a_mistyped_folder_makes_no_journal(tmp_path):
+    with pytest.raises(BadInputError, match="no journal"):
+        change_lot(tmp_path / "t", "lot-end")
+    assert not list(tmp_path.iterdir())
 
 
 def test_lots_are_kept_across_runs_with_who_changed_them(tmp_path_factory):

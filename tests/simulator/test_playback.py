@@ -140,6 +140,13 @@ def test_real_daemon_runs_another_recipe_on_the_crops_and_takes_a_lot(pictured, 
         assert last_run(database).record.simulated
 
 
+def test_real_daemon_runs_the_model_on_a_benchs_spectra(tmp_path):
+    report("simulate", "wool", "--items", 2, "--record", tmp_path / "wool.mcap")
+    new = altered_model(PRESETS / "wool/wool.onnx", tmp_path / "new.onnx")
+    result = played(tmp_path / "wool.mcap", "--model", new, "--speed", 3)
+    assert (result["as_decided"], result["changed"]) == (2, 0)
+
+
 def test_no_file_that_a_trace_names_is_opened_nor_its_retention_obeyed(pictured, tmp_path):
     os.mkfifo(trap := tmp_path / "trap")  # opening it would hang, or be refused
     start = first(pictured).start

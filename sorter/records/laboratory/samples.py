@@ -17,6 +17,7 @@ from sorter.records.lots import plain
 from sorter.records.reports.local_time import iso
 from sorter.records.rows import Row
 from sorter.records.schema import reading
+from sorter.records.teaching.labels import FEED_FAULTS
 
 LAB = "lab"
 SAME_WITHIN_NS = 12 * 3600 * SECOND
@@ -126,12 +127,13 @@ def samples_in(database: sqlite3.Connection) -> list[Sample]:
 def rows_by_sample(
     database: sqlite3.Connection, samples: Sequence[Sample]
 ) -> Iterator[tuple[Sample, list[Row]]]:
-    """Without what may have been two pieces, or a chip of one."""
+    """Without what may have been two pieces, a chip of one, or a neighbour."""
+    unsure = batches.NOT_ONE_PIECE | FEED_FAULTS
     whole = {batch.id for sample in samples for batch, rows in sample.parts if rows is None}
     items = batches.items_of(database, sorted(whole))
     for sample in samples:
         every = [row for b, rows in sample.parts for row in (items[b.id] if rows is None else rows)]
-        yield sample, [row for row in every if row.record.reason not in batches.NOT_ONE_PIECE]
+        yield sample, [row for row in every if row.record.reason not in unsure]
 
 
 def listed(database: sqlite3.Connection, samples: Sequence[Sample]) -> list[dict[str, Any]]:

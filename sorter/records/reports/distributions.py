@@ -94,6 +94,8 @@ def _bars(spread: Spread, low: int, high: int, items: int) -> list[dict[str, Any
     least = max((high - low or abs(low) or PER_UNIT) / most, grain)
     steps = (spread.width * times * 10**power for power in count() for times in (1, 2, 5))
     step = next(each for each in steps if each >= least)
+    if step < 5 * grain:  # or some bars would hold one step more than others
+        step = round(math.ceil(least / grain) * grain)
     first, last, bars = low // step, high // step, Counter[int]()
     for number, held in spread.bins.items():
         bars[min(max(number * spread.width // step, first - 1), last + 1)] += held

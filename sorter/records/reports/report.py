@@ -12,7 +12,7 @@ from sorter.records.reports import history
 from sorter.records.reports.counts import Counts
 from sorter.records.reports.distributions import distributions, rate
 from sorter.records.reports.local_time import iso, worded
-from sorter.records.reports.selection import EVERYTHING, Selection, last_lots, of_lots
+from sorter.records.reports.selection import EVERYTHING, Selection, counted_lots, last_lots, of_lots
 from sorter.records.reports.spans import on_record, spans_of_lots, without
 from sorter.records.reports.timeline import Timeline
 from sorter.records.summary import END_OF_TIME, MINUTE_NS, Summary
@@ -31,13 +31,6 @@ def latest(database: sqlite3.Connection) -> Selection:
         return EVERYTHING
     from_ns = max(last[1] - _DAY_NS, 0) // MINUTE_NS * MINUTE_NS
     return Selection(None, from_ns, END_OF_TIME, f"last day of records, from {worded(from_ns)}")
-
-
-def counted_lots(database: sqlite3.Connection, selection: Selection) -> tuple[int, ...]:
-    """Those whose items are in the totals. For a period: product, and items in no lot."""
-    if selection.lots is not None:
-        return selection.lots
-    return 0, *(lot for (lot,) in database.execute("SELECT id FROM lots WHERE kind = 'product'"))
 
 
 def report_of(
@@ -64,6 +57,8 @@ def report_of(
     models = {m.digest: m for each in products.values() if each for m in each.models.values()}
     counts, timeline = Counts(summary, exits, grades), Timeline(database, spans)
     spent = timeline.time()
+    rated = spans if own else without(spans, [lots[n] for n in apart if n in lots])
+    sorting_s = (spent if rated == spans else Timeline(database, rated).time())["sorting_s"]
     changes, unlisted = history.changes(database, asked, selection.lots or ())
     report = {
         "report": "sorter totals",
@@ -93,7 +88,7 @@ def report_of(
         "lanes": counts.lanes(),
         "classes": counts.classes(models),
         "distributions": distributions(summary, models, counts),
-        "rate": rate(summary, spans, spent["sorting_s"]),
+        "rate": rate(summary, spans, sorting_s),
         "failsafes": counts.reasons("failsafe"),
         "unknown_exits": counts.reasons("unknown"),
         "reported_later": counts.completed(),

@@ -47,6 +47,7 @@ def _headlines(report: Report) -> list[tuple[str, str, str]]:
         part("Rejects", report["rejects"]["items"]),
         part("Fail-safe", report["failsafe"]),
         part("Exit unknown", report["unknown"]),
+        *[part("Across a restart", report["earlier_run"])] * bool(report["earlier_run"]),
         ("Availability", percent(time["availability"]), f"sorted {duration(time['sorting_s'])}"),
     ]
 

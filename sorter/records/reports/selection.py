@@ -124,3 +124,10 @@ def _shift(database: sqlite3.Connection, name: str, day: Date | None, now_ns: in
     start, end, name = fitting[-2 if relative and name == "last" else -1]
     title = f"shift {name} of {start.date()} ({start:%H:%M} to {end:%H:%M})"
     return Selection(None, ns_of(start), ns_of(end), title)
+
+
+def counted_lots(database: sqlite3.Connection, selection: Selection) -> tuple[int, ...]:
+    """Those whose items are in the totals. For a period: product, and items in no lot."""
+    if selection.lots is not None:
+        return selection.lots
+    return 0, *(lot for (lot,) in database.execute("SELECT id FROM lots WHERE kind = 'product'"))

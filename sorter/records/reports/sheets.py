@@ -6,8 +6,7 @@ from typing import Any, TextIO
 
 from sorter.records import queries, tallies
 from sorter.records.reports.local_time import iso
-from sorter.records.reports.report import counted_lots
-from sorter.records.reports.selection import Selection
+from sorter.records.reports.selection import Selection, counted_lots
 from sorter.records.summary import Summary, went
 from sorter.sensing.csv_text import UTF8_MARK, write_csv
 

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.views import station_of
-from sorter.records import journal
-from sorter.records.entries import Change
+from sorter.records import journal, queries
+from sorter.records.entries import Change, Lot
 from sorter.records.kept import find_kept
 from sorter.records.lots import plain
-from sorter.records.queries import product_in_force
 from sorter.records.reports.selection import lots_called
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
@@ -56,7 +55,9 @@ def export(
             allowed = f"these items were read by {', '.join(map(repr, sorted(seen)))} alone"
             raise BadInputError(mistake("teach export", "--station", unread[0], allowed))
         counts = Counter(each.label for each in chosen)
-        places = [p for p in successor.places_in(product_in_force(database)) if p.stations <= seen]
+        places = [
+            p for p in successor.places_in(queries.product_in_force(database)) if p.stations <= seen
+        ]
         place = successor.place_for(places, counts, stations, target)
         target = plain("teach export", "--target", target or (place.target if place else "label"))
         require_target(target)
@@ -95,11 +96,20 @@ def export(
     }
 
 
+def _lots(database: sqlite3.Connection, text: str) -> list[Lot]:
+    named = lots_called(database, text)
+    numbered = queries.lots(database, "WHERE kind = 'teach' AND id = ?", (text,))
+    if numbered and numbered != named:
+        allowed = f"is a lot's name and a batch's number; write '#{text}' or '#{named[0].id}'"
+        raise BadInputError(mistake("teach export", "--lot", text, allowed))
+    return named
+
+
 def _choose(
     state: Path, database: sqlite3.Connection, lots: Sequence[str], only: Sequence[str]
 ) -> tuple[list[_Chosen], Counter[str], set[str]]:
     """With the counts of those left out, and the stations that read any."""
-    numbers = {lot.id for name in lots for lot in lots_called(database, name)} if lots else None
+    numbers = {lot.id for name in lots for lot in _lots(database, name)} if lots else None
     labels, held = Labels(database), collected(state)
     wanted = {plain("teach export", "--label", each) for each in only}
     chosen, left_out, stations = list[_Chosen](), Counter[str](), set[str]()

@@ -91,8 +91,8 @@ class Devices:
         data, station = pair.views.get(window.station), station_of(window.station)
         if data is None or window.whole > pair.taped.plan.whole(station):
             return None
-        if window.photo_px:
-            if data.dtype != np.uint8 or data.shape[2:] != (3,):
+        if data.ndim == 3:
+            if not window.photo_px or data.dtype != np.uint8 or data.shape[2] != 3:
                 return None
             fits = window.whole or max(data.shape) <= window.photo_px
             return data if fits else fit_photo(data, window.photo_px)

@@ -55,7 +55,9 @@ class Candidate:
             if not had:
                 raise BadInputError(f"{RECIPE}: the trace does not say what model {name!r} was")
             return StandIn(had)
+        # Only for the file that it was: a mistyped new one must not pass for the old.
         absent = not (self._path.parent / entry.file).exists()
+        absent = absent and had is not None and Path(entry.file).name == had.file
         if had and absent and (not had.described or _sense(had.described) == _sense(entry.stated)):
             notes.append(
                 f"{self._path}: there is no {entry.file}, so model {name!r} is the recorded one "

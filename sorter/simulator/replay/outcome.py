@@ -31,7 +31,7 @@ def fate_of(record: ItemRecord) -> Fate:
 
 class Changed(Struct, frozen=True, gc=False):
     item: int
-    lot: int
+    lot_number: int
     lane: int
     time_ns: int  # at the eye, since 1970
     before: Fate | None  # None where that side has no record of it

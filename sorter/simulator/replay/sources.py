@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sorter.core.errors import BadInputError
 from sorter.core.units import SECOND
 from sorter.records import schema
-from sorter.records.reports.selection import EVERYTHING, Selection, selected
+from sorter.records.reports.selection import EVERYTHING, Selection, counted_lots, selected
 from sorter.records.tallies import summaries
 from sorter.records.topics import FOLDER
 from sorter.records.trace_file import last_time
@@ -54,12 +54,14 @@ def source_of(
         return Source(files_of(paths, part), part)
     with schema.reading(journals[0]) as database:
         part = selected(database, *chosen)
-        sums = summaries(database, *part[:3]).values()
+        lots = counted_lots(database, part)
+        sums = summaries(database, lots, *part[1:3]).values()
     if part.lots is not None:
         if not sums:
             raise BadInputError(f"{journals[0]}: {part.title} has no items")
         from_ns, to_ns = min(s.from_ns for s in sums), max(s.to_ns for s in sums)
         part = part._replace(from_ns=from_ns, to_ns=to_ns + 1)
+    part = part._replace(lots=lots)
     return Source(files_of(paths, part), part, sum(each.endings.total() for each in sums))
 
 

@@ -101,7 +101,7 @@ def _table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
 
 def _gap(gap: Gap) -> str:
     said = [CAUSES[gap.cause], gap.file, gap.detail]
-    if gap.from_ns and gap.to_ns:
+    if gap.from_ns and gap.to_ns and gap.to_ns >= gap.from_ns:
         length = f"{(gap.to_ns - gap.from_ns) / SECOND:.1f} s"
         said.insert(0, f"{_time(gap.from_ns)} to {_time(gap.to_ns)} ({length})")
     elif gap.from_ns:
@@ -116,7 +116,9 @@ def _gap(gap: Gap) -> str:
 
 
 def _change(change: Changed) -> str:
-    where = f"item {change.item}, lane {change.lane}" + f", lot {change.lot}" * bool(change.lot)
+    where = f"item {change.item}, lane {change.lane}" + f", lot #{change.lot_number}" * bool(
+        change.lot_number
+    )
     return f"{where}, {_time(change.time_ns)[11:]}: {_fate(change.before)} -> {_fate(change.after)}"
 
 

@@ -64,6 +64,7 @@ def test_pieces_are_numbered_as_they_passed_the_eye_and_a_second_pass_adds_to_th
     assert line("lab", "sample", 9)["again"] == ["09"]
     line.feed(2)
     line.feed(1, reason=Reason.TOO_LONG)
+    line.feed(1, reason=Reason.SLIPPED)
     assert items(line) == [("09", [1, 3, 4]), ("10", [2])]
     line("lab", "end", "--discard")
     assert items(line) == [("09", [1]), ("10", [2])]

@@ -38,6 +38,7 @@ def test_reruns_and_batches_are_listed_apart_and_count_in_no_total(ledger):
     assert (lot["items"], by(lot["lots"], "number")) == (34, {1: 2, 5: 32})
     assert by(shift["apart"], "kind") == by(lot["apart"], "kind") == {"teach": 4, "rerun": 8}
     assert lot["time"]["total_s"] == 18 * 60
+    assert shift["rate"]["per_min_while_sorting"] == pytest.approx(51 / 48, abs=0.05)
     assert (rerun["items"], rerun["apart"]) == (8, []) and "in no total" in text(rerun)
 
 
@@ -113,6 +114,14 @@ def test_distribution_agrees_with_the_values_despite_a_wild_one(ledger):
     for bar in found["histogram"]:
         low, high = bar["from"] or 0, bar["to"] or 1e9
         assert bar["items"] == sum(low <= value < high for value in values)
+
+
+def test_sizes_measured_in_steps_show_no_false_peaks(ledger):
+    ledger.start(0)
+    for step in range(12):
+        ledger.items(step, 30, length_mm=24 + 1.5 * step)
+    (length,) = (each for each in ledger.report()["distributions"] if each["unit"] == "mm")
+    assert len({bar["items"] for bar in length["histogram"][1:-1]}) == 1
 
 
 def test_downtime_has_its_causes_and_fills_the_shift(ledger):

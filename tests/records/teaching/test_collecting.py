@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from sorter.cli.main import app
+from sorter.cli.place import change_lot
 from sorter.config.presets import PRESETS
 from sorter.core.errors import BadInputError
 from sorter.core.reasons import Reason
@@ -71,6 +72,14 @@ def test_labelled_item_outlives_its_trace_and_pictures(state, tmp_path):
     with reading(state / FILE_NAME) as database:
         said = [change for _, change in queries.changes(database, "WHERE kind = 'label'")]
     assert len(said) == 4 and all(change.who.startswith("Li (") for change in said)
+
+
+def test_lot_with_a_number_for_a_name_does_not_hide_that_batch(state, tmp_path):
+    change_lot(state, "lot-name", name="2")
+    teach(state, "label", "--batch", 2, "--as", "shale")
+    assert teach(state, "list")["batches"][1]["label"] == "shale"
+    with pytest.raises(BadInputError, match="write '#2' or '#3'"):
+        teach(state, "export", tmp_path / "set", "--lot", 2)
 
 
 def test_items_own_label_comes_before_its_batchs_and_each_can_be_withdrawn(state):

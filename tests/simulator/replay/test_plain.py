@@ -111,7 +111,7 @@ def test_edited_output_is_a_change_and_fails_the_command(rough, tmp_path):
     report = json.loads(done.stdout)
     assert (done.returncode, report["items"], report["changed"]) == (1, 120, 1)
     (change,) = report["changes"]
-    assert {"item", "lot", "lane", "time"} < change.keys()
+    assert {"item", "lot_number", "lane", "time"} < change.keys()
     assert (change["before"]["grade"], change["after"]["grade"]) == ("coal", "gangue")
     assert (change["before"]["ordered"], change["after"]["ordered"]) == ("bin-1", "bin-2")
 

@@ -204,6 +204,8 @@ def test_recipe_without_its_model_files_uses_the_recorded_ones_and_says_so(pictu
     outcome, changes = replayed(pictured[0], recipe=alone)
     assert changes == replayed(pictured[0], recipe=tmp_path / "r/recipe.toml")[1] != []
     assert "there is no sugar.onnx, so model 'sugar' is the recorded one" in outcome.notes[1]
+    with pytest.raises(BadInputError, match=r"sugar-new\.onnx"):
+        replayed(pictured[0], recipe=recipe(tmp_path / "t", ('= "sugar.onnx', '= "sugar-new.onnx')))
     renamed = recipe(tmp_path / "n", ("models.sugar", "models.brix"), ('l = "sugar', 'l = "brix'))
     with pytest.raises(BadInputError, match=r"models\.brix\.file"):
         replayed(pictured[0], recipe=shutil.copy(renamed, tmp_path))
@@ -266,7 +268,7 @@ def test_lot_or_period_picks_its_own_items(tmp_path_factory, tmp_path):
     outcome = exact(state, lot="青梅")
     assert (outcome.items, outcome.journalled, outcome.gaps) == (30, 30, [])
     _, changes = replayed(state, lot="=1+1", recipe=recipe(tmp_path, *SWEETER))
-    assert {change.lot for change in changes} == {1}
+    assert {change.lot_number for change in changes} == {1}
     middle = datetime.fromtimestamp((outcome.from_ns + outcome.to_ns) / 2e9 + 0.7).isoformat()
     early, late = exact(state, to=middle), exact(state / "traces", from_=middle)
     assert early.items == early.journalled == 50 - late.items > 20
@@ -275,6 +277,9 @@ def test_lot_or_period_picks_its_own_items(tmp_path_factory, tmp_path):
         replayed(state / "traces", to="2020-01-01")
     with pytest.raises(BadInputError, match="need a journal"):
         replayed(state / "traces", lot="青梅")
+    change_lot(state, "lot-start", kind="rerun")
+    recorded(state, "plums", items=10)
+    assert (exact(state, from_="2020-01-01").items, exact(state).items) == (50, 60)
 
 
 def test_names_stay_text_in_the_table_and_on_the_terminal(pictured, tmp_path, capsys):
