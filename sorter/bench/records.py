@@ -108,7 +108,7 @@ def _cost(scenario: Scenario, state: Path, clocks: WorkerClocks, run: Report) ->
     parts = clocks.ms_per_item()
     parts["control"] = control_ms_per_item(files, scenario.setup.station.records)
     sizes = {
-        "journal": state.glob(f"{FILE_NAME}*"),
+        "journal": [state / FILE_NAME],
         "trace": files,
         "pictures": (state / kept.FOLDER).glob("*"),
     }
