@@ -111,7 +111,7 @@ def test_library_that_prints_does_not_spoil_the_check_of_a_swap(tmp_path, monkey
     setup = load(edited(tmp_path, "coal"))
     banner = "import atexit; atexit.register(print, 'goodbye')"
     (tmp_path / "sitecustomize.py").write_text(banner)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     paths = {"path": str(setup.path), "state": str(tmp_path), "recipe": str(setup.own_recipe)}
     order = Order(station=setup.station.model_dump_json(exclude_unset=True), **paths)
     assert asyncio.run(vet_apart(order)).product.plan == setup.plan
