@@ -131,8 +131,10 @@ class Watch:
     def _bare_ns(self, item: Item, station: Station) -> tuple[HostNs, HostNs] | None:
         """When the station saw only belt, just ahead of the item."""
         line = self._line
-        margin = station.extent_mm / 2 + line.reading_error_mm(station.offset_mm) + self._slack_mm
         lead = item.lead_mm + station.offset_mm
+        unseen_mm = self._belt.bend_mm(lead - line.max_length_mm, lead)  # as when the link was down
+        margin = station.extent_mm / 2 + line.reading_errors_mm[station.offset_mm]
+        margin += max(self._slack_mm, unseen_mm)
         low, high = lead - min(item.bare_mm - margin, margin + line.max_length_mm), lead - margin
         points = self._belt.track(low, high, SECOND) if low < high else []
         if not points or self._health.covered(points[0][0], points[-1][0]):

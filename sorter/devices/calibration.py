@@ -92,21 +92,30 @@ class Calibration:
         self._stored, self.unsaved = Stored(notes, stored.counts | {shade: mean}), True
         self._correct()
 
-    def note_belt(self, lane: int, reflectance: float) -> bool:
+    def note_belt(self, lane: int, reflectance: float, predicted: bool = False) -> bool:
         """The bare belt is the one thing that can show the lamp between two whites.
 
-        Returns whether the item that followed this stretch can be believed.
+        Returns whether the item that followed this stretch can be believed. A `predicted` stretch
+        may have been an item, if the speed changed, so only the second try can blame the lamp.
         """
         if abs(reflectance - 1) < LIKE_TILE:
             return False
         notes, samples = self._stored.notes, self._belt[lane]
+        usual = notes.belt.get(lane, 0.0)
+        limit = self._spec.policy.max_drift_percent / 100
+        if (
+            predicted
+            and usual >= DARKEST_BELT
+            and abs(reflectance - usual) > SUDDEN * limit * usual
+        ):
+            return False
         samples.append(reflectance)
         level, full = statistics.median(samples), len(samples) == BELT_SAMPLES
         if lane not in notes.belt and full:
             notes.belt, self.unsaved = notes.belt | {lane: level}, True
         if (usual := notes.belt.get(lane, 0.0)) < DARKEST_BELT:
             return True
-        most = usual * self._spec.policy.max_drift_percent / 100
+        most = usual * limit
         self._drift[lane] = abs(level - usual) / most * full
         if self._drift[lane] > 1 and not notes.drifted:
             notes.drifted = self.unsaved = True

@@ -15,6 +15,7 @@ from sorter.core.messages import Journalled
 from sorter.core.readings import Reading, Window
 from sorter.core.reasons import Reason
 from sorter.core.units import SECOND
+from sorter.core.watch import PREDICTED
 from sorter.devices.calibration import Calibration, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
 from sorter.devices.promptness import waits_for_a_core
@@ -236,5 +237,6 @@ class Reader:
         assert self._spectral
         bare = self._ring.between(*window.belt_ns)[-BELT_READINGS:] if window.belt_ns else []
         level = self._spectral.belt(window.lane, [each.data for each in bare])
-        steady = level is None or self._calibration.note_belt(window.lane, level)
+        predicted = window.attempt == PREDICTED
+        steady = level is None or self._calibration.note_belt(window.lane, level, predicted)
         return steady and not self._calibration.problem(time.time())

@@ -159,6 +159,15 @@ def test_stain_costs_one_item_but_not_the_reference(spec):
     assert believed[-3:] == [True, False, True] and calibration.problem(NOW) is None
 
 
+def test_items_in_a_predicted_stretch_of_belt_do_not_pass_for_drift(spec):
+    calibration = referenced(spec)
+    assert all(calibration.note_belt(0, 0.1, predicted=True) for _ in range(9))
+    assert not any(calibration.note_belt(0, 0.3, predicted=True) for _ in range(9))
+    assert calibration.problem(NOW) is None
+    assert not any(calibration.note_belt(0, 0.3) for _ in range(9))
+    assert "drifted" in calibration.problem(NOW)
+
+
 @pytest.mark.parametrize("spoil", [lambda b: b"", lambda b: b[:500], lambda b: b"\x93NUMPY" + b])
 def test_damaged_file_is_named_and_can_be_replaced(spec, spoil):
     referenced(spec)
