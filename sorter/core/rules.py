@@ -85,6 +85,11 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
         return tuple(self.views)
 
     @cached_property
+    def key(self) -> tuple[str, ...]:
+        """The digests by which an item's record names it: its own, and each model's."""
+        return self.digest, *{use.name: use.digest for use in self.models}.values()
+
+    @cached_property
     def measures(self) -> set[str]:
         return {rule.measure or "" for rule in self.rules if not rule.model}
 

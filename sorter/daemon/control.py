@@ -14,7 +14,6 @@ from sorter.core.commands import DeviceCommand, Infer, SendVerdicts, SetOutputs
 from sorter.core.controller import Controller
 from sorter.core.health import INFERENCE, JOURNAL, RECORDER
 from sorter.core.record import ItemRecord, Record
-from sorter.core.rules import Plan
 from sorter.core.units import SECOND
 from sorter.daemon.changeover import Changeover, described
 from sorter.daemon.control_socket import ControlSocket, user_name
@@ -54,7 +53,7 @@ class Daemon:
         self._products = Changeover(setup, first, self._pool, self._shadow, recording, self._apply)
         self._operating = Operating(core, state, stamp, recording.note)
         self._tally = Tally(first[0].product)
-        self._plans = {plan_key(setup.plan): setup.plan}
+        self._plans = {setup.plan.key: setup.plan}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
         self._error: BaseException | None = None
@@ -131,7 +130,7 @@ class Daemon:
         self._machine.recorded(record)
 
     def _apply(self, product: Product) -> None:
-        self._plans[plan_key(product.plan)] = product.plan
+        self._plans[product.plan.key] = product.plan
         self._tally.product(product)
         self._recording.product(product)
         self._stamp(events.RecipeChanged(0, product.plan))
@@ -202,11 +201,6 @@ class Daemon:
             **recording.status(),
             **self._tally.status(),
         }
-
-
-def plan_key(plan: Plan) -> tuple[str, ...]:
-    """As an item's record names it."""
-    return plan.digest, *{use.name: use.digest for use in plan.models}.values()
 
 
 def _raise_priority() -> None:

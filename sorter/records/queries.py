@@ -54,7 +54,7 @@ def product_of(database: sqlite3.Connection, recipe: str, models: Sequence[str])
     """By the digests that an item's record holds."""
     for (text,) in database.execute("SELECT record FROM products WHERE recipe = ?", (recipe,)):
         product = msgspec.json.decode(text, type=Product)
-        if [*{use.name: use.digest for use in product.plan.models}.values()] == [*models]:
+        if product.plan.key == (recipe, *models):
             return product
     return None
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sorter.core.record import ItemRecord
 from sorter.core.units import MS
-from sorter.daemon.control import plan_key
 from sorter.daemon.products import product_of
 from sorter.daemon.setup import Setup, with_recipe
 from sorter.daemon.shelf import Shelf
@@ -19,11 +18,11 @@ class Eras:
         self.first = first
         self._starts: list[int] = []  # of each but the first
         self._setups = [first]
-        self._named = {plan_key(first.plan): first}
+        self._named = {first.plan.key: first}
 
     def begin(self, start_ns: int, setup: Setup) -> None:
         self._starts.append(start_ns)
-        self._setups.append(self._named.setdefault(plan_key(setup.plan), setup))
+        self._setups.append(self._named.setdefault(setup.plan.key, setup))
 
     def during(self, from_ns: int, until_ns: int) -> list[Setup]:
         first, last = (bisect_right(self._starts, each) for each in (from_ns, until_ns))

@@ -7,7 +7,6 @@ from sorter.core.events import Tick
 from sorter.core.record import ItemRecord
 from sorter.core.rules import Plan
 from sorter.core.units import SECOND, HostNs
-from sorter.daemon.control import plan_key
 from sorter.records.entries import Numbered, Product
 from sorter.simulator.replay.reading import Readings, Stretch
 
@@ -27,7 +26,7 @@ class Scout:
     def __init__(self, stretch: Stretch) -> None:
         self._steps, self._now = stretch.steps, stretch.start.now
         self.before = stretch.start.core().last_item  # the last that passed the eye before it
-        self._plans = {plan_key(each.plan): each.plan for each in stretch.start.products}
+        self._plans = {each.plan.key: each.plan for each in stretch.start.products}
         self._by_tag: dict[tuple[int, int], deque[Taped]] = defaultdict(deque)
         self._ahead: dict[int, Taped] = {}
         self._bytes = self._passed = 0
@@ -70,7 +69,7 @@ class Scout:
                 self._ahead[step.item].readings = step
                 self._bytes += len(step.content)
             case Product():
-                self._plans[plan_key(step.plan)] = step.plan
+                self._plans[step.plan.key] = step.plan
             case Tick():
                 self._now = step.now
         return step is not None

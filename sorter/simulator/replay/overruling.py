@@ -12,7 +12,7 @@ from sorter.core.item import Item
 from sorter.core.outputs import Output
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord, Record, Result
-from sorter.core.rules import Plan, Verdict
+from sorter.core.rules import Verdict
 from sorter.inference.trial import Lack, Trial, Tried
 from sorter.records.entries import Product
 from sorter.simulator.replay.candidate import Candidate
@@ -61,7 +61,7 @@ class Overruling:
                 item.verdict = self._overrule(item, verdict)
 
     def product(self, product: Product) -> None:
-        self._products[_key(product.plan)] = product
+        self._products[product.plan.key] = product
 
     def made(self, record: Record) -> None:
         """Of no use, as the PLC's reports answer the recorded orders."""
@@ -76,7 +76,7 @@ class Overruling:
         item, tried = self._tried.pop(record.item, (None, None))
         if not counts.wants(time_ns, record.lot):
             return
-        bound = self._bound(self._start.opening.about.station, _key(item.plan)) if item else None
+        bound = self._bound(self._start.opening.about.station, item.plan.key) if item else None
         if isinstance(bound, BadInputError):
             raise bound
         for note in bound.notes if bound else ():
@@ -120,7 +120,7 @@ class Overruling:
         if item.tagged_ns - start.now + start.time_ns < self._counts.part.from_ns - LEAD_IN_NS:
             return verdict
         tried: Tried | Lack = Lack.MODEL
-        if isinstance(bound := self._bound(start.opening.about.station, _key(item.plan)), _Bound):
+        if isinstance(bound := self._bound(start.opening.about.station, item.plan.key), _Bound):
             record = item.record(0, start.opening.line, Result.UNKNOWN, None, None)
             views = functools.cache(lambda: self._lookahead().views(start, item))
             tried = bound.trial.attempt(record, item.plan, lambda view: views().get(view))
@@ -144,10 +144,6 @@ class Overruling:
                 again.compared += 1
                 again.differing += not same or apart > ROUNDING * max(1.0, abs(_raw(old)))
                 again.largest_difference = max(again.largest_difference, apart)
-
-
-def _key(plan: Plan) -> tuple[str, ...]:
-    return plan.digest, *[use.digest for use in plan.models]
 
 
 def _raw(output: Output) -> float:
