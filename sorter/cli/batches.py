@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from sorter.cli.place import NotRunningError, change_lot, request, who
-from sorter.core.errors import BadInputError
+from sorter.cli.place import change_lot, request, who
+from sorter.core.errors import BadInputError, NotRunningError
 
 LOOK_EVERY_S = 0.2
 CLEAR_WITHIN_S = 30.0

@@ -93,7 +93,7 @@ def reference(
     """Take a dark or a white reference. A running daemon pauses its feeder, and takes it itself."""
     from sorter.commissioning.site import Site
     from sorter.commissioning.spectra import take_reference
-    from sorter.daemon.control_socket import ask
+    from sorter.daemon.asking import ask
     from sorter.daemon.places import SOCKET_NAME
 
     site = Site(config, state)

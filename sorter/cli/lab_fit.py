@@ -8,10 +8,10 @@ import typer
 from sorter.cli import lab_texts
 from sorter.cli.line import StateFolder
 from sorter.cli.options import AsJson
-from sorter.cli.place import By, Line, NotRunningError, request, state_of, who
+from sorter.cli.place import By, Line, request, state_of, who
 from sorter.cli.recipes import CHANGE_WITHIN_S
 from sorter.cli.selecting import From, To
-from sorter.core.errors import BadInputError
+from sorter.core.errors import BadInputError, NotRunningError
 
 
 def period_of(journal: Path, from_: str | None, to: str | None) -> tuple[int, int] | None:

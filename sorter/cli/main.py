@@ -20,7 +20,9 @@ from sorter.cli import (
     recipes,
     replaying,
     reporting,
+    screen,
     simulation,
+    status,
     teaching,
     traces,
     training,
@@ -35,8 +37,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS = (
-    simulation.demo, line.init, line.check, doctor.doctor, line.run, simulation.simulate,
-    training.train, prediction.predict, evaluation.evaluate, inspection.inspect,
+    simulation.demo, line.init, line.check, doctor.doctor, line.run, screen.screen, status.status,
+    simulation.simulate, training.train, prediction.predict, evaluation.evaluate,
+    inspection.inspect,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)
@@ -44,6 +47,7 @@ for commands in reporting, replaying, traces, teaching, laboratory, checking:
     app.add_typer(commands.app)
 app.add_typer(lots.app, name="lot")
 app.add_typer(recipes.app, name="recipe")
+app.add_typer(screen.users, name="user")
 app.add_typer(commission.app, name="commission")
 app.add_typer(bench.app, name="bench")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import BadInputError, NotRunningError
 
 Line = Annotated[
     str | None,
@@ -18,10 +18,6 @@ Line = Annotated[
     ),
 ]
 By = Annotated[str, typer.Option(metavar="NAME", help="Who does this, for the journal.")]
-
-
-class NotRunningError(BadInputError):
-    """No daemon has the state folder."""
 
 
 def state_of(line: str | None, state: Path | None) -> Path:
@@ -56,18 +52,9 @@ def who(by: str) -> str:
 
 
 def request(state: Path, command: str, timeout_s: float = 10.0, **given: Any) -> dict[str, Any]:
-    from sorter.daemon.control_socket import ask
-    from sorter.daemon.places import SOCKET_NAME
+    from sorter.daemon import asking
 
-    try:
-        answer = ask(state / SOCKET_NAME, command, timeout_s, **given)
-    except (FileNotFoundError, ConnectionRefusedError):
-        raise NotRunningError(f"{state}: no daemon is running there") from None
-    except TimeoutError:
-        raise BadInputError(f"{state}: no answer in {timeout_s:g} s; it may yet be done") from None
-    if "error" in answer:
-        raise BadInputError(*answer["error"].splitlines())
-    return answer
+    return asking.request(state, command, timeout_s, **given)
 
 
 def change_lot(state: Path, command: str, by: str = "", **given: Any) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import typer
 
 from sorter.cli.line import StateFolder
 from sorter.cli.options import AsJson, show
-from sorter.cli.place import By, Line, NotRunningError, request, state_of, who
-from sorter.core.errors import BadInputError
+from sorter.cli.place import By, Line, request, state_of, who
+from sorter.core.errors import BadInputError, NotRunningError
 
 CHANGE_WITHIN_S = 240.0
 

@@ -11,8 +11,8 @@ import typer
 from sorter.cli.batches import LOOK_EVERY_S, Pieces, await_records, start_batch
 from sorter.cli.line import StateFolder
 from sorter.cli.options import AsJson, show
-from sorter.cli.place import By, Line, NotRunningError, change_lot, request, state_of, who
-from sorter.core.errors import BadInputError
+from sorter.cli.place import By, Line, change_lot, request, state_of, who
+from sorter.core.errors import BadInputError, NotRunningError
 
 app = typer.Typer()
 

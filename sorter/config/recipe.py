@@ -96,6 +96,7 @@ class ColourEntry(Table):
 class GradeEntry(Table):
     name: Name
     exit: str
+    overflow: str | None = None
     reject: bool | None = None
 
 

@@ -9,6 +9,7 @@ from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
 from sorter.config.process import MAX_PROCESS_INPUTS, ProcessInput
 from sorter.config.records import Records
+from sorter.config.screen import Screen
 from sorter.config.sensor import MAX_LANES, Length, Tolerance
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.toml_file import Name, PathText, Table, Word
@@ -169,6 +170,7 @@ class StationFile(Table):
     failsafe: Failsafe = Failsafe()
     inference: Inference = Inference()
     records: Records = Records()
+    screen: Screen = Screen()
     bench: Bench | None = None
 
     @property

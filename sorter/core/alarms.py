@@ -13,6 +13,7 @@ class Alarm(StrEnum):
     TOO_FAST = "too_fast"
     LOW_AIR = "low_air"
     BIN_FULL = "bin_full"
+    BIN_OVERFLOWING = "bin_overflowing"
     BELT_UNSTEADY = "belt_unsteady"
     UNCONFIRMED = "unconfirmed"
     SLIPPING = "slipping"
@@ -34,6 +35,7 @@ class Alarm(StrEnum):
     SHADOW_DOWN = "shadow_down"
     BATCH_OPEN = "batch_open"
     BATCH_ENDED = "batch_ended"
+    BROKER_DOWN = "broker_down"
 
 
 class Row(NamedTuple):
@@ -81,6 +83,11 @@ ALARMS = {
     Alarm.BIN_FULL: Row(
         True,
         "A bin's level switch is off. Items already on the belt still go to it.",
+        "Empty the bin, or check the switch's wire.",
+    ),
+    Alarm.BIN_OVERFLOWING: Row(
+        False,
+        "A bin's level switch is off, so its grades take their overflow exits.",
         "Empty the bin, or check the switch's wire.",
     ),
     Alarm.BELT_UNSTEADY: Row(
@@ -187,5 +194,10 @@ ALARMS = {
         False,
         "A batch reached its limit of items, and was ended.",
         "If it had been forgotten, keep it out of data sets with `sorter teach drop --batch`.",
+    ),
+    Alarm.BROKER_DOWN: Row(
+        False,
+        "The MQTT broker cannot be reached. Lots and alarms wait in the journal.",
+        "Check the network, the broker, and the detail given with the alarm.",
     ),
 }

@@ -102,6 +102,7 @@ class Beltless:
         if item.verdict is None or item.released_ns is not None:
             return
         item.released_ns = now
+        item.decided(now, self.deadline_ns(item))
         if not self._triggers[item.number].answer:
             self._close(now, item, Result.MEASURED, None)
             return

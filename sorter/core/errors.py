@@ -11,6 +11,14 @@ class BadInputError(Exception):
         self.mistakes = mistakes
 
 
+class NotRunningError(BadInputError):
+    """No daemon has the state folder."""
+
+
+class UnansweredError(BadInputError):
+    """A daemon was asked, and may or may not have acted."""
+
+
 def mistake(file: object, key: str, value: object, allowed: str) -> str:
     """Word a mistake so that it names the file, the key, the value and what is allowed."""
     shown = repr(value)

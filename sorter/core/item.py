@@ -9,7 +9,7 @@ from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord, Result
 from sorter.core.rules import ModelUse, Plan, Verdict
-from sorter.core.units import HostNs, Mm
+from sorter.core.units import MS, HostNs, Mm
 
 
 @dataclass(slots=True, eq=False)
@@ -49,10 +49,15 @@ class Item:
 
     misplaced: bool = False  # the count lost track of it, so its readings may be another's
     verdict: Verdict | None = None
+    decided_ns: HostNs | None = None
+    spare_ms: float | None = None  # left until its deadline then
     released_ns: HostNs | None = None  # from then on the verdict cannot change
 
     def has_done_with(self, view: str) -> bool:
         return view in self.readings or view in self.lacking
+
+    def decided(self, now: HostNs, deadline_ns: HostNs) -> None:
+        self.decided_ns, self.spare_ms = now, (deadline_ns - now) // (MS // 10) / 10
 
     def withhold(self, failsafe_exit: int, reason: Reason) -> None:
         """Send it to the fail-safe exit, keeping its grade and any earlier reason."""
@@ -103,4 +108,5 @@ class Item:
             source=self.source,
             lacking=self.lacking,
             process=self.process,
+            spare_ms=self.spare_ms,
         )

@@ -48,6 +48,7 @@ class ItemRecord(Struct, frozen=True, tag=True, kw_only=True, gc=False):
     source: str = ""  # the file that was the item
     lacking: dict[str, Reason] = {}  # stations that its recipe let it be judged without, and why
     process: dict[str, float] = {}  # the process inputs that its models were given
+    spare_ms: float | None = None  # from its verdict until its deadline
 
 
 class GapRecord(Struct, frozen=True, tag=True, gc=False):

@@ -107,6 +107,8 @@ class Tracker:
         """Release the item's verdict, once it and its close neighbours all have one."""
         if item.verdict is None or item.released_ns is not None:
             return
+        if item.decided_ns is None:
+            item.decided(now, self.deadline_ns(item))
         if not (item.before or item.after) and self._follower_known(item):
             self._release(now, [item])  # as most are
             return

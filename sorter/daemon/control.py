@@ -15,11 +15,15 @@ from sorter.core.controller import Controller
 from sorter.core.health import INFERENCE, JOURNAL, RECORDER
 from sorter.core.record import ItemRecord, Record
 from sorter.core.units import SECOND
+from sorter.daemon.alarm_board import AlarmBoard
+from sorter.daemon.broker_link import BrokerLink
 from sorter.daemon.changeover import Changeover, described
-from sorter.daemon.control_socket import ControlSocket, user_name
+from sorter.daemon.control_socket import ControlSocket, Feed, Handlers, Request, user_name
 from sorter.daemon.hardware import Hardware
 from sorter.daemon.inference_pool import InferencePool
+from sorter.daemon.layout import layout_of
 from sorter.daemon.log import log_record
+from sorter.daemon.lookout import Lookout
 from sorter.daemon.machine import Inside, Machine
 from sorter.daemon.operating import Operating
 from sorter.daemon.recording import Recording, run_of
@@ -52,7 +56,13 @@ class Daemon:
         first = machine.first_product()
         self._products = Changeover(setup, first, self._pool, self._shadow, recording, self._apply)
         self._operating = Operating(core, state, stamp, recording.note)
-        self._tally = Tally(first[0].product)
+        self._tally = Tally(first[0].product, state.lot_exits)
+        self._alarms = AlarmBoard(recording.note)
+        self._broker = BrokerLink(setup, about.simulated, recording, self._spawn, stamp)
+        self._layout = layout_of(setup, about.simulated)
+        played = lambda: core.tracker.belt.sampled_ns  # noqa: E731
+        clock = played if machine.simulated else time.monotonic_ns
+        self._lookout = Lookout(core, self._status, clock)
         self._plans = {setup.plan.key: setup.plan}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
@@ -67,8 +77,8 @@ class Daemon:
         gc.freeze()
         if not self._machine.simulated:  # a recording played at speed could starve a real line
             _raise_priority()
-        handlers = self._operating.handlers | products.handlers | recording.handlers
-        socket = ControlSocket(handlers, self._status, recording.stream)
+        feeds: dict[str, Feed] = {"subscribe": recording.stream.listeners, "watch": self._lookout}
+        socket = ControlSocket(self._handlers(), self._status, feeds, self._machine.slots)
         parts = self._core, self._pool, products, recording
         try:
             with self._machine.running(Inside(*parts, self._tell, self._spawn, self._halt)):
@@ -77,8 +87,10 @@ class Daemon:
                 self._pool.start(products.current)
                 recording.begin(products.current.product, user_name(os.getuid()))
                 self._spawn(self._tick())
+                self._spawn(self._lookout.run())
                 self._spawn(self._resume_shadow())
                 async with socket.serving(self._state.socket):
+                    self._broker.start()
                     await self._stop.wait()
                     await self._finish()
         finally:
@@ -87,6 +99,15 @@ class Daemon:
             await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._error:
             raise self._error
+
+    def _handlers(self) -> Handlers:
+        async def layout(request: Request) -> dict[str, Any]:
+            return self._layout
+
+        handlers: Handlers = {"layout": (Request, layout)}
+        for part in self._operating, self._alarms, self._products, self._recording, self._tally:
+            handlers |= part.handlers
+        return handlers
 
     def _spawn(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """For one that runs until it is cancelled."""
@@ -123,8 +144,10 @@ class Daemon:
         entry = self._recording.publish(record)
         if not isinstance(record, ItemRecord):
             log_record(record)
+            self._alarms.take(record)
             return
         self._tally.add(record)
+        self._lookout.recorded(record)
         if self._shadow.product:
             self._shadow.offer(entry, self._plans[record.recipe, *record.models.values()])
         self._machine.recorded(record)
@@ -162,6 +185,7 @@ class Daemon:
         self._closed = True
         self._machine.hang_up()
         await self._recording.finish()
+        await self._broker.finish()
 
     def _halt(self) -> None:
         self._halted = True
@@ -184,22 +208,27 @@ class Daemon:
             JOURNAL: recording.journal.pid,
             RECORDER: recording.recorder.worker.pid,
         }
+        exits = core.line.exit_names
         return {
+            "run": self._state.run,
             "line": self._setup.station.name,
             "station_file": str(self._setup.path.absolute()),
             "mode": core.health.mode,
+            "wish": core.health.situation.wish,
             "recipe": described(self._products.current.product),
-            "shadow": self._shadow.status(),
-            "alarms": [
-                {"alarm": alarm, "subject": subject, "detail": detail}
-                for (alarm, subject), detail in core.health.alarms.items()
+            "grades": [
+                {"name": g.name, "exit": exits[g.exit], "reject": g.name in core.plan.rejects}
+                for g in core.plan.grades
             ],
+            "shadow": self._shadow.status(),
+            **self._alarms.status(),
             "speed_m_s": round(core.tracker.belt.speed * 1e6, 3),
             "references": {name: s.problem or "ok" for name, s in core.renewal.states.items()},
+            "mqtt": self._broker.status(),
             "in_flight": core.in_flight,
             **machine,
             **recording.status(),
-            **self._tally.status(),
+            **self._tally.status([lot.id for lot in recording.lots.open]),
         }
 
 

@@ -3,19 +3,17 @@
 import asyncio
 import contextlib
 import functools
-import json
+import os
 import pwd
 import socket
 import struct
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from sorter.core.errors import BadInputError
-from sorter.daemon.stream import Stream
-from sorter.records.entries import Numbered
 from sorter.records.lots import plain
 
 MAX_REQUEST_BYTES = 1 << 16
@@ -33,6 +31,13 @@ class Request(msgspec.Struct, forbid_unknown_fields=True):
 
 class _Command(msgspec.Struct):
     command: str
+    device: Any = None
+
+
+class Feed(Protocol):
+    def add(self, listener: Callable[[object], None], /) -> None: ...
+
+    def discard(self, listener: Callable[[object], None], /) -> None: ...
 
 
 # By command: its request's type, and what answers it. For None, the answer is the status.
@@ -55,9 +60,14 @@ def signed(by: str, uid: int) -> str:
 
 class ControlSocket:
     def __init__(
-        self, handlers: Handlers, status: Callable[[], dict[str, Any]], stream: Stream
+        self,
+        handlers: Handlers,
+        status: Callable[[], dict[str, Any]],
+        feeds: dict[str, Feed],
+        slots: dict[str, int],
     ) -> None:
-        self._handlers, self._status, self._stream = handlers, status, stream
+        """`feeds` are by the command that joins each, and `slots` are descriptors by device."""
+        self._handlers, self._status, self._feeds, self._slots = handlers, status, feeds, slots
         self._clients: set[asyncio.StreamWriter] = set()
 
     @contextlib.asynccontextmanager
@@ -75,8 +85,8 @@ class ControlSocket:
             await asyncio.to_thread(path.unlink, missing_ok=True)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        def forward(entry: Numbered) -> None:
-            _write(writer, entry)
+        def forward(message: object) -> None:
+            _write(writer, message)
 
         peer = socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
         _, uid, _ = _CREDENTIALS.unpack(writer.get_extra_info("socket").getsockopt(*peer))
@@ -86,27 +96,32 @@ class ControlSocket:
                 _write(writer, {"error": f"more than {MAX_CLIENTS} clients"})
                 return
             while line := await reader.readline():
-                _write(writer, await self._answer(line, uid, forward))
+                answer = await self._answer(line, uid, forward)
+                (_lend if isinstance(answer, int) else _write)(writer, answer)
                 await asyncio.sleep(PAUSE_S)
         except ValueError:
             _write(writer, {"error": f"a request is limited to {MAX_REQUEST_BYTES} bytes"})
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:
-            self._stream.listeners.discard(forward)
+            for feed in self._feeds.values():
+                feed.discard(forward)
             self._clients.discard(writer)
             writer.close()
 
     async def _answer(
-        self, line: bytes, uid: int, forward: Callable[[Numbered], None]
-    ) -> dict[str, Any]:
+        self, line: bytes, uid: int, forward: Callable[[object], None]
+    ) -> dict[str, Any] | int:
         try:
-            command = msgspec.json.decode(line, type=_Command).command
-            if command == "subscribe":
-                self._stream.listeners.add(forward)
+            command, device = msgspec.structs.astuple(msgspec.json.decode(line, type=_Command))
+            if command in self._feeds:
+                self._feeds[command].add(forward)
                 return {"subscribed": True}
+            if command == "slots":
+                return self._slots.get(str(device), {"error": "there is no such device"})
             if command not in self._handlers:
-                return {"error": f"command must be one of {', '.join(self._handlers)}, subscribe"}
+                known = ", ".join([*self._handlers, "slots", *self._feeds])
+                return {"error": f"command must be one of {known}"}
             kind, handler = self._handlers[command]
             request = msgspec.json.decode(line, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -134,14 +149,13 @@ def _write(writer: asyncio.StreamWriter, message: object) -> None:
         writer.write(msgspec.json.encode(message) + b"\n")
 
 
-def ask(path: Path, command: str, timeout_s: float = 5.0, **given: Any) -> dict[str, Any]:
-    """A blocking client, for one request."""
-    with socket.socket(socket.AF_UNIX) as client:
-        client.settimeout(timeout_s)
-        client.connect(str(path))
-        client.sendall(json.dumps({"command": command, **given}).encode() + b"\n")
-        with client.makefile("rb") as replies:
-            line = replies.readline()
-    if not line:
-        raise ConnectionResetError("the daemon closed its control socket")
-    return dict(json.loads(line))
+def _lend(writer: asyncio.StreamWriter, descriptor: Any) -> None:
+    """Opened anew for reading, so that a borrower's fault cannot spoil an item's picture."""
+    try:
+        with (
+            open(f"/proc/self/fd/{descriptor}", "rb") as lent,  # noqa: PTH123
+            socket.socket(fileno=os.dup(writer.get_extra_info("socket").fileno())) as channel,
+        ):
+            socket.send_fds(channel, [b"{}\n"], [lent.fileno()])
+    except OSError:
+        writer.transport.abort()

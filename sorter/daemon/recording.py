@@ -127,6 +127,7 @@ class Recording:
     def status(self) -> dict[str, Any]:
         return {
             "lot": self.lots.current,
+            "open_lots": self.lots.open,
             "waiting_records": self.stream.waiting,
             "dropped_records": self.stream.dropped,
             **self.recorder.status(),

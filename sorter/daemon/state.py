@@ -20,6 +20,7 @@ from sorter.records.lots import Lots
 from sorter.records.queries import last_run
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
+from sorter.records.tallies import summaries
 
 MAX_SOCKET_PATH = 107
 
@@ -50,6 +51,8 @@ class State:
             rows = [*select(database, "ORDER BY place DESC LIMIT ?", (MAX_REGISTERS,))][::-1]
             self.last_item = database.execute("SELECT max(item) FROM items").fetchone()[0] or 0
             self.lots, self._last = Lots(database), last_run(database)
+            sums = summaries(database, [lot.id for lot in self.lots.open])
+        self.lot_exits = {lot: each.exits for lot, each in sums.items()}
         now = time.monotonic_ns()
         epoch_ns = time.time_ns() - now
         # Runs keep their order even if the clock was put back.

@@ -41,6 +41,7 @@ class _Rest(msgspec.Struct, array_like=True, gc=False):
     source: str
     lacking: dict[str, Reason]
     process: dict[str, float]
+    spare_ms: float | None = None
 
 
 _json, _pack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
@@ -57,7 +58,7 @@ def columns_of(row: Row) -> tuple[Any, ...]:
         row.place, r.item, row.run, row.number, row.time_ns, row.seen_time_ns, r.lot, r.lane, r.tag,
         r.length_mm, r.recipe, _json(r.models).decode(), _json(r.outputs).decode(), r.grade,
         int(r.reject), r.rule, r.ordered, r.result.value, r.exit, r.reason and r.reason.value,
-        row.completes, _pack(rest),
+        row.completes, _pack((*rest, r.spare_ms)),
     )  # fmt: skip
 
 
@@ -79,5 +80,6 @@ def select(
             ordered=ordered, result=Result(result), exit=exit_, reason=reason and Reason(reason),
             latency_ms=rest.latency_ms, link_wait_ms=rest.link_wait_ms, lot=lot,
             reject=bool(reject), source=rest.source, lacking=rest.lacking, process=rest.process,
+            spare_ms=rest.spare_ms,
         )  # fmt: skip
         yield Row(place, run, number, time_ns, record, completes)

@@ -62,6 +62,14 @@ class Summary:
         return *named, self.minutes, self.reject_minutes
 
     @property
+    def exits(self) -> Counter[str | None]:
+        """None: unknown."""
+        exits = Counter[str | None]()
+        for ending, count in self.endings.items():
+            exits[Ending._make(ending).went] += count
+        return exits
+
+    @property
     def spreads(self) -> dict[Quantity, Spread]:
         for (name, digest, part, exit_), values in self._values.items():
             self._spreads[name, digest, part].take(exit_, values)

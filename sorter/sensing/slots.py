@@ -31,8 +31,9 @@ def _size(count: int, slot_bytes: int) -> int:
 class Slots:
     """One writer, any readers. Generations go on rising when the writer restarts."""
 
-    def __init__(self, descriptor: int, at: int = 0) -> None:
-        memory = memoryview(mmap.mmap(descriptor, 0))[at:]
+    def __init__(self, descriptor: int, at: int = 0, writable: bool = True) -> None:
+        access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
+        memory = memoryview(mmap.mmap(descriptor, 0, access=access))[at:]
         self._prefix = np.frombuffer(memory, np.int64, PREFIX_BYTES // 8)
         self._count, slot_bytes = self._prefix[:2].tolist()
         self.end = at + _size(self._count, slot_bytes)

@@ -14,7 +14,7 @@ from sorter.core.alarms import Alarm
 from sorter.core.modes import MODES, Mode
 from sorter.core.record import AlarmRecord, ItemRecord
 from sorter.core.units import MS, SECOND
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.daemon.tally import percentiles
 from sorter.devices.opening import SIMULATED

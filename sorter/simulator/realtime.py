@@ -17,7 +17,7 @@ from sorter.core.alarms import Alarm
 from sorter.core.modes import MODES, Mode
 from sorter.core.record import ItemRecord
 from sorter.core.units import SECOND
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.devices.opening import SIMULATED
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, cpu_s, memory_mb
@@ -66,7 +66,7 @@ class RealtimeRun:
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
         self.mishaps = Mishaps(self.world, self._stand.outlets)
-        self.folder, self._unopened = Path(), 0
+        self.folder, self._unopened, self._finishing = Path(), 0, False
         self._daemon: DaemonProcess | None = None
 
     @property
@@ -75,6 +75,10 @@ class RealtimeRun:
 
     def status(self) -> dict[str, Any]:
         return ask(self.state / SOCKET_NAME, "status")
+
+    def finish(self) -> None:
+        """Feed no more, and end once the belt is empty, whatever the operator has asked for."""
+        self._finishing, self.world.items = True, self.world.feeder.fed
 
     def run(self, watch: Watcher | None = None) -> Report:
         cv2.setNumThreads(0)
@@ -102,7 +106,7 @@ class RealtimeRun:
             self._copies.look()
             now = time.monotonic_ns()
             with self.lock:
-                finished = world.finished
+                finished = world.finished or (self._finishing and world.emptied)
             if world.pc_dead(now):
                 daemon.kill()
             elif daemon.killed:
@@ -128,7 +132,7 @@ class RealtimeRun:
             if world.faults & MISHAPS.keys() and world.feeder.fed < self._scenario.items:
                 with contextlib.suppress(OSError):
                     self.mishaps.look(now, self.status()["mode"] == Mode.SORTING)
-        fed = world.feeder.fed
+        fed = max(world.feeder.fed, 1)
         return {
             "time": "real",
             "cpu_ms_per_item": round(1000 * (daemon.cpu_s() - before[0]) / fed, 3),

@@ -12,7 +12,7 @@ import msgspec
 from sorter.config.recipe import Recipe
 from sorter.config.writing import as_toml
 from sorter.core.units import SECOND
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.products import product_of
 from sorter.daemon.setup import Setup
 from sorter.inference.card import CARD_KEY

@@ -48,7 +48,7 @@ class World:
         self.pc_eye: Callable[[int, int], object] | None = (
             None  # is told each edge ahead of its time
         )
-        self._items, self._permitted_ns = scenario.items, start_ns
+        self.items, self._permitted_ns = scenario.items, start_ns  # to be fed in all
         self._give_up_ns = GIVE_UP_NS + int(line.settle_s() * SECOND)
         self._random = random.Random(seed + 2)
         self._events: Agenda[Happening] = Agenda()
@@ -97,10 +97,13 @@ class World:
     @property
     def finished(self) -> bool:
         """All has been fed and is gone, and the PC has had time to hear of it."""
-        if self.feeder.fed < self._items or self.air.opened or self.pc_dead(self.now):
+        return self.emptied and self.permit
+
+    @property
+    def emptied(self) -> bool:
+        if self.feeder.fed < self.items or self.air.opened or self.pc_dead(self.now):
             return False
-        gone = self.motion.at(self.now) > self.last_trail_mm + self.end_mm
-        return gone and self.permit
+        return self.motion.at(self.now) > self.last_trail_mm + self.end_mm
 
     @property
     def stuck(self) -> bool:
@@ -208,7 +211,7 @@ class World:
             self._permitted_ns = self.now
         if self.feeder.by_hand[lane]:
             gap = self.feeder.hand_gap()
-        elif self.feeder.fed == self._items or not (self.permit and self.feeder.switched_on):
+        elif self.feeder.fed >= self.items or not (self.permit and self.feeder.switched_on):
             self._plan_feed(lane, lead_mm + gap, math.inf)
             return
         body = self.feeder.place(lane, lead_mm, gap_before)
@@ -255,7 +258,7 @@ class World:
             self._at(start_ns, self._strike, name, length_ns)
 
     def _strike(self, name: str, length_ns: int) -> None:
-        if self.feeder.fed == self._items:
+        if self.feeder.fed >= self.items:
             return
         if not self.permit:  # so that a line that is slow to come back is still fed
             self._at(self.now + 3 * SECOND, self._strike, name, length_ns)

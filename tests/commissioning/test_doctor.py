@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from sorter.core.units import MS
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry

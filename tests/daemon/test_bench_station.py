@@ -16,7 +16,7 @@ from sorter.core import events
 from sorter.core.commands import SetOutputs
 from sorter.core.record import ItemRecord
 from sorter.daemon import bench
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.inference.model import Model
 from sorter.records.journal import read_records
 from sorter.records.schema import FILE_NAME

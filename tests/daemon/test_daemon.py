@@ -11,7 +11,7 @@ import pytest
 
 from sorter.core.errors import BadInputError
 from sorter.core.modes import Wish
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.daemon.state import State
 from sorter.simulator.daemon_process import DaemonFailedError

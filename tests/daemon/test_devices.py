@@ -48,7 +48,7 @@ def test_each_device_comes_back_while_the_others_go_on(tmp_path):
         seen.append((status := run.status())["processes"])
         struck = len(run.mishaps.report()) == 6
         if struck and status["mode"] == "sorting" and status["processes"] != seen[struck_at[0]]:
-            run.world._items = run.world.feeder.fed
+            run.world.items = run.world.feeder.fed
         struck_at[0] += not struck
 
     result = emulated(config, 2000, watch, faults=FAULTS)

@@ -13,7 +13,7 @@ from sorter.core.errors import BadInputError
 from sorter.core.record import AlarmRecord, ModeRecord
 from sorter.core.units import SECOND
 from sorter.daemon import gauges
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.setup import load
 from sorter.devices.gauge import Sample
 from sorter.records.journal import read_records

@@ -14,8 +14,8 @@ from sorter.commissioning.contents import contents
 from sorter.core.alarms import Alarm
 from sorter.core.units import SECOND
 from sorter.daemon import backlog as backlog_module
+from sorter.daemon.asking import ask
 from sorter.daemon.backlog import Backlog
-from sorter.daemon.control_socket import ask
 from sorter.daemon.flights import Flights
 from sorter.records.kept import file_for
 from sorter.records.saving import Saved

@@ -142,7 +142,7 @@ def test_shadow_is_resumed_survives_a_crash_and_is_swapped_in(tmp_path_factory, 
         assert (swapped["recipe"]["id"], swapped["shadow"]) == (trial.id, None)
         assert request(state, "rollback", 120)["recipe"]["id"] == first
         with run.lock:
-            run.world._items = run.world.feeder.fed
+            run.world.items = run.world.feeder.fed
 
     sound(scripted(script, "coal", items=3000, state=state))
     report = json.loads(sorter("shadow", "report", "--state", state, "--json").stdout)

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.records import queries
 from sorter.records.schema import FILE_NAME, reading

@@ -22,7 +22,7 @@ from sorter.core.item import Item
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord, Result
 from sorter.core.units import SECOND
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.records.journal import read_records
 from sorter.records.queries import last_run
 from sorter.records.schema import reading

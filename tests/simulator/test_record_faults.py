@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sorter.core.record import ItemRecord
 from sorter.core.units import SECOND
-from sorter.daemon.control_socket import ask
+from sorter.daemon.asking import ask
 from sorter.daemon.places import SOCKET_NAME
 from sorter.daemon.shelf import Shelf
 from sorter.records import queries

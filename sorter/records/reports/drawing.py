@@ -43,10 +43,16 @@ class Chart:
         return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in zip(xs, ys, strict=True))
 
 
+def thinned(nm: Floats, spectra: list[Floats], most: int = _MOST_BANDS) -> Floats:
+    """Neighbouring bands are averaged, down to what a picture can show."""
+    starts = np.arange(0, len(nm), math.ceil(len(nm) / most))
+    sums = np.add.reduceat(np.array([nm, *spectra]), starts, 1)
+    rows: Floats = sums / np.diff([*starts, len(nm)])
+    return rows
+
+
 def spectra_chart(nm: Floats, spectra: list[Floats], width: int, height: int) -> dict[str, Any]:
-    """Neighbouring bands are averaged, down to what the picture can show."""
-    starts = np.arange(0, len(nm), math.ceil(len(nm) / _MOST_BANDS))
-    rows = np.add.reduceat(np.array([nm, *spectra]), starts, 1) / np.diff([*starts, len(nm)])
+    rows = thinned(nm, spectra)
     chart = Chart(rows[0], rows[1:], width, height)
     return {"chart": chart, "lines": [chart.line(rows[0], values) for values in rows[1:]]}
 

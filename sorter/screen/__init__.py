@@ -1,0 +1,1 @@
+"""The operator's page and the HTTP API, in a process of their own."""

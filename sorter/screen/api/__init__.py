@@ -1,0 +1,1 @@
+"""The HTTP API. Each route names the right that it needs, by the type of its visitor."""

@@ -1,0 +1,5 @@
+"""Alarms: acknowledging them, and their history."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

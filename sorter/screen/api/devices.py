@@ -1,0 +1,5 @@
+"""The devices and the valves."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

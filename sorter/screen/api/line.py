@@ -1,0 +1,68 @@
+"""The line's state, its mode and its lots."""
+
+import asyncio
+from typing import Any, Literal
+
+from fastapi import APIRouter
+
+from sorter.core.modes import Wish
+from sorter.daemon.asking import request
+from sorter.screen.place import Body, Here, Operating, Viewing
+
+router = APIRouter(prefix="/api")
+
+
+class Mode(Body):
+    wish: Wish
+
+
+class LotName(Body):
+    name: str = ""
+    supplier: str = ""
+    variety: str = ""
+
+
+class NewLot(LotName):
+    kind: Literal["product", "rerun"] = "product"
+    resume: bool = False
+
+
+class LotEnd(Body):
+    batch: Literal["teach", "sample", "test"] | None = None
+
+
+@router.get("/status")
+def status(who: Viewing, here: Here) -> Any:
+    """What `sorter status --json` prints."""
+    return here.ask(who, "status", 2.0)
+
+
+@router.get("/layout")
+def layout(who: Viewing, here: Here) -> Any:
+    """The lanes, stations, devices and exits, with their places."""
+    return here.ask(who, "layout", 2.0)
+
+
+@router.post("/mode")
+async def set_mode(body: Mode, who: Operating, here: Here) -> Any:
+    """Starts, stops, cleans or bypasses. Gives the status."""
+    # In a pool of its own, so that a stop waits behind no other request.
+    return await asyncio.to_thread(request, here.state, body.wish, by=who.name)
+
+
+@router.post("/lot/start")
+def start_lot(body: NewLot, who: Operating, here: Here) -> Any:
+    """Ends any open lot, and starts this one. With no name, it is named by the date."""
+    return here.ask(who, "lot-start", **body.model_dump())
+
+
+@router.post("/lot/name")
+def name_lot(body: LotName, who: Operating, here: Here) -> Any:
+    """Sets the open lot's name, supplier or variety."""
+    return here.ask(who, "lot-name", **body.model_dump())
+
+
+@router.post("/lot/end")
+def end_lot(who: Operating, here: Here, body: LotEnd | None = None) -> Any:
+    """Ends the open lot, or the open `batch` of that kind."""
+    return here.ask(who, "lot-end", batch=body and body.batch)

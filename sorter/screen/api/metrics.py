@@ -1,0 +1,5 @@
+"""The metrics, for Prometheus."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

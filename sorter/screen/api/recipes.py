@@ -1,0 +1,5 @@
+"""Choosing a recipe, and trying a change to it."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

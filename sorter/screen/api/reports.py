@@ -1,0 +1,5 @@
+"""Reports to download."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The gallery of kept items, and their labels."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

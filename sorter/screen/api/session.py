@@ -1,0 +1,61 @@
+"""Signing in and out."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from fastapi import APIRouter, Request
+from starlette.exceptions import HTTPException
+
+from sorter.core.errors import BadInputError
+from sorter.records import journal
+from sorter.records.entries import Change
+from sorter.screen.access import Visitor
+from sorter.screen.place import Anyone, Body, Here, Place, signature
+
+router = APIRouter(prefix="/api/session")
+
+
+class SignIn(Body):
+    name: str
+    password: str
+
+
+@router.get("")
+async def visitor(request: Request, here: Here) -> dict[str, Any]:
+    """Who you are, and your right. A token that has ended counts as none."""
+    try:
+        who = await here.access.visitor(request, request.headers.get("authorization", ""))
+    except HTTPException:
+        who = await here.access.visitor(request, "")
+    return _described(who, here)
+
+
+@router.post("")
+async def sign_in(body: SignIn, request: Request, here: Here) -> dict[str, Any]:
+    """Gives a `token`, to send as `Authorization: Bearer TOKEN`."""
+    token = await here.access.sign_in(request, body.name, body.password)
+    who = await here.access.visitor(request, f"Bearer {token}")
+    address = request.client.host if request.client else ""
+    change = Change(signature(who), "sign-in", address, {"right": who.right})
+    # Whoever has to stop the line must get in, however the disk is.
+    noting = asyncio.create_task(asyncio.to_thread(_note, here, change))
+    await asyncio.wait([noting], timeout=1)
+    return _described(who, here) | {"token": token}
+
+
+@router.delete("")
+async def sign_out(who: Anyone, request: Request, here: Here) -> dict[str, Any]:
+    """Ends the token's session."""
+    here.access.sign_out(request.headers.get("authorization", ""))
+    return _described(await here.access.visitor(request, ""), here)
+
+
+def _described(who: Visitor, here: Place) -> dict[str, Any]:
+    has_users = bool(here.access.users)
+    return who._asdict() | {"has_users": has_users, "language": here.station.screen.language}
+
+
+def _note(here: Place, change: Change) -> None:
+    with contextlib.suppress(BadInputError):
+        journal.note(here.journal, change)

@@ -1,0 +1,5 @@
+"""The teaching loop: collect, train, shadow, swap."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
