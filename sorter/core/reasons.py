@@ -12,6 +12,7 @@ class Reason(StrEnum):
         member.meaning = meaning
         return member
 
+    OVERFLOW = "overflow", "Its grade's bin was full, so it took that grade's overflow exit."
     TOO_LONG = "too_long", "Feed fault: longer than any one item, so probably two."
     TOO_SHORT = "too_short", "Feed fault: shorter than any whole item."
     TWO_OBJECTS = "two_objects", "Feed fault: the camera saw two objects where the eye saw one."

@@ -17,6 +17,7 @@ PLAIN_PX = 64  # of the crop that is kept where no model looks at a camera's pic
 class Grade(Struct, frozen=True):
     name: str
     exit: int
+    overflow: int | None = None  # the exit that it takes while its own bin is full
 
 
 class Correction(Struct, frozen=True):

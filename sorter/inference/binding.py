@@ -10,8 +10,9 @@ from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of, repeated
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.readings import CAMERA_MEASURES, Colour
-from sorter.core.rules import Grade, Plan, Rule
+from sorter.core.rules import Plan, Rule
 from sorter.inference.card import Card
+from sorter.inference.grades import exit_slips, grades_of
 from sorter.inference.inability import inability_slips
 from sorter.inference.model import Model
 from sorter.inference.opening import open_entry
@@ -50,7 +51,7 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
     return Plan(
         name=recipe.name,
         digest=hashlib.sha256(recipe.content.encode()).hexdigest()[:16],
-        grades=tuple(Grade(g.name, station.exit_names.index(g.exit)) for g in recipe.grades),
+        grades=grades_of(recipe, station),
         # A rule is repeated for each view, so that the worst view wins as the worst rule does.
         rules=tuple(
             _compile(rule, output or None, grades)
@@ -105,9 +106,7 @@ def _grade_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
         yield "grades.name", name, "must differ from every other grade's"
     for name in repeated([rule.name for rule in recipe.rules]):
         yield "rules.name", name, "must differ from every other rule's"
-    for number, grade in enumerate(recipe.grades, 1):
-        if grade.exit not in station.exit_names:
-            yield f"grades[{number}].exit", grade.exit, one_of(station.exit_names)
+    yield from exit_slips(recipe, station)
 
 
 def _colour_slips(recipe: Recipe, station: StationFile) -> Iterator[Slip]:
