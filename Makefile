@@ -5,23 +5,26 @@ IDLE = chrt --idle 0
 # The tests start hundreds of processes, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-computing test-real-time lint models docs
+.PHONY: demo test test-computing test-patient test-real-time lint models docs
 
 # The demo has a small environment of its own, so that it never waits for torch.
 demo: .venv-demo/installed
 	.venv-demo/bin/sorter demo $(PRESET)
 
-# Tests that run against the clock go one at a time, and mostly wait. The rest run meanwhile, and
-# give way to them at once.
+# Tests that run against the clock go one at a time, and mostly wait. The rest run meanwhile: those
+# of the screen and the broker at a lower priority, and those that only compute at the lowest.
 test: .venv/installed
-	$(MAKE) --jobs --keep-going --output-sync $(BESIDE) test-computing test-real-time
+	$(MAKE) --jobs --keep-going --output-sync $(BESIDE) test-computing test-patient test-real-time
 	.venv/bin/pytest -m alone
 
 test-computing: .venv/installed
 	OMP_NUM_THREADS=1 $(IDLE) .venv/bin/pytest -m computing -n auto --maxprocesses 4 --dist worksteal
 
+test-patient: .venv/installed
+	nice .venv/bin/pytest -m patient
+
 test-real-time: .venv/installed
-	.venv/bin/pytest -m "not computing and not alone"
+	.venv/bin/pytest -m "not computing and not patient and not alone"
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -10,6 +10,7 @@ from sorter.core.modes import MODES
 from sorter.core.reasons import Reason
 from sorter.core.signals import MEANINGS
 from sorter.plc import registers
+from sorter.screen.catalogue import listed
 from sorter.simulator.faults import described
 
 
@@ -31,6 +32,10 @@ def _tables():
                 (f"`{alarm}`", "stops the feeder" if stops else "warns", cause, remedy)
                 for alarm, (stops, cause, remedy) in ALARMS.items()
             ),
+        ],
+        "routes": [
+            ("Request", "Right", "Does"),
+            *((f"`{method} {path}`", right, does) for method, path, right, does in listed()),
         ],
         "reasons": [("Reason", "Meaning"), *((f"`{r}`", r.meaning) for r in Reason)],
         "faults": [("Fault", "What happens"), *((f"`{n}`", m) for n, m in described().items())],

@@ -11,6 +11,8 @@ COMPUTING = """
     cli/test_prediction.py commissioning/test_geometry.py
     drivers/test_mailbox_rungs.py drivers/test_modbus_picker.py drivers/test_modbus_virtual.py
 """
+# These run in real time, but wait for what they need, and ask for no item to be sorted in time.
+PATIENT = "screen", "mqtt"
 # These ask for a share of readings in time, or for intervals exact to the millisecond.
 ALONE = """
     test_demo_sorts_in_real_time test_benchmark_gives_each_item_its_own_spectrum
@@ -25,12 +27,22 @@ settings.load_profile("patient")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: runs with nothing else on the machine")
+    config.addinivalue_line("markers", "patient: runs in real time, but can give way to others")
 
 
 def pytest_collection_modifyitems(items):
     places = {Path(__file__).parent / name for name in COMPUTING.split()}
     for item in items:
+        offline = item.path.stem.endswith("_offline")
         if item.originalname in ALONE.split():
             item.add_marker(pytest.mark.alone)
-        elif places & {item.path, *item.path.parents} and "real_daemon" not in item.name:
+        elif (
+            offline or places & {item.path, *item.path.parents}
+        ) and "real_daemon" not in item.name:
             item.add_marker(pytest.mark.computing)
+        elif item.path.parent.name in PATIENT:
+            item.add_marker(pytest.mark.patient)
+    # Playwright keeps an event loop running in this thread, until the last test of its folder.
+    items.sort(
+        key=lambda item: item.path.parent.name == "screen" and "_offline" not in item.path.stem
+    )

@@ -17,23 +17,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from sorter.core.errors import BadInputError, NotRunningError, UnansweredError
-from sorter.screen.api import (
-    alarms,
-    devices,
-    line,
-    live,
-    metrics,
-    recipes,
-    reports,
-    review,
-    session,
-    teaching,
-)
+from sorter.screen.catalogue import ROUTERS, listed
 from sorter.screen.guard import Guard
 from sorter.screen.place import Place, Viewing
 
 STATIC = Path(__file__).with_name("static")
-PARTS = session, line, live, alarms, recipes, review, teaching, devices, reports, metrics
 STATUS: dict[type, int] = {NotRunningError: 503, UnansweredError: 504}
 
 
@@ -55,8 +43,8 @@ def make_app(place: Place, names: Iterable[str] = ()) -> ASGIApp:
     # The usual pages of documentation would load scripts from the internet.
     app = FastAPI(title="sorter", version=version("sorter"), lifespan=lifespan, openapi_url=None)
     app.state.place = place
-    for part in PARTS:
-        app.include_router(part.router)
+    for router in ROUTERS:
+        app.include_router(router)
     for kind in BadInputError, HTTPException, RequestValidationError, OSError, UnicodeError:
         app.add_exception_handler(kind, _failure)
 
@@ -70,7 +58,10 @@ def make_app(place: Place, names: Iterable[str] = ()) -> ASGIApp:
 
     @app.get("/api/openapi.json", include_in_schema=False)
     def described(who: Viewing) -> Response:
-        return Response(json.dumps(app.openapi()), media_type="application/json")
+        schema = app.openapi()
+        for method, path, right, _ in listed():
+            schema["paths"][path][method.lower()]["x-right"] = right
+        return Response(json.dumps(schema), media_type="application/json")
 
     app.mount("/static", StaticFiles(directory=STATIC))
     return Guard(app, names)

@@ -39,8 +39,8 @@ def status(who: Viewing, here: Here) -> Any:
 
 @router.get("/layout")
 def layout(who: Viewing, here: Here) -> Any:
-    """The lanes, stations, devices and exits, with their places."""
-    return here.ask(who, "layout", 2.0)
+    """The lanes, stations, devices and exits, with their places; and how many pages are open."""
+    return here.ask(who, "layout", 2.0) | {"viewers": len(here.hub.viewers)}
 
 
 @router.post("/mode")
