@@ -7,6 +7,7 @@ from pydantic import Field
 from sorter.config.bench import Bench
 from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
+from sorter.config.mqtt import Mqtt
 from sorter.config.process import MAX_PROCESS_INPUTS, ProcessInput
 from sorter.config.records import Records
 from sorter.config.screen import Screen
@@ -171,6 +172,7 @@ class StationFile(Table):
     inference: Inference = Inference()
     records: Records = Records()
     screen: Screen = Screen()
+    mqtt: Mqtt | None = None
     bench: Bench | None = None
 
     @property

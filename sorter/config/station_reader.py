@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sorter.config import bench, plugins
 from sorter.config.camera import Camera
+from sorter.config.mqtt import inline_secrets
 from sorter.config.recipe import read_recipe
 from sorter.config.spectrometer import LineCamera, Spectrometer
 from sorter.config.station import FAILSAFE_RISK, FORMAT, StationFile
@@ -34,6 +35,8 @@ def read_station(path: Path) -> StationFile:
 
 def _read(path: Path) -> StationFile:
     data, slips = parse_toml(path), list[Slip]()
+    if secrets := list(inline_secrets(data.get("mqtt"))):
+        raise BadInputError(*(mistake(path, *slip) for slip in secrets))
     if "bench" in data:
         slips += bench.belt_slips(data)
         own = validated(path, {"bench": data["bench"]}, bench.BenchOnly, FORMAT).bench
@@ -42,8 +45,11 @@ def _read(path: Path) -> StationFile:
     slips += [*_ranges(station), *_sensors(path, station), *_exits(station)]
     slips += _process(path, station)
     slips += _bench(station, station.bench) if station.bench else wiring_slips(station)
+    slips += station.mqtt.slips() if station.mqtt else ()
     if slips:
         raise BadInputError(*(mistake(path, *slip) for slip in slips))
+    if station.mqtt:
+        return station.model_copy(update={"mqtt": station.mqtt.beside(path.absolute().parent)})
     return station
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import tomlkit
 
 from sorter.config.bench import BELT_TABLES
+from sorter.config.mqtt import HIDDEN
 from sorter.config.recipe import Recipe
 from sorter.config.station import StationFile
 
-HIDDEN = "***"
 _SECRET_KEY = re.compile(r"pass|pwd|secret|token|credential|auth|(^|_|api)key", re.IGNORECASE)
 _IN_ADDRESS = re.compile(r"(?<=://)\S*(?=@)|(?<=\?)\S*=\S*")  # a user and password, or a query
 
@@ -17,7 +17,10 @@ _IN_ADDRESS = re.compile(r"(?<=://)\S*(?=@)|(?<=\?)\S*=\S*")  # a user and passw
 def as_toml(table: Recipe | StationFile, secrets: bool = True) -> str:
     nominal = set(BELT_TABLES) if isinstance(table, StationFile) and table.bench else None
     data = table.model_dump(exclude_defaults=True, exclude=nominal)
-    return tomlkit.dumps(data if secrets else _without_secrets(data))
+    if secrets:
+        return tomlkit.dumps(data)
+    data.pop("mqtt", None)  # a trace travels, and need not tell how to reach the plant's broker
+    return tomlkit.dumps(_without_secrets(data))
 
 
 def _without_secrets(value: Any, key: str = "", is_option: bool = False) -> Any:
