@@ -226,6 +226,7 @@ class Daemon:
             "references": {name: s.problem or "ok" for name, s in core.renewal.states.items()},
             "mqtt": self._broker.status(),
             "in_flight": core.in_flight,
+            "devices": {},  # a recording has none
             **machine,
             **recording.status(),
             **self._tally.status([lot.id for lot in recording.lots.open]),

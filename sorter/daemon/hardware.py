@@ -2,17 +2,18 @@
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sorter.config import plugins
 from sorter.config.station import limits_reference_age
 from sorter.core import events
 from sorter.core.alarms import Alarm
-from sorter.core.commands import DeviceCommand, Infer, LinkCommand
+from sorter.core.commands import SHADES, DeviceCommand, Infer, LinkCommand
 from sorter.core.errors import BadInputError
 from sorter.core.messages import Journalled, Ready
 from sorter.core.reasons import Reason
@@ -28,6 +29,7 @@ from sorter.daemon.products import Vetted, begin_with, uncovered_by
 from sorter.daemon.setup import Setup
 from sorter.daemon.shelf import Choice
 from sorter.daemon.workers import device_workers, make_slots
+from sorter.devices.calibration import Ages
 from sorter.devices.link import Link
 from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
@@ -53,6 +55,8 @@ class Hardware:
             self._link = plugins.load("links", station.plc.link)(station.plc, self._talk)
         self.slots = make_slots(setup)
         self._devices = device_workers(setup, self.slots, self._from_device, self._device_died)
+        self._restarts = Counter[str]()
+        self._ages: dict[str, Ages] = {}
         inputs = needed_process(station, setup.plan.models)
         self._gauges = Gauges(inputs, setup.path.parent, lambda event: self._inside.tell(event))
 
@@ -100,7 +104,22 @@ class Hardware:
             "process": self._gauges.values(),
             "switch": self._link.switch if isinstance(self._link, BenchLink) else None,
             "processes": {name: worker.pid for name, worker in self._devices.items()},
+            "devices": {name: self._status_of(name) for name in self._devices},
         }
+
+    def _status_of(self, device: str) -> dict[str, Any]:
+        """One that is down keeps the ages that it last gave."""
+        core, plant, references = self._inside.core, self._setup.line.plant, None
+        if ages := self._ages.get(device):
+            state = core.renewal.states.get(device)
+            moved = plant.shutter or (state and state.has_shutter), plant.tile
+            references = asdict(ages) | {
+                "problem": (state and state.problem) or None,
+                "due": state.due if state else (),
+                "by_hand": [shade for shade, own in zip(SHADES, moved, strict=True) if not own],
+            }
+        up = device not in core.health.down
+        return {"up": up, "restarts": self._restarts[device], "references": references}
 
     async def _run_link(self) -> None:
         if self._earlier_run and not self._setup.station.bench:
@@ -115,12 +134,15 @@ class Hardware:
             if why and not self._inside.core.health.situation.warm:
                 raise BadInputError(f"{self._setup.path}: device {device!r} {why}")
             self._inside.tell(events.PartChanged(time.monotonic_ns(), device, not why, why))
+        elif isinstance(message, Ages):
+            self._ages[device] = message
         elif isinstance(message, events.Triggered) and isinstance(self._link, BenchLink):
             self._link.offer(message)
         else:
             self._inside.tell(self.stamped(message))
 
     def _device_died(self, device: str, why: str) -> None:
+        self._restarts[device] += 1
         if isinstance(self._link, BenchLink):
             self._link.forget()
         self._inside.tell(events.PartChanged(time.monotonic_ns(), device, False, why))

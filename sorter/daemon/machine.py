@@ -56,4 +56,4 @@ class Machine(Protocol):
     def recorded(self, record: ItemRecord) -> None: ...
 
     def status(self) -> dict[str, Any]:
-        """`process`, `switch`, and the devices' `processes`."""
+        """`process`, `switch`, the devices' `processes`, and any real `devices`."""

@@ -12,6 +12,7 @@ from sorter.core.rules import Plan
 from sorter.daemon.setup import Setup
 from sorter.daemon.shadow_trial import second_slots
 from sorter.daemon.supervision import HUNG_AFTER_S, Worker
+from sorter.devices.calibration import Ages
 from sorter.devices.device import DeviceSpec
 from sorter.devices.worker import DeviceSetup
 from sorter.sensing.arrays import MAX_BANDS
@@ -26,7 +27,7 @@ RING_BYTES = 256 << 20  # of whole pictures or raw frames, which could else take
 ROOM_PX = 448  # so that a model with larger crops can be swapped in
 RECORDER_S = 1.5  # that it may take to copy the readings of an item that has its record
 
-FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered
+FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered | Ages
 
 
 def make_slots(setup: Setup) -> dict[str, int]:

@@ -4,6 +4,7 @@ import statistics
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sorter.core.commands import SHADES, Shade
@@ -21,6 +22,15 @@ BELT_SAMPLES = 9
 DARKEST_BELT = 0.02  # below this reflectance it says nothing of the lamp
 LIKE_TILE = 0.03  # it is no belt, but a tile that is still in the way
 SUDDEN = 3  # times the most drift, which one sample of the belt is enough to show
+
+
+class Ages(Struct, frozen=True, tag=True):
+    """For the status alone: the core has no wall clock, and needs only `ReferenceState`."""
+
+    dark_s: float | None  # since 1970
+    white_s: float | None
+    max_age_s: float  # of the white
+    max_dark_age_s: float
 
 
 def response_of(spec: DeviceSpec, device: Device) -> Response | None:
@@ -59,6 +69,14 @@ class Calibration:
     def white_s(self) -> int:
         taken = self._stored.notes.taken.get("white")
         return int(taken.time_s) if taken else 0
+
+    @property
+    def ages(self) -> Ages | None:
+        if self.response is None:
+            return None
+        taken, policy = self._stored.notes.taken, self._spec.policy
+        dark_s, white_s = (taken[shade].time_s if shade in taken else None for shade in SHADES)
+        return Ages(dark_s, white_s, 60 * policy.max_age_min, 60 * policy.max_dark_age_min)
 
     def problem(self, now_s: float) -> str | None:
         """Why spectra cannot be trusted. The words stay the same for as long as the cause does."""

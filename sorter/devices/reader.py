@@ -16,7 +16,7 @@ from sorter.core.readings import Reading, Window
 from sorter.core.reasons import Reason
 from sorter.core.units import SECOND
 from sorter.core.watch import PREDICTED
-from sorter.devices.calibration import Calibration, taking_ns
+from sorter.devices.calibration import Ages, Calibration, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
 from sorter.devices.promptness import waits_for_a_core
 from sorter.devices.reduction import Store, reading_done, reduce
@@ -64,6 +64,7 @@ class Reader:
         self._saving, self._unsaved = threading.Thread(), ""
         self._turned_ns = self._shot_ns = time.monotonic_ns()
         self._triggered_ns = 0
+        self.latest: tuple[int, Shot] | None = None  # with its arrival; to be read with no lock
         for _ in range(3):
             self._latch()
         self._open = True
@@ -81,6 +82,10 @@ class Reader:
         if self._spectral is None:
             return None
         return float(self._spectral.wavelengths_nm[0]), float(self._spectral.wavelengths_nm[-1])
+
+    @property
+    def ages(self) -> Ages | None:
+        return self._calibration.ages
 
     def obey(self, order: Window | TakeReference | Shutter | Journalled) -> int:
         """Returns the latest time at which to `review`."""
@@ -190,7 +195,7 @@ class Reader:
             shot = self._device.read(min(held_s, READ_TIMEOUT_S) if held_s > 0 else READ_TIMEOUT_S)
             now = self._turned_ns = time.monotonic_ns()
             if shot is not None:
-                self._shot_ns = now
+                self._shot_ns, self.latest = now, (now, shot)
                 waited_ns = next(waits) if shot.started_ns is None else 0
                 with self._lock:
                     self._unseen.clear()

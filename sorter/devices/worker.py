@@ -33,11 +33,13 @@ def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
     reader.review(time.monotonic_ns())  # so that the core knows of its references from the start
     end.ready(Ready(reader.range_nm))
     decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled)
-    review_ns = 0
+    review_ns, ages = 0, None
     while True:
         if (now := time.monotonic_ns()) >= review_ns:
             review_ns = min(now + int(ALIVE_EVERY_S * SECOND), reader.review(now))
             end.alive()
+            if reader.ages != ages:
+                end.send(ages := reader.ages)
         if order := end.receive(decoder, (review_ns - now) / SECOND):
             review_ns = min(review_ns, reader.obey(order))
 
