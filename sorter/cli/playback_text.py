@@ -11,6 +11,7 @@ APART = {
     "without_readings": "to the fail-safe exit, as the trace lacks what the recipe needs",
     "recovered": "lost by the recorded PC, and sorted by this one",
     "beside_those": "changed only by lying close to such an item",
+    "as_a_bin_changed": "changed only by being judged just as a bin filled or was emptied",
 }
 COUNTS = "fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted"
 

@@ -36,6 +36,7 @@ class Alarm(StrEnum):
     BATCH_OPEN = "batch_open"
     BATCH_ENDED = "batch_ended"
     BROKER_DOWN = "broker_down"
+    ITEMS_UNSENT = "items_unsent"
 
 
 class Row(NamedTuple):
@@ -82,12 +83,12 @@ ALARMS = {
     ),
     Alarm.BIN_FULL: Row(
         True,
-        "A bin's level switch is off. Items already on the belt still go to it.",
+        "A bin's level switch is off, with no way round. Items on the belt still go to it.",
         "Empty the bin, or check the switch's wire.",
     ),
     Alarm.BIN_OVERFLOWING: Row(
         False,
-        "A bin's level switch is off, so its grades take their overflow exits.",
+        "A bin's level switch is off. Its grades, if it has any, take their overflow exits.",
         "Empty the bin, or check the switch's wire.",
     ),
     Alarm.BELT_UNSTEADY: Row(
@@ -197,7 +198,12 @@ ALARMS = {
     ),
     Alarm.BROKER_DOWN: Row(
         False,
-        "The MQTT broker cannot be reached. Lots and alarms wait in the journal.",
+        "The MQTT broker is out of reach, or takes no messages. Lots and alarms wait for it.",
         "Check the network, the broker, and the detail given with the alarm.",
+    ),
+    Alarm.ITEMS_UNSENT: Row(
+        False,
+        "More items waited for the MQTT broker than `mqtt.backlog_items`; the oldest were skipped.",
+        "The journal has them, and lot totals count them. Check the broker and the network.",
     ),
 }

@@ -34,7 +34,6 @@ class _Controller(Struct):
     lot: int
     last_item: int
     _flags: int
-    _full_bins: int
     _dropped: int
     _boot: int | None
     _earlier: events.Resumed | None
@@ -56,6 +55,11 @@ class _Health(Struct):
     _misses: dict[str, int]
     _expiries: dict[tuple[Alarm, str], int]
     _outputs: SetOutputs
+
+
+class _Bins(Struct):
+    full: tuple[int, ...]
+    _seen_ns: dict[int, int]
 
 
 class _Judge(Struct):
@@ -113,7 +117,7 @@ class _Work(Struct, array_like=True):
 
 class _Checkpoint(Struct):
     plans: list[Plan]  # the first is the one in force
-    parts: tuple[_Controller, _Health, _Judge, _Tracker, _Belt, _Beltless, _Renewal]
+    parts: tuple[_Controller, _Health, _Bins, _Judge, _Tracker, _Belt, _Beltless, _Renewal]
     trusts: list[dict[str, _Trust]]
     items: dict[int, _Item]  # with those already recorded that something still points at
     on_belt: list[int]
@@ -123,7 +127,7 @@ class _Checkpoint(Struct):
     agendas: list[list[_Work]]
 
 
-_PARTS = _Controller, _Health, _Judge, _Tracker, _Belt, _Beltless, _Renewal
+_PARTS = _Controller, _Health, _Bins, _Judge, _Tracker, _Belt, _Beltless, _Renewal
 _encode = msgspec.msgpack.Encoder(enc_hook=list).encode  # the hook is for a deque
 
 
@@ -200,8 +204,8 @@ def _item(saved: _Item, plans: list[Plan], views: list[dict[str, Station]]) -> I
 
 
 def _owners(core: Controller) -> tuple[object, ...]:
-    tracker = core.tracker
-    return core, core.health, core.judge, tracker, tracker.belt, core._beltless, core.renewal
+    tracker, beltless = core.tracker, core._beltless
+    return core, core.health, core.bins, core.judge, tracker, tracker.belt, beltless, core.renewal
 
 
 def _trusts(core: Controller) -> list[dict[str, Any]]:

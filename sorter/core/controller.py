@@ -3,6 +3,7 @@
 from sorter.core import events
 from sorter.core.alarms import Alarm
 from sorter.core.beltless import Beltless
+from sorter.core.bins import Bins
 from sorter.core.commands import Command
 from sorter.core.events import PlcFlag
 from sorter.core.health import Health
@@ -35,14 +36,15 @@ class Controller:
         devices = {name for s in line.stations if s.name in plan.stations for name in s.devices}
         optional = {name for s in line.stations if s.name in plan.optional for name in s.devices}
         self.health = Health(devices, wish, self._out, optional)
-        self.judge = Judge(line.failsafe_exit, self.health, self._out)
+        self.bins = Bins(line, self.health)
+        self.judge = Judge(line.failsafe_exit, self.health, self.bins, self._out)
         self.tracker = self._new_tracker()
         self._beltless = Beltless(line, self.judge, self.health, self._out)
         self.renewal = Renewal(
             line, self.health, self._leading_mm, lambda: self.tracker.belt.speed, self._out
         )
         self.last_item = last_item
-        self._flags = self._full_bins = self._dropped = 0
+        self._flags = self._dropped = 0
         self._boot: int | None = None
         self._earlier: events.Resumed | None = None
         self._heard_ns: HostNs | None = None  # all items from before this are known
@@ -74,12 +76,8 @@ class Controller:
             self._flags = event.flags
             for flag, alarm in FLAG_ALARMS.items():
                 self.health.set(event.now, alarm, bool(event.flags & flag.value))
-        if event.full_bins != self._full_bins:
-            self._full_bins = event.full_bins
-            for number, name in enumerate(self.line.exit_names):
-                self.health.set(
-                    event.now, Alarm.BIN_FULL, bool(event.full_bins >> number & 1), name
-                )
+        if event.full_bins or self.bins.full:
+            self.bins.polled(event.now, event.full_bins, self.plan)
         if event.lost:
             self._gap = self._gap or Reason.REPORT_LOST  # tags count such items only up to 1024
             self.health.flash(event.now, Alarm.REPORTS_LOST, f"{event.lost} entries overflowed")
@@ -185,6 +183,7 @@ class Controller:
                 self.lot = event.lot
             case events.RecipeChanged():
                 self.plan, self._views = event.plan, views_of(self.line, event.plan)
+                self.bins.review(now, self.plan)
             case events.OperatorAsked():
                 health.situation.wish = event.wish
             case events.ShutdownAsked():

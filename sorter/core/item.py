@@ -49,6 +49,7 @@ class Item:
 
     misplaced: bool = False  # the count lost track of it, so its readings may be another's
     verdict: Verdict | None = None
+    full_bins: tuple[int, ...] = ()  # as its rules gave that
     decided_ns: HostNs | None = None
     spare_ms: float | None = None  # left until its deadline then
     released_ns: HostNs | None = None  # from then on the verdict cannot change

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sorter.core.alarms import Alarm
+from sorter.core.bins import Bins, routed
 from sorter.core.commands import Command, Infer
 from sorter.core.events import Gauged, Inferred
 from sorter.core.health import INFERENCE, Health
@@ -24,11 +25,11 @@ DO_WITHOUT_NS = 100 * MS
 
 
 class Judge:
-    def __init__(self, failsafe_exit: int, health: Health, out: list[Command]) -> None:
+    def __init__(self, failsafe_exit: int, health: Health, bins: Bins, out: list[Command]) -> None:
         # A replay puts another recipe's verdict here, to see what crowding then makes of it.
         self.overrule: Callable[[Item, Verdict], Verdict] | None = None
         self._failsafe_exit = failsafe_exit
-        self._health = health
+        self._health, self._bins = health, bins
         self._out = out
         self._jobs = 0
         self._gauges: dict[str, Gauged] = {}
@@ -88,6 +89,8 @@ class Judge:
             return
         outputs, failsafe = item.outputs, self._failsafe_exit
         verdict = verdict_on(plan, outputs, item.readings, item.length_mm, failsafe)
+        item.full_bins = self._bins.full
+        verdict = routed(plan, verdict, item.full_bins)
         item.verdict = self.overrule(item, verdict) if self.overrule else verdict
 
     def expire(self, item: Item) -> None:

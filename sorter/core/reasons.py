@@ -49,3 +49,8 @@ class Reason(StrEnum):
     PLC_RESTARTED = "plc_restarted", "Exit unknown: the PLC restarted while it was on the belt."
     SHUT_DOWN = "shut_down", "Exit unknown: the controller stopped while it was on the belt."
     KILLED = "killed", "Of a gap: the run before ended without closing its records."
+
+
+def amiss(reason: str | None) -> bool:
+    """Whether it tells of a fault or a doubt. An overflow is the recipe's own choice."""
+    return reason is not None and reason != Reason.OVERFLOW

@@ -10,6 +10,7 @@ from sorter.core.checkpoint import can_checkpoint, checkpoint
 from sorter.core.controller import Controller
 from sorter.core.events import Event
 from sorter.core.modes import MODES
+from sorter.core.reasons import amiss
 from sorter.core.record import AlarmRecord, ItemRecord, ModeRecord
 from sorter.core.units import SECOND, HostNs
 from sorter.records.entries import Numbered, Product, Run
@@ -113,7 +114,7 @@ class Tracer:
             return "reject"
         least = self._settings.doubt_below
         outputs = record.outputs.values()
-        if record.reason or any(
+        if amiss(record.reason) or any(
             o.unknown or (o.confidence < least and not o.shares) for o in outputs
         ):
             return "doubt"

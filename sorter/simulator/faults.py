@@ -39,6 +39,10 @@ FAULTS = {
     "slow-plc": Fault("An S7-200's assumed times are doubled, as by `plc.time_factor = 2`."),
     "low-air": Fault("The pressure falls for up to 2 s. Only a pressure switch can tell."),
     "full-bin": Fault("The first bin that has a level switch is full for up to 2 s."),
+    "filling-bins": Fault(
+        "Each bin with a level switch is full for up to 6 s, alone and then with the next. "
+        "The switches chatter."
+    ),
     "dead-blasts": Fault(
         "One blast in 50 gives no air. Only confirming eyes on every exit can tell."
     ),
@@ -113,7 +117,7 @@ def applied(station: StationFile, faults: frozenset[str]) -> frozenset[str]:
             {"pc-killed"},
         ),
         "an S7-200 as plc.cpu": (bool(plc.model), {"slow-plc"}),
-        "plant.bin_switches": (bool(station.plant.bin_switches), {"full-bin"}),
+        "plant.bin_switches": (bool(station.plant.bin_switches), {"full-bin", "filling-bins"}),
     }
     wrong = [(n, need) for need, (met, names) in needs.items() if not met for n in faults & names]
     if wrong:

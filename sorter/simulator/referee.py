@@ -156,10 +156,16 @@ class Referee:
         if record.rule is not None and lacking - ({Reason.NO_READING} if self._realtime else set()):
             return "missorted"  # it was judged without a sensor that was sound
         verdict = self._deserved(setup, body, record, turns)
-        if verdict and verdict.exit == body.exit:
-            truthful = (record.ordered, record.reason) == (self._names[body.exit], verdict.reason)
-            return "as_decided" if truthful else "missorted"
-        if record.rule is not None and not verdict:
+        if verdict:
+            from_ns, until_ns = self._open(body)
+            until_ns = record.now if "link silent" in circumstances else until_ns
+            allowed = self._world.bins.allowed(setup.plan, verdict, from_ns, until_ns)
+            taken = [(self._names[v.exit], v.reason) for v in allowed if v.exit == body.exit]
+            if (record.ordered, record.reason) in taken:
+                return "as_decided"
+            if len(taken) == len(allowed):
+                return "missorted"  # it went as it should, and the record tells another story
+        elif record.rule is not None:
             return "missorted"
         # A real PC can be held up at any time. That is no excuse, but it is no lie either.
         held_up = self._realtime and record.reason in EXPLAINS["overload"]
@@ -233,7 +239,8 @@ class Referee:
                 for wrong_mm in (0, -error, error):
                     measures = own[1] | {"length_mm": body.trail - body.lead + wrong_mm}
                     verdict = decide(setup.plan, own[0], measures, self._line.failsafe_exit)
-                    if verdict.exit == body.exit:
+                    allowed = self._world.bins.allowed(setup.plan, verdict, *self._open(body))
+                    if any(each.exit == body.exit for each in allowed):
                         return True
         return False
 

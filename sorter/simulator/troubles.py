@@ -21,6 +21,7 @@ SPELLS = {
     "pc-killed": Spell(500, 1500),
     "low-air": Spell(500, 2000),
     "full-bin": Spell(500, 2000),
+    "filling-bins": Spell(4000, 6000),
 }
 BETWEEN_SPELLS_S = 6, 12  # of any kinds, so that the line has time to come back
 WIRE_SHARES = {"bad-crc": 0.02, "late-reply": 0.005, "stray-byte": 0.1, "echo": 1.0}

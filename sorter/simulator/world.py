@@ -14,6 +14,7 @@ from sorter.core.signals import AIR, CUP, RUNNING, Kind, Signal, inputs
 from sorter.core.units import MS, SECOND
 from sorter.plc.requests import Request
 from sorter.simulator.air import Air
+from sorter.simulator.bins import Bins
 from sorter.simulator.cabinet import Answer, Wires
 from sorter.simulator.feeder import Body, Feeder
 from sorter.simulator.instruments import Instrument
@@ -64,6 +65,7 @@ class World:
             self._count, self._reaching, self._set, self.troubles, self.advance,
         )  # fmt: skip
         self.cabinet = scenario.cabinet(wires)
+        self.bins = Bins(line, self.cabinet.sense)
         self._untagged: list[deque[Body]] = [deque() for _ in range(station.lanes)]
         self._tagging: tuple[int, list[int]] | None = None
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
@@ -120,6 +122,8 @@ class World:
             self._run(time_ns)
             happen(*arguments)
         self._run(to_ns)
+        while self.bins.asked:
+            self._level(*self.bins.asked.popleft())
 
     def exchange(self, arrived_ns: int, request: Request) -> Answer | None:
         self.advance(arrived_ns)
@@ -157,6 +161,7 @@ class World:
             while untagged and untagged[0].trail < past_mm:
                 untagged.popleft()
         del self.air.errors_mm[:]
+        self.bins.forget(KEPT_HISTORY)
         for spans in self.troubles.spans.values():
             del spans[:-KEPT_HISTORY]
         for kind, moves in self.covers.items():
@@ -267,18 +272,21 @@ class World:
             self._doomed_ns = length_ns
             return
         self.troubles.spans[name].append((self.now, self.now + length_ns))
+        for after_ns, *level in self.bins.spell(name, length_ns):
+            self._at(self.now + after_ns, self._level, *level)
         self._toggle(name, False)
         self._at(self.now + length_ns, self._toggle, name, True)
 
     def _toggle(self, name: str, well: bool) -> None:
         if name in ("plc-stop", "power-cycle"):
             self.cabinet.switch(self.now, well, power=name == "power-cycle")
-        bins = [signal for signal in self._switches if signal.kind is Kind.BIN]
-        for signal in {"low-air": [AIR], "full-bin": bins[:1]}.get(name, ()):
-            if signal in self._switches:
-                self.cabinet.sense(self.now, signal, 1 if well else -1)
+        if name == "low-air" and AIR in self._switches:
+            self.cabinet.sense(self.now, AIR, 1 if well else -1)
         if well:
             self._plan_spell()
+
+    def _level(self, exit_: int, full: bool) -> None:
+        self.bins.set(self.now, exit_, full)
 
     def _set(self, time_ns: int, signal: Signal, on: bool) -> None:
         if signal.kind in self.covers:

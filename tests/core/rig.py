@@ -22,7 +22,7 @@ class Rig:
         self.mm = 0
         self.items = {}  # by the core's number: lead, trail, wanted exit
         self.deaf = set()  # (item, station) that get no answer
-        self.shift_mm = 0
+        self.shift_mm = self.full_bins = 0
         self._waiting = []
         for part in list(self.core.health.down):
             self.tell(events.PartChanged(0, part, True))
@@ -39,6 +39,7 @@ class Rig:
         self._waiting += [c for c in commands if isinstance(c, (Window, Infer))]
 
     def poll(self, *entries, **fields):
+        fields = {"full_bins": self.full_bins} | fields
         self.tell(events.PlcPolled(self.now, self.now, float(self.mm), 0, entries, **fields))
 
     def feed(self, exit_, gap=40, length=30, **born):

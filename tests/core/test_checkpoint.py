@@ -36,6 +36,7 @@ def whole(thing, seen):
     [
         ("point-spectrometer", (), ("rough", "link-drops", "plc-stop")),
         ("point-spectrometer", PLANT, ("crowding", "low-air", "dead-blasts", "slow-inference")),
+        ("point-spectrometer", PLANT, ("filling-bins",)),
         ("ten-lane", (), ("rough",)),
         ("mailbox", (), ("lost-readings", "late-verdicts")),
     ],

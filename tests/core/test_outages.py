@@ -90,7 +90,7 @@ def test_full_bin_stops_the_feeder_and_lights_the_lamp_until_it_is_emptied():
     rig.poll(full_bins=0b100)
     assert (Alarm.BIN_FULL, "bin-2") in rig.core.health.alarms
     assert rig.of(SetOutputs)[-1] == SetOutputs(permit=False, lamp=True)
-    rig.poll()
+    rig.run(1000)
     assert rig.of(SetOutputs)[-1] == SetOutputs(permit=True, lamp=False)
 
 

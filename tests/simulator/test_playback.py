@@ -39,6 +39,7 @@ from sorter.simulator.replay.reading import read_stretches
 from sorter.simulator.replay.recorded import station_of
 from tests.lines import altered_model, edited, preset, report, virtual
 from tests.simulator.test_mailbox_line import mailbox
+from tests.simulator.test_overflow import overflowing
 
 SWAPPED = [('"bin-1"', '"other"'), ('"bin-2"', '"bin-1"'), ('"other"', '"bin-2"')]
 
@@ -214,6 +215,7 @@ def test_scout_gives_each_tag_its_own_readings_and_counts_items_never_asked_for(
         ({}, {"recipe": "new", "ordered": "x", "exit": "x"}, {"as_decided", "changed"}, True),
         ({}, "late", {"failsafe", "changed", "missed_deadlines", "spoiled"}, False),
         ("late", {}, {"as_decided", "recovered"}, True),
+        ({"reason": Reason.OVERFLOW}, {"reason": Reason.OVERFLOW}, {"as_decided"}, True),
         ("doubtful_match", {}, {"missorted", "changed"}, False),
         ({}, {"result": Result.UNKNOWN, "exit": None}, {"uncontrolled"}, True),
     ],
@@ -231,6 +233,23 @@ def test_each_item_is_counted_against_the_recording(pictured, was, now, counted,
     ledger.add(changed(now), Pair(Taped(changed(was), None)))
     assert set(+ledger.counts) - {"items", "judged"} == counted
     assert ledger.report()["clean"] == clean
+
+
+@pytest.mark.parametrize(("near", "counted"), [(True, "as_a_bin_changed"), (False, "missorted")])
+def test_an_overflow_may_differ_from_the_recording_only_as_a_bin_changes(pictured, near, counted):
+    was = next(each for each in items_of(pictured.parent.parent) if not each.reason)
+    live = replace(was, ordered="x", exit="x", reason=Reason.OVERFLOW)
+    ledger = Ledger(preset("coal").line)
+    ledger.add(live, Pair(Taped(was, None), near_switching=near))
+    assert (ledger.counts[counted], ledger.report()["clean"]) == (1, near)
+
+
+def test_real_daemon_overflows_where_the_recording_did(tmp_path_factory, tmp_path):
+    old = recorded(tmp_path_factory, overflowing(tmp_path), "filling-bins", items=300)
+    new = tmp_path_factory.mktemp("s")
+    result = played(old, "--speed", 1000, "--state", new)
+    assert fates(new) == fates(old)
+    assert result["clean"] and result["reasons"]["overflow"] > result["failsafe"]
 
 
 @pytest.mark.parametrize(

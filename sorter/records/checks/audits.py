@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.core.errors import BadInputError, mistake
+from sorter.core.reasons import Reason
 from sorter.records import journal, queries
 from sorter.records.checks.checks import AUDIT
 from sorter.records.checks.shares import Bin, in_words, purity, share_in
@@ -32,6 +33,14 @@ class Sorted(NamedTuple):
     unknown: int
     exit_of: dict[str, str]  # by grade
     good: list[str]
+    overflowed: Mapping[tuple[str, str], int] = {}  # by grade and exit
+    failsafe: str = ""
+
+    def homes(self, grade: str) -> list[str]:
+        """Its exit, and any spare bin that it overflowed into. In another's it is out of place."""
+        taken = {self.failsafe, *self.exit_of.values()}
+        spares = [exit_ for own, exit_ in self.overflowed if own == grade and exit_ not in taken]
+        return [self.exit_of[grade], *spares]
 
     @property
     def kinds(self) -> list[str]:
@@ -41,10 +50,13 @@ class Sorted(NamedTuple):
 def sorted_in(database: sqlite3.Connection, selection: Selection) -> Sorted:
     by_lot = summaries(database, *selection[:3])
     sent, recipes = Counter[str | None](), set[tuple[str, ...]]()
+    overflowed = Counter[tuple[str, str]]()
     for summary in by_lot.values():
         recipes |= summary.recipes.keys()
-        for ending, count in summary.endings.items():
-            sent[Ending(*ending).went] += count
+        for fields, count in summary.endings.items():
+            sent[(ending := Ending(*fields)).went] += count
+            if ending.reason == Reason.OVERFLOW and ending.grade and ending.went:
+                overflowed[ending.grade, ending.went] += count
     if not sent:
         raise BadInputError(f"{selection.title}: the journal has no items of it")
     from_ns = min(summary.from_ns for summary in by_lot.values())
@@ -66,7 +78,8 @@ def sorted_in(database: sqlite3.Connection, selection: Selection) -> Sorted:
     counts = dict.fromkeys(exits, 0) | {name: n for name, n in sent.items() if name is not None}
     exit_of = {name: exits[number] for name, (number, _) in routes.items()}
     good = [name for name, (_, reject) in routes.items() if not reject]
-    return Sorted(selection, sorted(by_lot), from_ns, to_ns, counts, sent[None], exit_of, good)
+    about = selection, sorted(by_lot), from_ns, to_ns
+    return Sorted(*about, counts, sent[None], exit_of, good, overflowed, run.record.failsafe)
 
 
 def audited(told: Sorted, found: Found, whole: Collection[str] = ()) -> dict[str, Any]:
@@ -82,16 +95,17 @@ def audited(told: Sorted, found: Found, whole: Collection[str] = ()) -> dict[str
     unplaced = max(items - sum(each.size for each in bins.values()), 0)
     exits = []
     for name, each in bins.items():
-        own = [grade for grade, exit_ in told.exit_of.items() if exit_ == name]
+        own = [grade for grade in told.exit_of if name in told.homes(grade)]
         fullest = each._replace(size=each.size + unplaced * (name not in whole))
         pure = purity(fullest, own) if own and each.size else None
         counted = {"sent": told.sent[name], "checked": each.checked, "found": dict(each.found)}
         exits.append({"exit": name, **counted, "whole": name in whole, "purity": pure})
     grades = [
-        {"grade": grade, "exit": exit_, "recovery": share_in(bins, [grade], [exit_], unplaced)}
+        {"grade": grade, "exit": exit_}
+        | {"recovery": share_in(bins, [grade], told.homes(grade), unplaced)}
         for grade, exit_ in told.exit_of.items()
     ]
-    waste = bins.keys() - {told.exit_of[grade] for grade in told.good}
+    waste = bins.keys() - {name for grade in told.good for name in told.homes(grade)}
     lost = share_in(bins, told.good, sorted(waste), unplaced) if told.good else None
     checked = sum(each.checked for each in bins.values())
     return {
@@ -148,5 +162,8 @@ def _notes(
             )
         elif not sent and name == next(iter(bins)) and name not in whole:
             yield f"{name} is taken to be empty, though what a jet misses would land there"
+    for (grade, name), count in sorted(told.overflowed.items()):
+        counts_as = "in place" if name in told.homes(grade) else "out of place"
+        yield f"{count} items graded {grade} overflowed to {name}, where they count as {counts_as}"
     if unplaced:
         yield f"{unplaced} items are in no known bin; the intervals allow for any grade and exit"

@@ -108,7 +108,9 @@ def _judged(database: sqlite3.Connection, batch: Lot, whys: list[str]) -> dict[s
 
 def _fault(r: ItemRecord, goal: Expected) -> str:
     end = _EVIDENCE[r.result].format(went(r)).removesuffix(_UNSEEN)
-    if r.reason and not (r.reason in BY_RULE and goal == ("exit", r.ordered)):
+    by_rule = r.reason in BY_RULE and goal == ("exit", r.ordered)
+    by_overflow = r.reason is Reason.OVERFLOW and goal.kind == "grade"  # it proves no one exit
+    if r.reason and not (by_rule or by_overflow):
         return f"{end}; {r.reason}: {r.reason.meaning}"
     if goal not in (("exit", r.ordered), ("grade", r.grade)):
         return f"{end}; the rule {r.rule!r} graded it {r.grade!r}"
@@ -116,5 +118,8 @@ def _fault(r: ItemRecord, goal: Expected) -> str:
 
 
 def _evidence(records: Sequence[ItemRecord]) -> str:
-    ends = Counter(_EVIDENCE[r.result].format(went(r)) for r in records)
+    ends = Counter(
+        _EVIDENCE[r.result].format(went(r)) + " (by overflow)" * (r.reason is Reason.OVERFLOW)
+        for r in records
+    )
     return ", ".join(f"{count} {end}" for end, count in ends.items())

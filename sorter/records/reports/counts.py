@@ -13,7 +13,8 @@ from sorter.records.summary import Ending, Summary
 Key = TypeVar("Key", bound=Hashable)
 Rows = list[dict[str, Any]]
 KNOWN = [result.value for result in Result if result is not Result.UNKNOWN]
-FATES = "as_graded", "failsafe", "earlier_run", "unknown"
+BY_RECIPE = "as_graded", "overflowed"
+FATES = *BY_RECIPE, "failsafe", "earlier_run", "unknown"
 
 
 def fate(ending: Ending) -> str:
@@ -21,6 +22,8 @@ def fate(ending: Ending) -> str:
         return "unknown"
     if ending.reason == Reason.EARLIER_RUN:
         return "earlier_run"
+    if ending.reason == Reason.OVERFLOW:
+        return "overflowed"
     return "failsafe" if ending.reason else "as_graded"
 
 
@@ -45,17 +48,17 @@ class Counts:
 
     def exits(self) -> Rows:
         went, how = self._by(lambda e: e.went), self._by(lambda e: (e.went, e.result))
-        failsafe = self._by(lambda e: e.went, "failsafe")
+        fates = self._by(lambda e: (e.went, fate(e)))
         return [
             {"exit": name, **self._part(went[name])}
             | {result: how[name, result] for result in KNOWN}
-            | {"failsafe": failsafe[name]}
+            | {each: fates[name, each] for each in ("failsafe", "overflowed")}
             for name in self.in_order([*self._exits, *filter(None, went)])
         ]
 
     def grades(self) -> Rows:
         """A grade of None is for the items that were given none."""
-        graded, own = self._by(lambda e: e.grade), self._by(lambda e: e.grade, "as_graded")
+        graded, fates = self._by(lambda e: e.grade), self._by(lambda e: (e.grade, fate(e)))
         rejects = self._by(lambda e: (e.grade, e.reject))
         names: list[str | None] = [*dict.fromkeys([*self._grades, *sorted(filter(None, graded))])]
         return [
@@ -63,7 +66,7 @@ class Counts:
                 "grade": name,
                 "reject": rejects[name, True] > 0 if graded[name] else self._grades[name or ""],
                 **self._part(graded[name]),
-                "as_graded": own[name],
+                **{each: fates[name, each] for each in BY_RECIPE},
             }
             for name in names + [None] * (None in graded)
         ]
@@ -85,10 +88,17 @@ class Counts:
             for reason, count in self._by(lambda e: e.reason, of_fate).most_common()
         ]
 
+    def overflows(self) -> Rows:
+        found = self._by(lambda e: (e.grade, e.went), "overflowed")
+        return [
+            {"grade": grade, "exit": went, **self._part(count)}
+            for (grade, went), count in found.most_common()
+        ]
+
     def rejects(self) -> dict[str, Any]:
-        """Unconfirmed: one that is not known to have been sent out by its own exit."""
-        done = self._by(lambda e: (e.reject, e.result), "as_graded")
-        astray = self._by(lambda e: (e.reject and fate(e) != "as_graded", e.reason, e.went))
+        """Unconfirmed: one that is not known to have been sent out by an exit of its grade's."""
+        done = self._by(lambda e: (e.reject and fate(e) in BY_RECIPE, e.result))
+        astray = self._by(lambda e: (e.reject and fate(e) not in BY_RECIPE, e.reason, e.went))
         causes = [
             {"reason": why and str(why), "exit": went, "items": count, "meaning": meaning_of(why)}
             for (counts, why, went), count in astray.most_common()

@@ -99,7 +99,8 @@ def worded(change: Change) -> str:
         return f"asked for {subject}, which was refused: {detail.get('why')}"
     if isinstance(detail.get("to"), dict):
         before = f" from {_product(detail['from'])}" if "from" in detail else ""
-        return f"{kind}:{before} to {_product(detail['to'])}"
+        what = f": {detail['summary']}" if detail.get("summary") else ""
+        return f"{kind}:{before} to {_product(detail['to'])}{what}"
     if "summary" in detail:
         return f"{kind}: {detail['summary']}"
     return ": ".join(filter(None, (f"{kind} {subject}".strip(), _pairs(detail))))

@@ -89,6 +89,7 @@ def report_of(
         "classes": counts.classes(models),
         "distributions": distributions(summary, models, counts),
         "rate": rate(summary, spans, sorting_s),
+        "overflows": counts.overflows(),
         "failsafes": counts.reasons("failsafe"),
         "unknown_exits": counts.reasons("unknown"),
         "reported_later": counts.completed(),

@@ -26,8 +26,8 @@ def document_of(report: Report) -> Document:
     sections = [_lots(report)]
     if report["items"]:
         sections += [
-            _exits(report), _grades(report), _classes(report), _distributions(report),
-            _rate(report), _lanes(report),
+            _exits(report), _grades(report), *[_overflows(report)] * bool(report["overflowed"]),
+            _classes(report), _distributions(report), _rate(report), _lanes(report),
         ]  # fmt: skip
     sections += [*trouble(report), _apart(report), _recipes(report), _changes(report)]
     title = report["title"][0].upper() + report["title"][1:]
@@ -44,6 +44,7 @@ def _headlines(report: Report) -> list[tuple[str, str, str]]:
     return [
         ("Items", f"{items:,}", f"{_per_min(rate)} a minute" if rate else ""),
         part("As graded", report["as_graded"]),
+        *[part("Overflowed", report["overflowed"])] * bool(report["overflowed"]),
         part("Rejects", report["rejects"]["items"]),
         part("Fail-safe", report["failsafe"]),
         part("Exit unknown", report["unknown"]),
@@ -109,11 +110,17 @@ def _exits(report: Report) -> Section:
 
 def _grades(report: Report) -> Section:
     rows = [
-        (row, [name + " (reject)" * row["reject"], f"{row['items'] - row['as_graded']:,}"])
+        (row, [(row["grade"] or "(no grade)") + " (reject)" * row["reject"], f"{astray:,}"])
         for row in report["grades"]
-        for name in [row["grade"] or "(no grade)"]
+        for astray in [row["items"] - row["as_graded"] - row["overflowed"]]
     ]
     return Section("grades", "Grades", [_shares(("<Grade", "Fail-safe or unknown"), rows)])
+
+
+def _overflows(report: Report) -> Section:
+    rows = [(row, [row["grade"], row["exit"]]) for row in report["overflows"]]
+    told = "Items that took their grade's overflow exit, as its own bin was full."
+    return Section("overflows", "Overflows", [told, _shares(("<Grade", "<Went to"), rows)])
 
 
 def _lanes(report: Report) -> Section:

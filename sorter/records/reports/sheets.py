@@ -22,6 +22,7 @@ _NAMED_BY = {
     "failsafes": "reason", "unknown_exits": "reason", "reported_later": "exit", "steps": "from",
     "causes": "reason exit", "downtime": "cause subject", "alarms": "alarm subject",
     "readings": "view", "pictures": "view", "spectra": "view", "outputs": "output", "rules": "rule",
+    "overflows": "grade exit",
 }  # fmt: skip
 
 

@@ -51,6 +51,7 @@ def story_of(state: Path, database: sqlite3.Connection, item: int) -> dict[str, 
         "grade": r.grade,
         "reject": r.reject,
         "rule": r.rule,
+        "spare_ms": r.spare_ms,
         **_end(r),
         "readings": [
             {"view": view, "device": each.device, "frames": len(each.sequences)}

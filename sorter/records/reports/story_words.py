@@ -54,6 +54,9 @@ def _told(story: Story) -> list[str]:
             told.append(f"The rule “{rule['rule']}” gave it {gave}: {_because(rule, story)}.")
     if story["reason"]:
         told.append(f"{story['meaning']} (Reason: {story['reason']}.)")
+    if (spare_ms := story["spare_ms"]) is not None:
+        side = "after" if spare_ms < 0 else "before"
+        told.append(f"Its verdict came {abs(spare_ms):,.1f} ms {side} its deadline.")
     ordered = f"The exit ordered was {story['ordered']}. " * bool(story["ordered"])
     told.append(ordered + _DID[story["result"]].format_map(story))
     if later := story["completed_by"]:

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Any
 
 from sorter.core.line import Line
-from sorter.core.reasons import Reason
+from sorter.core.reasons import Reason, amiss
 from sorter.core.record import ItemRecord, Result
 from sorter.simulator.playback.pairing import OF_THE_PC, SLOW, Pair
 
 COUNTS = "unaccounted", "uncontrolled", "as_decided", "failsafe", "missorted"
-APART = "incomplete", "without_readings", "recovered", "beside_those"
+APART = "incomplete", "without_readings", "recovered", "beside_those", "as_a_bin_changed"
 MISSED = {*SLOW, Reason.VERDICT_LATE}
 SPOILING = {*MISSED, *OF_THE_PC, Reason.MODEL_FAILED}
 MOST_SPOILED = 0.001
@@ -55,7 +55,7 @@ class Ledger:
         elif live.result is Result.UNKNOWN:
             counts["uncontrolled"] += 1
         else:
-            counts["failsafe" if live.reason else "as_decided"] += 1
+            counts["failsafe" if amiss(live.reason) else "as_decided"] += 1
 
     def report(self) -> dict[str, Any]:
         counts = self.counts
@@ -83,6 +83,10 @@ def _apart(live: ItemRecord, was: ItemRecord, pair: Pair) -> str:
         return ""
     if was.rule is None and was.reason in OF_THE_PC:
         return "recovered"
+    # This PC's verdict came on the other side of a level switch's change.
+    alike = live.grade and (live.grade, live.recipe) == (was.grade, was.recipe)
+    if pair.near_switching and alike and not {live.reason, was.reason} & SPOILING:
+        return "as_a_bin_changed"
     crowded = Reason.CROWDED in (live.reason, was.reason)
     return "beside_those" if crowded and pair.crowd.disturbed else ""
 

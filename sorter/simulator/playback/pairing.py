@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from sorter.core.bins import ROOM_NS
 from sorter.core.controller import Controller
 from sorter.core.events import Posted, ReadingDone
 from sorter.core.item import Item
@@ -34,6 +35,8 @@ class Pair:
     runnable: Container[str] = ()  # digests of the models that inference has for it
     incomplete: bool = False  # the recording began or broke off with it on the belt
     unheld: bool = False  # the trace lacks something that its recipe asked for
+    born_ns: HostNs = 0  # as recorded
+    near_switching: bool = False  # a bin filled or was emptied about when it was judged
     crowd: Crowd = field(default_factory=Crowd)
     # With the devices and inference:
     asked: dict[str, Window] = field(default_factory=dict)  # by view
@@ -58,10 +61,13 @@ class Pairing:
         self._inside, self._paired = inside, inside.core.last_item
         self._scout: Scout | None = None
         self._known_mm, self._trust_known = float("-inf"), 0
+        self._switches, self._switched_ns = 0, float("-inf")
 
     def begin(self, scout: Scout, recorded: Controller) -> None:
         """`recorded` is the core as the stretch found it."""
         self._scout, self._known_mm, self._trust_known = scout, float("-inf"), 0
+        unsettled = recorded.bins.full or self._inside.core.bins.full
+        self._switches, self._switched_ns = -1 if unsettled else 0, float("-inf")
         if recorded.health.situation.linked:
             # The live core cannot know what went just before, nor how far a camera was trusted.
             line = recorded.line
@@ -73,6 +79,10 @@ class Pairing:
         for pair in self.live.values():
             pair.incomplete = True
         self.by_recorded.clear()
+
+    def polled(self, switches: int) -> None:
+        if switches != self._switches:
+            self._switches, self._switched_ns = switches, self.now
 
     def of(self, number: int) -> Pair | None:
         self.catch_up()
@@ -90,6 +100,7 @@ class Pairing:
         pair = self.live.pop(record.item, None) or self._pair(record.lane - 1, record.tag)
         if self.by_tag.get(key := (record.lane - 1, record.tag)) is pair:
             del self.by_tag[key]
+        pair.near_switching = self._switched_ns >= pair.born_ns - ROOM_NS
         if pair.taped:
             self.by_recorded.pop(pair.taped.record.item, None)
         return pair
@@ -116,4 +127,4 @@ class Pairing:
             or was.reason in (Reason.EARLIER_RUN, Reason.SHUT_DOWN)
             or (was.item <= self._trust_known and was.reason is Reason.DOUBTFUL_MATCH)
         )
-        return Pair(taped, incomplete=incomplete)
+        return Pair(taped, incomplete=incomplete, born_ns=self.now)

@@ -149,6 +149,7 @@ class Player:
         self._pairing.now, event = recorded.now, self.clock.moved(recorded)
         live: events.Event | None = None
         if isinstance(event, events.PlcPolled):
+            self._pairing.polled(event.full_bins)
             live = self._plc.polled(event)
         elif isinstance(event, events.ReadingDone):
             live = self._devices.answered(event)

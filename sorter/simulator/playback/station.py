@@ -20,7 +20,7 @@ RECIPE_FILE = "recipe.toml"
 
 
 def unplugged(station: StationFile) -> StationFile:
-    """Nor may a trace say what is deleted from a state folder, or ask for a GPU."""
+    """Nor may a trace say what is deleted from a state folder, ask for a GPU, or name a broker."""
     by_file = station.bench and station.bench.trigger == "file"
 
     def update(sensor: Camera | Spectrometer) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def unplugged(station: StationFile) -> StationFile:
         return own
 
     records = Records(shifts=station.records.shifts)
-    ours = {"recipe": RECIPE_FILE, "records": records, "inference": Inference()}
+    ours = {"recipe": RECIPE_FILE, "records": records, "inference": Inference(), "mqtt": None}
     return each_station(station, update).model_copy(update=ours)
 
 
@@ -47,9 +47,8 @@ def on_pc_of(
     if keys := [k for k in Line.__struct_fields__ if getattr(ours, k) != getattr(theirs, k)]:
         say(f"The recording's geometry is used. That of {path} differs in: {', '.join(keys)}.")
     records = own.records.model_copy(update={"raw_frames": False})
-    return station.model_copy(
-        update={"recipe": own.recipe, "records": records, "inference": own.inference}
-    )
+    update = {"recipe": own.recipe, "records": records, "inference": own.inference}
+    return station.model_copy(update=update | {"mqtt": own.mqtt})
 
 
 def unrecorded(recorded: Plan, plan: Plan) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sorter.core.bins import routed
 from sorter.core.controller import Controller
 from sorter.core.errors import BadInputError
 from sorter.core.item import Item
@@ -22,7 +23,10 @@ from sorter.simulator.replay.outcome import Counts, Exit, Fate, Recomputed, Tria
 from sorter.simulator.replay.sources import LEAD_IN_NS
 
 # With any other reason, an item's end owed nothing to its verdict.
-BY_VERDICT = {None, Reason.LOW_CONFIDENCE, Reason.UNKNOWN_OBJECT, Reason.NO_RULE, Reason.CROWDED}
+BY_VERDICT = {
+    None, Reason.LOW_CONFIDENCE, Reason.UNKNOWN_OBJECT, Reason.NO_RULE, Reason.CROWDED,
+    Reason.OVERFLOW,
+}  # fmt: skip
 ROUNDING = 1e-4  # another processor sums in another order
 UNSEEN = "verdict"  # the replay did not see it being given
 
@@ -124,8 +128,10 @@ class Overruling:
             record = item.record(0, start.opening.line, Result.UNKNOWN, None, None)
             views = functools.cache(lambda: self._lookahead().views(start, item))
             tried = bound.trial.attempt(record, item.plan, lambda view: views().get(view))
+            if isinstance(tried, Tried):
+                verdict = routed(bound.trial.plan, tried.verdict, item.full_bins)
         self._tried[item.number] = item, tried
-        return tried.verdict if isinstance(tried, Tried) else verdict
+        return verdict
 
     def _lacks(self, what: str) -> None:
         if what is Lack.WAVELENGTHS and not self._result.models_run:

@@ -51,6 +51,19 @@ def test_good_product_at_the_failsafe_exit_is_lost_and_unchecked_gives_only_boun
         assert unchecked["good_lost"]["low"] < lost["value"] < unchecked["good_lost"]["high"]
 
 
+@pytest.mark.parametrize(("exit_", "lost"), [("bin-3", 0), ("bin-4", 0.1), ("end", 0.1)])
+def test_overflow_is_in_place_in_a_spare_bin_and_lost_among_rejects(tmp_path, exit_, lost):
+    spare = [('"third", exit = "bin-3"', '"third", exit = "bin-2"')]
+    line = MadeUp(tmp_path, edited(tmp_path / "line", recipe=spare))
+    line("lot", "start", "A")
+    line.feed(90, "first")
+    line.feed(10, "first", ordered=exit_, exit=exit_, reason=Reason.OVERFLOW)
+    audit = line("audit", "--found", "bin-1:first=90", "--found", f"{exit_}:first=10")
+    assert audit["good_lost"]["value"] == lost
+    assert audit["grades"][0]["recovery"]["value"] == 1 - lost
+    assert f"10 items graded first overflowed to {exit_}" in audit["notes"][-1]
+
+
 def test_whole_bins_leave_no_doubt_but_for_items_of_unknown_exit(line):
     every = "--found", "bin-1:coal=900", "--found", "bin-2:coal=9,gangue=91"
     assert set(line("audit", *every)["good_lost"].values()) == {9 / 909}

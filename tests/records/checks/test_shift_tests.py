@@ -101,3 +101,17 @@ def test_a_batch_is_awaited_until_the_item_with_the_longest_way_has_left(line):
         line.add(record)
         with reading(line.path) as database:
             assert all_recorded(database, items_of(database, [2])[2]) == complete
+
+
+@pytest.mark.parametrize(
+    ("expect", "said"),
+    [
+        ("grade:coal", "pass: 1 fired at bin-2 with no eye to confirm (by overflow)"),
+        ("bin-1", "bin was full"),
+        ("bin-2", "bin was full"),
+    ],
+)
+def test_an_overflowed_piece_proves_its_grade_but_no_exit(line, expect, said):
+    begin(line, expect, 1)
+    line.feed(1, "coal", ordered="bin-2", exit="bin-2", reason=Reason.OVERFLOW)
+    assert said in line.said("shift-test", "end", status=int(expect != "grade:coal"))

@@ -122,3 +122,14 @@ def test_simulated_lot_leads_from_its_rejects_to_their_own_pictures(tmp_path_fac
         image = Image.open(io.BytesIO(base64.b64decode(picture["data_url"].partition(",")[2])))
         assert np.array_equal(image, views[picture["view"]])
         assert spectrum["values"] == views[spectrum["view"]][1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("spare_ms", "words"), [(412.5, "412.5 ms before"), (-3.0, "3.0 ms after")]
+)
+def test_story_tells_of_an_overflow_and_of_the_time_to_spare(ledger, spare_ms, words):
+    item = ledger.items(1, ordered="waste", exit="waste", reason=Reason.OVERFLOW, spare_ms=spare_ms)
+    story, text, _ = told(ledger, item)
+    text = " ".join(text.split())
+    assert (story["grade"], story["reason"], story["spare_ms"]) == ("good", "overflow", spare_ms)
+    assert "bin was full" in text and f"{words} its deadline" in text

@@ -29,6 +29,7 @@ from tests.simulator.replay.traces import (
     written,
 )
 from tests.simulator.test_mailbox_line import mailbox
+from tests.simulator.test_overflow import overflowing
 
 LINES = {
     "rough": (lambda _: "plums", ["rough"]),
@@ -36,6 +37,7 @@ LINES = {
     "killed": (lambda _: "coal", ["pc-killed"]),
     "ten-lane": (lambda _: "ten-lane", ["rough", "slow-inference"]),
     "plant": (lambda at: edited(at, POINT, PLANT), ["low-air", "full-bin", "dead-blasts"]),
+    "overflow": (overflowing, ["filling-bins"]),
     "no-clocks": (lambda _: "coal", ["no-clocks", "link-drops", "slow-plc"]),
     "misplaced": (lambda _: "coal", ["camera-offset", "jet-offset"]),
     "mailbox": (lambda at: mailbox(at, "number", "modbus-rtu"), ["rough", "late-verdicts"]),
@@ -63,7 +65,7 @@ def test_the_lines_below_meet_every_fault():
 @pytest.mark.parametrize("line", LINES)
 def test_faulty_run_replays_whole_and_from_each_checkpoint(tmp_path_factory, tmp_path, line):
     state, (config, faults) = tmp_path_factory.mktemp("s"), LINES[line]
-    count = 300 if line in ("bad-line", "killed", "ten-lane") else 100
+    count = 300 if line in ("bad-line", "killed", "ten-lane", "overflow") else 100
     records = recorded(state, config(tmp_path), *faults, items=count, every_s=1.5)
     outcome, messages = exact(state), messages_of(state)
     assert outcome.items == len(records) >= count / 2
