@@ -12,6 +12,7 @@ from rich.text import Text
 
 from sorter.daemon.setup import Setup
 from sorter.simulator.realtime import RealtimeRun, Watcher
+from sorter.simulator.visit import ENDLESS, Visit
 from sorter.simulator.world import World
 
 COLOURS = ("white", "green", "cyan", "yellow", "red", "magenta", "blue")
@@ -21,17 +22,24 @@ PLAIN_EVERY_S = 2.0
 
 
 @contextlib.contextmanager
-def live_view(setup: Setup, items: int) -> Iterator[Watcher]:
+def live_view(visit: Visit) -> Iterator[Watcher]:
     console = Console(stderr=True, highlight=False, markup=False)
     if not console.is_terminal:
-        yield _plain(console, setup, items)
+        yield _plain(console, visit.scenario.setup)
         return
-    with Live(Text("starting the daemon..."), console=console, auto_refresh=False) as live:
+    picture: list[Group | Text] = [Text("starting the daemon...")]
+    with Live(picture[0], console=console, auto_refresh=False) as live:
         live.refresh()
-        yield lambda run: live.update(_picture(run, setup, items, console.width), refresh=True)
+
+        def watch(run: RealtimeRun) -> None:
+            picture[:] = _picture(run, visit.scenario.setup, console.width), Text()
+            visit.say(visit.news)
+
+        visit.say = lambda news: live.update(Group(*picture, Text(news, "bold")), refresh=True)
+        yield watch
 
 
-def _plain(console: Console, setup: Setup, items: int) -> Watcher:
+def _plain(console: Console, setup: Setup) -> Watcher:
     """Where the cursor cannot be moved: the same picture, now and then."""
     due = 0.0
 
@@ -39,17 +47,20 @@ def _plain(console: Console, setup: Setup, items: int) -> Watcher:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + PLAIN_EVERY_S
-            console.print(_picture(run, setup, items, console.width), "")
+            console.print(_picture(run, setup, console.width), "")
 
     return watch
 
 
-def _picture(run: RealtimeRun, setup: Setup, items: int, width: int) -> Group:
+def _picture(run: RealtimeRun, setup: Setup, width: int) -> Group:
     status, world = run.status(), run.world
     columns = max(min(width, 140) - MARGIN - 1, 20)
+    fed = f"fed {world.feeder.fed}" + f" of {world.items}" * (
+        world.feeder.fed <= world.items < ENDLESS
+    )
     title = Text.assemble(
         (f"{status['line']}  ", "bold"),
-        f"{status['mode']}   {status['speed_m_s']:.2f} m/s   fed {world.feeder.fed} of {items}",
+        f"{status['mode']}   {status['speed_m_s']:.2f} m/s   {fed}",
         ("   simulated line, rendered items", "dim"),
     )
     with run.lock:
@@ -88,7 +99,7 @@ def _lane(world: World, lane: int, columns: int) -> Text:
 
 def _counts(setup: Setup, status: dict[str, Any]) -> Table:
     table = Table.grid(padding=(0, 2))
-    most = max(status["exits"].values(), default=1)
+    most = max([1, *status["exits"].values()])
     for number, name in enumerate(setup.line.exit_names):
         count = status["exits"].get(name, 0)
         label = f"{number:X} {name}" if number else f"  {name}"

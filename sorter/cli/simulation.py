@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,6 @@ from sorter.core.errors import BadInputError, mistake
 MAX_ITEMS = 100_000_000
 MAX_RATE = 10_000
 BELT_ITEMS, BENCH_ITEMS = 1000, 20
-DEMO_PACE_S = 1.0  # so that each measurement can be read
 FOR_A_TRACE = {"config", "trace", "speed", "model", "state", "as_json"}
 
 KeptState = Annotated[
@@ -79,6 +79,13 @@ def simulate(
     emulate: Annotated[
         bool, typer.Option("--emulate", help="With --realtime: through the vendors' libraries.")
     ] = False,
+    screen: Annotated[
+        bool,
+        typer.Option(
+            "--screen",
+            help="With --realtime: serve the operator's screen, until Ctrl-C or --items.",
+        ),
+    ] = False,
     state: KeptState = None,
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the whole run as one MCAP trace.")
@@ -99,6 +106,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Sort on a simulated line, with a referee. Exit status 1 if the run is not clean."""
+    from sorter.cli.visits import run_with_screen
     from sorter.simulator.bench_run import BenchRun
     from sorter.simulator.bench_scenario import has_bench, prepare_bench
     from sorter.simulator.faults import chosen
@@ -130,13 +138,14 @@ def simulate(
             )
         scenario = prepare_bench(config, items=items or BENCH_ITEMS, **shared)
         with keeping.around(scenario) as (scenario, state):
-            report = in_real_time(BenchRun(scenario, state=state).run)
+            shown = partial(run_with_screen, scenario, state, endless=not items)
+            report = in_real_time(shown if screen else BenchRun(scenario, state=state).run)
         _conclude(report, as_json)
         return
     if rate is not None and not 0.001 <= rate <= MAX_RATE:
         raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
-    if emulate and not realtime:
-        raise BadInputError("simulate: --emulate needs --realtime")
+    if (emulate or screen) and not realtime:
+        raise BadInputError(f"simulate: {'--emulate' if emulate else '--screen'} needs --realtime")
     scenario = prepare(
         config,
         items=items or BELT_ITEMS,
@@ -148,7 +157,10 @@ def simulate(
         **shared,
     )
     with keeping.around(scenario) as kept:
-        report = in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
+        if screen:
+            report = in_real_time(partial(run_with_screen, *kept, endless=not items))
+        else:
+            report = in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
     _conclude(report, as_json)
 
 
@@ -190,40 +202,16 @@ def _play(
 
 def demo(
     preset: Annotated[str, typer.Argument(help=PRESET_NAMES)] = "plums",
-    seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long to feed.")] = 10,
+    seconds: Annotated[
+        int, typer.Option(min=1, max=3600, help="How long to feed, if nobody opens the screen.")
+    ] = 10,
     state: KeptState = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch the real daemon sort or measure rendered items, with simulated devices."""
-    from sorter.simulator.bench_scenario import has_bench
+    """Watch the real daemon sort or measure rendered items, here and on the operator's screen."""
+    from sorter.cli.visits import run_demo
 
-    _conclude((_bench_demo if has_bench(preset) else _belt_demo)(preset, seconds, state), as_json)
-
-
-def _bench_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
-    import dataclasses
-
-    from sorter.cli.measurements import bench_view
-    from sorter.simulator.bench_run import BenchRun
-    from sorter.simulator.bench_scenario import prepare_bench, specimens_in
-
-    scenario = prepare_bench(preset, items=1, state=state)
-    scenario = dataclasses.replace(scenario, items=specimens_in(scenario, seconds, DEMO_PACE_S))
-    return in_real_time(lambda: BenchRun(scenario, DEMO_PACE_S, state).run(bench_view()))
-
-
-def _belt_demo(preset: str, seconds: int, state: Path | None) -> dict[str, Any]:
-    import dataclasses
-
-    from sorter.cli.live import live_view
-    from sorter.simulator.realtime import RealtimeRun
-    from sorter.simulator.scenario import prepare
-
-    scenario = prepare(preset, items=1, state=state)
-    items = max(round(seconds * scenario.setup.station.items.rate_per_s), 1)
-    with live_view(scenario.setup, items) as watch:
-        run = RealtimeRun(dataclasses.replace(scenario, items=items), state)
-        return in_real_time(lambda: run.run(watch))
+    _conclude(in_real_time(lambda: run_demo(preset, seconds, state)), as_json)
 
 
 def in_real_time(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def run_text(report: dict[str, Any]) -> str:
         "alarms": ", ".join(report["alarms"]),
         "phantom records": report["phantom_records"],
         "gave up": report["gave_up"],
+        "not judged": report.get("unjudged")
+        and f"{report['unjudged']} items, fed before the {report['fed']} that are counted here",
         "between specimens": report.get("between_specimens"),
         "gap records": report.get("gap_records"),
         "jet error": report.get("jet_error_mm")

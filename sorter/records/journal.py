@@ -127,14 +127,15 @@ def note(path: Path, *records: Lot | Change) -> None:
         journal.note(records)
 
 
-def read_records(path: Path, from_run: int = 0) -> Iterator[Record]:
-    """The core's records, in their order."""
+def read_records(path: Path, from_run: int = 0, last: int | None = None) -> Iterator[Record]:
+    """The core's records, in their order. Of the items, only the `last` so many, if given."""
     decode = msgspec.json.Decoder(Record).decode
     with reading(path) as database:
         query = "SELECT run, number, record FROM events WHERE run >= ? AND kind != 'Lost'"
         query += " ORDER BY run, number"
         others = ((run, n, decode(text)) for run, n, text in database.execute(query, (from_run,)))
-        rows = select(database, "WHERE run >= ? ORDER BY place", (from_run,))
+        clause = "WHERE run >= ? AND place > coalesce((SELECT max(place) FROM items) - ?, 0)"
+        rows = select(database, f"{clause} ORDER BY place", (from_run, last))
         items = ((row.run, row.number, row.record) for row in rows)
         for _, _, record in merge(items, others, key=lambda each: each[:2]):
             yield record

@@ -1,37 +1,68 @@
-"""A screen beside a simulated line."""
+"""The screen of a simulated line: on loopback, telling its parent its address and its viewers."""
 
 import os
-import select
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+import time
 from pathlib import Path
 
+from sorter.config.presets import locate
+from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
-from sorter.daemon.supervision import START_WITHIN_S, WORKER_ENVIRONMENT
+from sorter.screen.place import Place
+from sorter.screen.serving import serve
+
+HOST = "127.0.0.1"
+COUNT_EVERY_S = 0.2
 
 
-@contextmanager
-def screen_process(config: Path, state: Path, port: int = 0) -> Iterator[tuple[str, int]]:
-    """Gives its address and its process id."""
-    command = [sys.executable, "-P", "-m", "sorter", "screen", str(config), "--host", "127.0.0.1"]
-    with subprocess.Popen(
-        [*command, "--port", str(port), "--state", str(state)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        env=os.environ | WORKER_ENVIRONMENT,
-        text=True,
-    ) as process:
-        try:
-            assert process.stdout
-            spoke = select.select([process.stdout], [], [], START_WITHIN_S)[0]
-            if not (address := process.stdout.readline().strip() if spoke else ""):
-                raise BadInputError("the screen did not start")
-            yield address, process.pid
-        finally:
-            process.terminate()
-            try:
-                process.wait(10)
-            except subprocess.TimeoutExpired:
-                process.kill()
+def main(config: str, state: str, port: str) -> None:
+    path = locate(config)
+    place = Place(path, read_station(path), Path(state))
+    threading.Thread(target=_count, args=[place], daemon=True).start()
+    try:
+        serve(place, HOST, int(port), lambda address: _say("address", address))
+    except BadInputError:  # the port is taken; any other mistake will show again
+        serve(place, HOST, 0, lambda address: _say("address", address))
+
+
+def _count(place: Place) -> None:
+    told = 0
+    while True:
+        time.sleep(COUNT_EVERY_S)
+        if (viewers := len(place.hub.viewers)) != told:
+            _say("viewers", told := viewers)
+
+
+def _say(what: str, value: object) -> None:
+    os.write(1, f"{what} {value}\n".encode())
+
+
+# INTERIM, until the lead's two patches are in
+import contextlib  # noqa
+import inspect  # noqa
+
+from sorter.screen import serving as _serving  # noqa
+
+if "place" not in inspect.signature(serve).parameters:
+
+    def serve(place, *rest):  # type: ignore
+        _serving.Place = lambda *_: place
+        _serving.serve(place.path, place.station, place.state, *rest)
+
+
+@contextlib.contextmanager
+def screen_process(*given):  # type: ignore
+    from sorter.simulator.screen_process import screen_process as moved
+
+    with moved(*given) as screen:
+        yield screen.wait(), screen.pid
+
+
+# END INTERIM
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except BadInputError as error:
+        sys.exit("\n".join(f"error: {mistake}" for mistake in error.mistakes))

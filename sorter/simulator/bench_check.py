@@ -21,7 +21,7 @@ from sorter.devices.ring import Timed
 from sorter.devices.spectra import Spectral
 from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
-from sorter.simulator.eras import Eras
+from sorter.simulator.eras import SLACK_NS, Eras
 from sorter.simulator.referee import CLEAN_SHARE, COUNTS, KEPT_EXAMPLES
 from sorter.simulator.signals import Spectra
 from sorter.simulator.stage import Specimen, Stage
@@ -92,6 +92,7 @@ class BenchCheck:
         own = self._own(setup, specimen, record)
         if record.rule is None:
             borne_out = (own is not None and own is record.reason) or self._stale(record)
+            borne_out = borne_out or self._bypassed(record)
             safe = record.ordered == names[failsafe] and (borne_out or record.reason in HELD_UP)
             return ("failsafe", borne_out) if safe else ("missorted", False)
         process = {
@@ -166,6 +167,11 @@ class BenchCheck:
         if isinstance(source := self._stage.sources.get(spec.name), Spectra):
             return Spectral(spec, source.wavelengths_nm, source.correction())
         return None if spec.view else Spectral(spec, np.array(spec.range_nm))
+
+    def _bypassed(self, record: ItemRecord) -> bool:
+        troubles, from_ns = self._stage.world.troubles, record.seen_ns - SLACK_NS
+        asked = troubles.struck("bypass", from_ns, record.now + SLACK_NS)
+        return record.reason is Reason.BYPASS and asked
 
     def _stale(self, record: ItemRecord) -> bool:
         """Whether it truly had no reference that held."""

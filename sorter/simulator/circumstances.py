@@ -34,6 +34,7 @@ EXPLAINS: dict[str, set[Reason]] = {
     "device gone": {Reason.DEVICE_DOWN, *_READING},
     "reference taken": {Reason.NO_REFERENCE, Reason.BAD_READING, *_READING},
     "overload": {Reason.OVERLOAD, Reason.LATE},
+    "bypass": {Reason.BYPASS},
 }
 
 
@@ -118,6 +119,7 @@ class Circumstances:
         broken = ("silence", "failure", "unplugged")
         outages = ("plc-stop", "power-cycle", *broken * soft)  # a soft PLC is down with its link
         return {
+            "bypass": struck("bypass", early, committed),
             "link silent": any(struck(name, early, committed) for name in broken),
             "crash": struck("crash", early - RESTART_NS, committed),
             "device gone": any(

@@ -16,6 +16,7 @@ from sorter.config.station import StationFile
 from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
 from sorter.daemon.recording import SIMULATED
+from sorter.simulator.tied import tied
 
 
 class DaemonFailedError(Exception):
@@ -56,7 +57,12 @@ class DaemonProcess:
         environment = os.environ | {SIMULATED: "1"}
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+                tied(command, signal.SIGKILL),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                process_group=0,  # Ctrl-C is for the simulator, which may see the belt out first
             )
         self.killed = False
 

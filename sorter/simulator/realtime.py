@@ -6,6 +6,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, cp
 from sorter.simulator.eras import Copies
 from sorter.simulator.feeder import Body
 from sorter.simulator.mishaps import MISHAPS, Mishaps
+from sorter.simulator.newest import FEWEST, Newest
 from sorter.simulator.record_faults import RecordFaults
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
@@ -31,7 +33,8 @@ from sorter.simulator.scenario import SATURATED, Scenario
 from sorter.simulator.senses import Pictured
 from sorter.simulator.stand import SHORT_PATHS, Stand
 from sorter.simulator.state_folder import claim
-from sorter.simulator.world import World
+from sorter.simulator.visit import Visit, is_held, serving
+from sorter.simulator.world import GIVE_UP_NS, World
 from sorter.simulator.written import Written
 
 LOOK_EVERY_S = 0.1
@@ -58,27 +61,36 @@ def reference_by_hand(world: World, socket: Path, status: dict[str, Any]) -> Non
 
 
 class RealtimeRun:
-    def __init__(self, scenario: Scenario, state: Path | None = None) -> None:
+    def __init__(
+        self, scenario: Scenario, state: Path | None = None, visit: Visit | None = None
+    ) -> None:
         """With no `state`, the daemon's records go when the run ends."""
         assert scenario.stock
-        self._given_state = state
+        self._given_state, self._visit = state, visit
         self._scenario, self._stock = scenario, scenario.stock
         self._stand = Stand(scenario, lambda: self._daemon.kill() if self._daemon else None)
         self.world, self.lock = self._stand.world, self._stand.lock
         self.mishaps = Mishaps(self.world, self._stand.outlets)
         self.folder, self._unopened, self._finishing = Path(), 0, False
         self._daemon: DaemonProcess | None = None
+        self._newest = Newest(self.world, max(scenario.items, FEWEST))
+        self._held, self._held_ns = False, 0
 
     @property
     def state(self) -> Path:
         return self._given_state or self.folder
+
+    @property
+    def daemon(self) -> DaemonProcess:
+        assert self._daemon
+        return self._daemon
 
     def status(self) -> dict[str, Any]:
         return ask(self.state / SOCKET_NAME, "status")
 
     def finish(self) -> None:
         """Feed no more, and end once the belt is empty, whatever the operator has asked for."""
-        self._finishing, self.world.items = True, self.world.feeder.fed
+        self._finishing, self.world.items = True, 0
 
     def run(self, watch: Watcher | None = None) -> Report:
         cv2.setNumThreads(0)
@@ -93,6 +105,7 @@ class RealtimeRun:
                 self._stand.running(self.folder) as station,
                 daemon.running(station, self._scenario.own_recipe),
                 contextlib.closing(self._faults),
+                serving(self._visit, self.folder, self.state),
             ):
                 costs = self._sort(daemon, watch)
             return self._judge(costs)
@@ -105,31 +118,35 @@ class RealtimeRun:
             self._stand.keep_up()
             self._copies.look()
             now = time.monotonic_ns()
+            if self._visit:
+                self._host(self._visit)
             with self.lock:
-                finished = world.finished or (self._finishing and world.emptied)
+                finished, emptied = world.finished, world.emptied
+                self._newest.forget()
             if world.pc_dead(now):
                 daemon.kill()
             elif daemon.killed:
                 daemon.start()
-            elif daemon.ended or world.stuck:
+            elif daemon.ended or (world.stuck and now > self._held_ns + GIVE_UP_NS):
                 raise daemon.failure()
             if world.station.plc.program == "mailbox":
                 with contextlib.suppress(OSError):
                     world.invited = MODES[Mode(self.status()["mode"])].permit
+            self._held = False
             if not world.permit:
                 self._attend()
-            if before is None and world.permit:
+            if before is None and (world.permit or self._held):
                 before = daemon.cpu_s(), cpu_s(ours, waited_for=False)
             if before is None:
                 continue
             if watch:
                 watch(self)
-            if self._faults.look(self.status) and finished:
+            if (self._faults.look(self.status) and finished) or (self._finishing and emptied):
                 break
             if "crashes" in world.faults and world.permit and not daemon.killed:
                 with contextlib.suppress(OSError):
                     self._crash()
-            if world.faults & MISHAPS.keys() and world.feeder.fed < self._scenario.items:
+            if world.faults & MISHAPS.keys() and world.feeder.fed < world.items:
                 with contextlib.suppress(OSError):
                     self.mishaps.look(now, self.status()["mode"] == Mode.SORTING)
         fed = max(world.feeder.fed, 1)
@@ -145,12 +162,31 @@ class RealtimeRun:
             },
         }
 
+    def _host(self, visit: Visit) -> None:
+        visit.begun |= bool(self.world.feeder.fed)
+        visit.look(self._held)
+        self.world.items = visit.items
+        if visit.ending or (self._held and self.world.feeder.fed >= visit.items):
+            self.finish()
+        if visit.covering or not self.world.permit:
+            with contextlib.suppress(OSError):
+                visit.lend_a_hand(self.world, self.status(), self._clear())
+
+    def _clear(self) -> bool:
+        """Whether every item is past the spectrometers, and no more are coming."""
+        world = self.world
+        reaches = [i.offset_mm + i.extent_mm for i in world.instruments.values() if not i.spec.view]
+        past_mm = world.motion.at(time.monotonic_ns()) - max(reaches, default=0.0)
+        return not world.permit and past_mm > world.last_trail_mm
+
     def _attend(self) -> None:
         """As an operator would: see why it does not start, and take references by hand."""
         try:
             status = self.status()
         except OSError:
             return
+        if is_held(status):
+            self._held, self._held_ns = True, time.monotonic_ns()
         down = [each for each in status["alarms"] if each["alarm"] == Alarm.DEVICE_DOWN]
         self._unopened = (self._unopened + 1) * bool(down and status["mode"] == Mode.WARMING_UP)
         if self._unopened > OPEN_WITHIN_S / LOOK_EVERY_S:
@@ -168,7 +204,13 @@ class RealtimeRun:
             os.kill(pids[(len(crashes) + self._scenario.seed) % len(pids)], signal.SIGKILL)
 
     def _judge(self, costs: Report) -> Report:
-        setup, figures = self._scenario.setup, Figures(self._scenario)
+        world, newest = self.world, self._newest
+        setup, figures = (
+            self._scenario.setup,
+            Figures(replace(self._scenario, items=world.feeder.fed)),
+        )
+        if bypasses := self._written.bypasses():
+            world.troubles.spans["bypass"] = bypasses
         bare_ms = {name: round(model.bare_ms(300), 3) for name, model in setup.models.items()}
         capacity = 1000 / sum(bare_ms.values()) if bare_ms else None
         overloaded = bool(capacity and setup.station.items.rate_per_s > SATURATED * capacity)
@@ -179,9 +221,9 @@ class RealtimeRun:
             items[body] = record
             figures.add(body, record)
 
-        eras = self._copies.eras(changes := self._written.products())
+        eras = self._copies.eras(newest.products(changes := self._written.products()))
         referee = Referee(eras, self.world, senses, overloaded, True, judged)
-        for record in self._written.records():
+        for record in filter(newest.holds, self._written.records(newest.rows)):
             referee.receive(record)
             figures.note(record)
             self.mishaps.note(record)
@@ -195,4 +237,4 @@ class RealtimeRun:
             "bare_model_ms": bare_ms,
             "inference_capacity_per_s": capacity and round(capacity, 1),
         }
-        return figures.report(self.world, referee, costs)
+        return newest.noted(figures.report(world, referee, costs))

@@ -28,7 +28,7 @@ class RecordFaults:
     def __init__(
         self, scenario: Scenario, world: World, daemon: DaemonProcess, state: Path, folder: Path
     ) -> None:
-        faults, self._world, self._items = scenario.faults, world, scenario.items
+        faults, self._world = scenario.faults, world
         self._wanted = bool(faults & {"all-killed", *SWAPS, *DISK})
         self._daemon, self._disk = daemon, DiskFaults(faults, daemon.family)
         self._kills: Kills | None = None
@@ -49,7 +49,7 @@ class RecordFaults:
         except OSError:
             status = None
         now, world = time.monotonic_ns(), self._world
-        feeding = world.feeder.fed < self._items
+        feeding = world.feeder.fed < world.items
         sorting = bool(status and MODES[Mode(status["mode"])].permit)
         writing = bool(status and all(each["alarm"] not in ALARMS for each in status["alarms"]))
         outage = any(world.troubles.struck(name, now, now) for name in OUTAGES)

@@ -3,10 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 
+from sorter.core.modes import Wish
 from sorter.core.record import Record
 from sorter.records import queries
 from sorter.records.entries import Lost
@@ -25,13 +27,20 @@ class Written:
                 for key, table in (("run", "runs"), ("id", "changes"))
             )
 
-    def records(self) -> Iterator[Record]:
-        return read_records(self._path, self._run + 1)
+    def records(self, last: int | None = None) -> Iterator[Record]:
+        return read_records(self._path, self._run + 1, last)
 
     def products(self) -> list[tuple[int, str]]:
         """Each that came into force and that the journal describes, with its monotonic time."""
-        clause = f"WHERE id > ? AND kind IN {PUT_IN_FORCE} AND subject IN (SELECT id FROM products)"
-        epoch_ns = time.time_ns() - time.monotonic_ns()
+        return self._changes(f"kind IN {PUT_IN_FORCE} AND subject IN (SELECT id FROM products)")
+
+    def bypasses(self) -> list[tuple[int, int]]:
+        """From when until when an operator had asked for one."""
+        wishes = [*self._changes("kind = 'wish'"), (time.monotonic_ns(), "")]
+        return [(a, b) for (a, wish), (b, _) in pairwise(wishes) if wish == Wish.BYPASS]
+
+    def _changes(self, condition: str) -> list[tuple[int, str]]:
+        clause, epoch_ns = f"WHERE id > ? AND {condition}", time.time_ns() - time.monotonic_ns()
         with reading(self._path) as database:
             changes = queries.changes(database, clause, [self._change])
             return [(time_ns - epoch_ns, change.subject) for time_ns, change in changes]
