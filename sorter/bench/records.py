@@ -53,7 +53,7 @@ def measure(seconds: int, stored: int, folder: Path, say: Callable[[str], None])
         times_s = {key: round(_run(*command)[0], 2) for key, command in commands.items()}
         say("Sorting again on that journal, beside one report after another.")
         loaded, reports = _beside(RealtimeRun(scenario, full), [*commands.values()])
-    sorting = {"without": _sorting(quiet), "with": _sorting(loaded)}
+    sorting = {"without": sorting_of(quiet), "with": sorting_of(loaded)}
     parts = {
         "cost": cost,
         "reports": {
@@ -177,7 +177,7 @@ def _beside(run: RealtimeRun, commands: list[list[object]]) -> tuple[Report, int
     return report, repeating.result()
 
 
-def _sorting(run: Report) -> dict[str, Any]:
+def sorting_of(run: Report) -> dict[str, Any]:
     return {
         **{key: run[key] for key in ("fed", *COUNTS, "clean", "reasons", "latency_ms")},
         "missed_deadlines": sum(run["reasons"].get(reason, 0) for reason in DEADLINES),

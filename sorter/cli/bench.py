@@ -48,9 +48,31 @@ def records(
 ) -> None:
     """The cost of journal and trace, and the speed of reports and replay. Status 1 on a miss."""
     from sorter.bench.records import measure
+    from sorter.cli.bench_texts import records_text
     from sorter.cli.simulation import in_real_time
-    from sorter.cli.texts import records_text
 
     report = in_real_time(lambda: measure(seconds, stored, folder, partial(print, file=sys.stderr)))
     print(json.dumps(report, indent=2) if as_json else records_text(report))
+    raise typer.Exit(not report["met"])
+
+
+@app.command()
+def screen(
+    preset: Annotated[
+        str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
+    ] = "ten-lane",
+    rate: Annotated[
+        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
+    ] = None,
+    seconds: Annotated[int, typer.Option(min=6, max=3600, help="Of feeding, in six steps.")] = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Three browsers and a broker that fails, beside a line. Status 1 if a target is missed."""
+    from sorter.bench.screen import measure
+    from sorter.cli.bench_texts import screen_text
+    from sorter.cli.simulation import in_real_time, require_rate
+
+    require_rate("bench", rate)
+    report = in_real_time(lambda: measure(preset, rate, seconds, partial(print, file=sys.stderr)))
+    print(json.dumps(report, indent=2) if as_json else screen_text(report))
     raise typer.Exit(not report["met"])

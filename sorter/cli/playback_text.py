@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sorter.cli.texts import _pairs
+from sorter.cli.texts import pairs
 from sorter.config.toml_file import printable
 
 MOST_SHOWN = 10
@@ -27,13 +27,13 @@ def playback_text(report: dict[str, Any]) -> str:
         "left out": report["left_out"] and f"{report['left_out']} stretches of another geometry",
         "model outputs": f"{outputs['computed']} computed, {outputs['recorded']} as recorded",
         "models not found": ", ".join(report["missing_models"]),
-        "exits": _pairs(report["exits"]),
-        "as recorded": _pairs(report["recorded_exits"]),
-        "reasons": _pairs(report["reasons"]),
+        "exits": pairs(report["exits"]),
+        "as recorded": pairs(report["recorded_exits"]),
+        "reasons": pairs(report["reasons"]),
         "alarms": ", ".join(report["alarms"]),
     }
     for name, marks in report["station_latency_ms"].items():
-        rows[f"latency {name}"] = f"{_pairs(marks, '{:.2f}')} ms (without the device's process)"
+        rows[f"latency {name}"] = f"{pairs(marks, '{:.2f}')} ms (without the device's process)"
     rows["cost"] = (
         f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB "
         "(with reading the trace, without the link and the devices)"

@@ -142,8 +142,7 @@ def simulate(
             report = in_real_time(shown if screen else BenchRun(scenario, state=state).run)
         _conclude(report, as_json)
         return
-    if rate is not None and not 0.001 <= rate <= MAX_RATE:
-        raise BadInputError(mistake("simulate", "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
+    require_rate("simulate", rate)
     if (emulate or screen) and not realtime:
         raise BadInputError(f"simulate: {'--emulate' if emulate else '--screen'} needs --realtime")
     scenario = prepare(
@@ -162,6 +161,11 @@ def simulate(
         else:
             report = in_real_time(RealtimeRun(*kept).run) if realtime else VirtualRun(*kept).run()
     _conclude(report, as_json)
+
+
+def require_rate(command: str, rate: float | None) -> None:
+    if rate is not None and not 0.001 <= rate <= MAX_RATE:
+        raise BadInputError(mistake(command, "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
 
 
 def _refuse_all_but(names: set[str], context: typer.Context) -> None:

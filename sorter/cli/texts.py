@@ -25,7 +25,7 @@ def survey_text(report: dict[str, Any]) -> str:
         ]
     lines += [
         "jet uncertainty         "
-        + (_pairs(report["jet_uncertainty_mm"], "{:.1f} mm") or "left to the plant's program"),
+        + (pairs(report["jet_uncertainty_mm"], "{:.1f} mm") or "left to the plant's program"),
         f"link cycle              {report['link_cycle_ms']:g} ms",
         *(f"{name:24}{text}" for name, text in _plc_rows(report["plc"]).items()),
         f"smallest gap            {report['smallest_gap_mm']:g} mm",
@@ -57,18 +57,18 @@ def run_text(report: dict[str, Any]) -> str:
     readings = report["readings"]
     rows = {
         "line": f"{report['line']}, recipe {report['recipe']}, in {report['time']} time",
-        "readings": readings if isinstance(readings, str) else _pairs(readings),
+        "readings": readings if isinstance(readings, str) else pairs(readings),
         "measures on": "bench" in report and f"a {report['bench']}, hurried",
-        "PLC": _pairs(report.get("plc", {})).removeprefix("kind "),
+        "PLC": pairs(report.get("plc", {})).removeprefix("kind "),
         "faults": ", ".join(report.get("faults", ())),
         "rate": f"{report['items_per_s']:g} items/s",
         "overload": "overload" in report["reasons"]
         and "bench" not in report
         and f"{report['as_decided_per_s']:g} items/s as decided, of the "
         f"{report['inference_capacity_per_s']:g} that inference can carry",
-        "exits": _pairs(report["exits"]),
-        "reasons": _pairs(report["reasons"]),
-        "judged without": _pairs(report.get("judged_without", {})),
+        "exits": pairs(report["exits"]),
+        "reasons": pairs(report["reasons"]),
+        "judged without": pairs(report.get("judged_without", {})),
         "alarms": ", ".join(report["alarms"]),
         "phantom records": report["phantom_records"],
         "gave up": report["gave_up"],
@@ -76,9 +76,8 @@ def run_text(report: dict[str, Any]) -> str:
         and f"{report['unjudged']} items, fed before the {report['fed']} that are counted here",
         "between specimens": report.get("between_specimens"),
         "gap records": report.get("gap_records"),
-        "jet error": report.get("jet_error_mm")
-        and _pairs(report["jet_error_mm"], "{:.1f}") + " mm",
-        "valves": _pairs(report.get("valves", {})),
+        "jet error": report.get("jet_error_mm") and pairs(report["jet_error_mm"], "{:.1f}") + " mm",
+        "valves": pairs(report.get("valves", {})),
         "link back": report.get("link_back_s")
         and f"within {report['link_back_s']:g} s of a fault's end",
     }
@@ -86,12 +85,12 @@ def run_text(report: dict[str, Any]) -> str:
         back = "not back by the end" if row["back_s"] is None else f"back in {row['back_s']:g} s"
         rows[f"device fault {number}"] = f"{row['device']} {row['fault']}: {back}; {row['alarm']}"
     rows |= _record_rows(report)
-    rows["emulated"] = _pairs(report.get("emulated", {}))
+    rows["emulated"] = pairs(report.get("emulated", {}))
     for name, marks in report["station_latency_ms"].items():
-        rows[f"latency {name}"] = _pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
+        rows[f"latency {name}"] = pairs(marks, "{:.2f}") + " ms" + " (modelled)" * (not real)
     for name, marks in report.get("link_wait_ms", {}).items():
-        rows[f"link wait, {name}"] = _pairs(marks, "{:.0f}") + " ms"
-    rows["bare model"] = _pairs(report.get("bare_model_ms", {}), "{:.2f} ms")
+        rows[f"link wait, {name}"] = pairs(marks, "{:.0f}") + " ms"
+    rows["bare model"] = pairs(report.get("bare_model_ms", {}), "{:.2f} ms")
     whose = "the controller's processes" if real else "simulator and controller"
     rows["cost"] = (
         f"{report['cpu_ms_per_item']:g} ms CPU an item, {report['memory_mb']} MB ({whose})"
@@ -113,39 +112,6 @@ def run_text(report: dict[str, Any]) -> str:
     )
 
 
-def records_text(report: dict[str, Any]) -> str:
-    cost, reports, sorting, replay = map(
-        report.__getitem__, ("cost", "reports", "sorting", "replay")
-    )
-    rows = {
-        "journal and trace": f"{cost['cpu_ms_per_item']:g} ms CPU an item "
-        f"(target {cost['target']:g}), over {cost['items']} items at {cost['items_per_s']:g}/s",
-        "  by process": _pairs(cost["parts"], "{} ms"),
-        "  beside": f"bare models {cost['bare_models_ms']:g} ms, "
-        f"whole controller {cost['whole_controller_ms']:g} ms",
-        "  bytes an item": _pairs(cost["bytes_per_item"]),
-        "  lost": _pairs(cost["lost"]),
-        "reports": f"{_pairs(reports['seconds'], '{} s')} (target {reports['target']:g} s)",
-        "  of": f"a lot of {reports['lot_items']} items, among {reports['stored']} in "
-        f"{reports['lots']} lots, all copied from the first run's",
-    }
-    for key, name in ("without", "sorting alone"), ("with", f"beside {sorting['reports']} reports"):
-        run = sorting[key]
-        rows[name] = (
-            f"{run['missed_deadlines']} deadlines missed{' (target 0)' * (key == 'with')}, "
-            f"{run['as_decided']} of {run['fed']} as decided{', NOT CLEAN' * (not run['clean'])}; "
-            f"latency {_pairs(run['latency_ms'], '{:.2f}')} ms"
-        )
-    rows["replay"] = (
-        f"{replay['times_real_time']:g} times real time (target {replay['target']:g}), "
-        f"{replay['changed']} of {replay['items']} changed; with Python's start, "
-        f"{replay['command_s']:g} s for {replay['traced_s']:g} s"
-    )
-    missed = [name for name, part in report.items() if name != "met" and not part["met"]]
-    verdict = f"MISSED: {', '.join(missed)}" if missed else "all targets met"
-    return "\n".join([*(f"{key:20}{value}" for key, value in rows.items()), verdict])
-
-
 def _record_rows(report: dict[str, Any]) -> dict[str, str]:
     rows = {}
     for number, row in enumerate(report.get("disk_faults", ()), 1):
@@ -153,7 +119,7 @@ def _record_rows(report: dict[str, Any]) -> dict[str, str]:
         alarms = row["alarms"] and f"{', '.join(row['alarms'])} after {row['alarm_s']:g} s; {back}"
         rows[f"disk fault {number}"] = f"{row['fault']}: {alarms or 'no alarm'}"
     if rows or any(report.get("lost", {}).values()):
-        rows["lost"] = _pairs(report["lost"])
+        rows["lost"] = pairs(report["lost"])
     if kills := report.get("kills"):
         rows["kills"] = (
             f"{kills['kills']}, {kills['while_starting']} of them while starting; the oldest item "
@@ -162,18 +128,18 @@ def _record_rows(report: dict[str, Any]) -> dict[str, str]:
     if swaps := report.get("swaps"):
         if "model-swaps" in report["faults"]:
             rows["swaps"] = f"{swaps['swaps']}, and {swaps['refusals']} broken ones refused"
-        rows["shadow"] = _pairs(swaps.get("shadow", {}))
+        rows["shadow"] = pairs(swaps.get("shadow", {}))
     return rows
 
 
 def _score(score: dict[str, Any]) -> str:
     figure: dict[str, Any] = {key: score[key] for key in ("accuracy", "rmse") if key in score}
     return (
-        f"{_pairs(figure)} ({score['items']} items)"
+        f"{pairs(figure)} ({score['items']} items)"
         if figure
         else "no rows that it was not trained on"
     )
 
 
-def _pairs(values: Mapping[str, Any], form: str = "{}") -> str:
+def pairs(values: Mapping[str, Any], form: str = "{}") -> str:
     return ", ".join(f"{name} {form.format(value)}" for name, value in values.items())

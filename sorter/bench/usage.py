@@ -1,0 +1,48 @@
+"""The memory and the CPU time of named groups of processes, over a run."""
+
+import contextlib
+import time
+from typing import Any
+
+import psutil
+
+from sorter.simulator.daemon_process import cpu_s
+
+Groups = dict[str, list[psutil.Process]]
+
+
+class Floors:
+    """The least memory that each group held at any look, which no passing peak can raise."""
+
+    def __init__(self, groups: Groups) -> None:
+        self.mb: dict[str, float] = {}
+        self._groups = groups
+
+    def look(self) -> None:
+        for name, processes in self._groups.items():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                # Without files and shared rings, of which ever more pages get touched.
+                held = sum(m.rss - m.shared for m in map(psutil.Process.memory_info, processes))
+                self.mb[name] = min(round(held / 1e6, 1), self.mb.get(name, held))
+
+
+def growth(early: dict[str, float], late: dict[str, float], most_mb: float) -> dict[str, Any]:
+    """One that ended in between is a miss."""
+    grown = {name: round(late[name] - mb, 1) for name, mb in early.items() if name in late}
+    met = grown.keys() == early.keys() and max(grown.values()) <= most_mb
+    return {"early_mb": early, "late_mb": late, "growth_mb": grown, "target": most_mb, "met": met}
+
+
+class Shares:
+    def __init__(self, groups: Groups) -> None:
+        self._groups, self._began_s = groups, time.monotonic()
+        self._before_s = self._spent_s()
+
+    def of_a_core(self) -> dict[str, float]:
+        lasted_s, spent_s = time.monotonic() - self._began_s, self._spent_s()
+        return {
+            name: round((spent_s[name] - s) / lasted_s, 3) for name, s in self._before_s.items()
+        }
+
+    def _spent_s(self) -> dict[str, float]:
+        return {name: cpu_s(*group, waited_for=False) for name, group in self._groups.items()}
