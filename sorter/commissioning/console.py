@@ -37,9 +37,9 @@ def require_free_module(line: Line, module: Module) -> Script[None]:
             )
 
 
-def watched(asking: Ask, inputs: int = 0, not_before_ns: HostNs = 0) -> Script[list[int]]:
+def watched(asking: Ask, inputs: int = 0) -> Script[list[int]]:
     size = min(2 + (inputs + 15) // 16, reg.WATCH_WORDS)
-    words = (yield from asking(Request(reg.WATCH.address, size, not_before_ns=not_before_ns))).words
+    words = (yield from asking(Request(reg.WATCH.address, size))).words
     if words[1] not in tuple(reg.PulseResult):
         raise PlcError("the PLC's program is too old; run `sorter commission plc-program` again")
     return words

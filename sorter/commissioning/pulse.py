@@ -20,6 +20,7 @@ from sorter.core.wire import STATUS_WORDS
 from sorter.daemon.links import module_of, pc_inputs_of
 from sorter.daemon.pc_inputs import sampling
 from sorter.plc import registers as reg
+from sorter.plc.pulsing import pulse
 from sorter.plc.registers import PulseResult
 from sorter.plc.requests import Area, Ask, Reply, Request, Script
 from sorter.plc.session import Status
@@ -33,6 +34,7 @@ DARK_MS = 1000  # before and after the lamp's turn, as it is on while there is n
 START_WITHIN_NS = 5 * SECOND
 LIGHTING = ~(PlcFlag.CONFIGURED | PlcFlag.PERMIT | PlcFlag.BELT_EMPTY)
 REFUSALS = {
+    PulseResult.NONE: "it did not take the request",
     PulseResult.PERMIT_ON: "the feeder permit is on, so another program is running this line",
     PulseResult.NOT_EMPTY: "it is tracking an item, or an eye is blocked; run the belt until empty",
     PulseResult.UNFIT: "the valve is still open, or is not to stay on for so long",
@@ -135,18 +137,14 @@ def _pulse(line: Line, asking: Ask, order: Order) -> Script[str]:
     reading = Request(reg.STATUS.address, STATUS_WORDS)
     requests, _ = yield from watched(asking)
     before = Status._make((yield from asking(reading)).words)
-    values = [before.boot, requests, 16 * order.signal.lane + order.signal.exit, order.ms, 1]
     try:
-        now = (yield from asking(Request(reg.PULSE.address, len(values), values))).now
-        over_ns = now + int((order.ms + 2 * line.timing.tick_ms) * MS)
-        taken, result = yield from watched(asking, 0, over_ns)
+        result = yield from pulse(line, asking, before.boot, requests, order.signal, order.ms)
         if Status._make((yield from asking(reading)).words).boot != before.boot:
             raise PlcError("the PLC restarted")
     except PlcError as error:
         raise PlcError(f"it is not known whether the valve opened: {error}") from None
-    if taken == requests or result != PulseResult.DONE:
-        why = REFUSALS.get(PulseResult(result)) if taken != requests else None
-        raise PlcError(f"the PLC refused: {why or 'it did not take the request'}")
+    if result != PulseResult.DONE:
+        raise PlcError(f"the PLC refused: {REFUSALS[result]}")
     low_air = before.version & PlcFlag.LOW_AIR
     return f"The PLC opened it for {order.ms} ms." + " The pressure switch is off." * bool(low_air)
 

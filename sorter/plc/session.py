@@ -22,6 +22,7 @@ from sorter.core.wire import COMMAND_WORDS, MAX_TICKS, SPARE_WORDS, STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.entries import parse
 from sorter.plc.geometry import Geometry
+from sorter.plc.pulsing import Tester, Why
 from sorter.plc.registers import WORD, VerdictKind, word
 from sorter.plc.requests import Reply, Request
 
@@ -73,7 +74,7 @@ class Session:
     """
 
     def __init__(self, line: Line) -> None:
-        self._line = line
+        self._line, self.tester = line, Tester(line)
         self._geometry = Geometry.of(line).words()
         self._outputs = SetOutputs(False)
         self._verdicts: deque[SendVerdicts] = deque()
@@ -96,6 +97,8 @@ class Session:
             self._verdicts.append(command)
         else:
             self._outputs, self._changed = command, True
+            if command.permit:
+                self.tester.end(Why.NOT_STOPPED)
 
     def replied(self, reply: Reply) -> list[Event]:
         if self.request.values is None and len(reply.words) != self.request.size:
@@ -157,6 +160,8 @@ class Session:
             reply = yield Request(reg.STATUS.address, count, None, not self._backlog)
             self._polled(self._status(reply), reply)
             must_write = False
+            if self.tester.busy:
+                yield from self.tester.turn()
 
     def _greet(self) -> Generator[Request, Reply, None]:
         """Learn the boot count, and prove it fresh if it is news."""
@@ -183,6 +188,7 @@ class Session:
             self._events.append(PlcRestarted(reply.now))
         self._forget_plc()
         self._boot = fresh.boot
+        self.tester.restarted(fresh.boot)
         self._read = self._acknowledged = fresh.position
 
     def _known(self, status: Status) -> bool:
@@ -282,12 +288,12 @@ class Session:
         self._failures = 0
         if not self._up:
             self._announce(reply.now, True, "")
-        self._events.append(
-            PlcPolled(
-                reply.now, self._sampled_ns(status, reply), count / self._line.ticks_per_mm,
-                status.version & 0xFF, entries, not self._backlog, lost, delivered, status.full,
-            )
+        polled = PlcPolled(
+            reply.now, self._sampled_ns(status, reply), count / self._line.ticks_per_mm,
+            status.version & 0xFF, entries, not self._backlog, lost, delivered, status.full,
         )  # fmt: skip
+        self._events.append(polled)
+        self.tester.polled(polled)
 
     def _edge_mm(self, low: int) -> Mm:
         # An edge is behind the count, or a little ahead of it after a roll-back.
@@ -299,6 +305,7 @@ class Session:
             # Tags come round again, so a verdict must not wait out a long outage.
             self._verdicts.clear()
             self._clock.doubt_way()
+            self.tester.lost()
         if up != self._up:
             self._up = up
             self._events.append(LinkChanged(now, up, why, self._boot, self._new_boot))

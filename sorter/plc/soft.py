@@ -9,6 +9,7 @@ from sorter.core.units import MS, HostNs
 from sorter.core.wire import WATCHDOG_SLACK
 from sorter.plc.geometry import Geometry
 from sorter.plc.machine import Plc
+from sorter.plc.pulsing import Tester
 from sorter.plc.requests import Area, Failure, Reply, Request, Script
 from sorter.plc.session import FAILURES_UNTIL_DOWN, StartOverError
 from sorter.plc.soft_inputs import Inputs, Module, PcInputError, PcInputs
@@ -50,6 +51,10 @@ class SoftPlc:
         """While it runs. Work it only before a request that starts a cycle."""
         return self._register.plc if self._register else None
 
+    @property
+    def tester(self) -> Tester | None:
+        return self._register.session.tester if self._register else None
+
     def submit(self, command: LinkCommand) -> None:
         if isinstance(command, SetOutputs):
             self._wanted = command
@@ -78,6 +83,7 @@ class SoftPlc:
             self._told = str(error)
             self._events.append(LinkChanged(now, False, self._told, self._boot))
         if self._register:
+            self._register.session.tester.lost()
             self._events.append(PlcRestarted(now))
         elif isinstance(error, PcInputError):  # once it sorts, the valves must be shut at once
             self._retry_ns = now + RETRY_INPUT_NS
