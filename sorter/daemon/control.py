@@ -21,6 +21,7 @@ from sorter.daemon.changeover import Changeover, described
 from sorter.daemon.control_socket import ControlSocket, Feed, Handlers, Request, user_name
 from sorter.daemon.hardware import Hardware
 from sorter.daemon.inference_pool import InferencePool
+from sorter.daemon.jet_tests import JetTests
 from sorter.daemon.layout import layout_of
 from sorter.daemon.log import log_record
 from sorter.daemon.lookout import Lookout
@@ -63,6 +64,8 @@ class Daemon:
         played = lambda: core.tracker.belt.sampled_ns  # noqa: E731
         clock = played if machine.simulated else time.monotonic_ns
         self._lookout = Lookout(core, self._status, clock)
+        self._hardware = hardware = machine if isinstance(machine, Hardware) else None
+        self._jets = JetTests(core, hardware and hardware.talk, recording.note)
         self._plans = {setup.plan.key: setup.plan}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
@@ -107,7 +110,7 @@ class Daemon:
         handlers: Handlers = {"layout": (Request, layout)}
         for part in self._operating, self._alarms, self._products, self._recording, self._tally:
             handlers |= part.handlers
-        return handlers
+        return handlers | self._jets.handlers | (self._hardware.handlers if self._hardware else {})
 
     def _spawn(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """For one that runs until it is cancelled."""
@@ -138,6 +141,8 @@ class Daemon:
 
     def _stamp(self, event: events.Event) -> None:
         """For every event but the machine's own: its clock need not be the host's."""
+        if isinstance(event, events.OperatorAsked | events.ShutdownAsked):
+            self._jets.interrupt()  # whatever the wish: Stop, too, must end the air
         self._tell(self._machine.stamped(event))
 
     def _publish(self, record: Record) -> None:
@@ -145,6 +150,7 @@ class Daemon:
         if not isinstance(record, ItemRecord):
             log_record(record)
             self._alarms.take(record)
+            self._tally.note(record)
             return
         self._tally.add(record)
         self._lookout.recorded(record)
@@ -211,6 +217,7 @@ class Daemon:
         exits = core.line.exit_names
         return {
             "run": self._state.run,
+            "time_ns": time.time_ns(),  # ages go by this, as a panel's own clock may be wrong
             "line": self._setup.station.name,
             "station_file": str(self._setup.path.absolute()),
             "mode": core.health.mode,

@@ -20,6 +20,7 @@ from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord
 from sorter.core.units import MS
 from sorter.daemon.bench import BenchLink
+from sorter.daemon.control_socket import Handlers
 from sorter.daemon.gauges import Gauges
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
 from sorter.daemon.machine import Inside
@@ -28,9 +29,11 @@ from sorter.daemon.pc_inputs import sampling
 from sorter.daemon.products import Vetted, begin_with, uncovered_by
 from sorter.daemon.setup import Setup
 from sorter.daemon.shelf import Choice
+from sorter.daemon.sights import Looking, Sights
 from sorter.daemon.workers import device_workers, make_slots
 from sorter.devices.calibration import Ages
 from sorter.devices.link import Link
+from sorter.devices.sight import Sight
 from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
 
@@ -55,10 +58,19 @@ class Hardware:
             self._link = plugins.load("links", station.plc.link)(station.plc, self._talk)
         self.slots = make_slots(setup)
         self._devices = device_workers(setup, self.slots, self._from_device, self._device_died)
+        self._sights = Sights(setup.devices, self._devices)
         self._restarts = Counter[str]()
         self._ages: dict[str, Ages] = {}
         inputs = needed_process(station, setup.plan.models)
         self._gauges = Gauges(inputs, setup.path.parent, lambda event: self._inside.tell(event))
+
+    @property
+    def talk(self) -> Talk | BenchLink:
+        return self._talk
+
+    @property
+    def handlers(self) -> Handlers:
+        return {"look": (Looking, self._look)}
 
     def stamped(self, event: events.Event) -> events.Event:
         return replace(event, now=time.monotonic_ns())
@@ -121,6 +133,10 @@ class Hardware:
         up = device not in core.health.down
         return {"up": up, "restarts": self._restarts[device], "references": references}
 
+    async def _look(self, request: Looking) -> dict[str, Any]:
+        up = request.device not in self._inside.core.health.down
+        return await self._sights.look(request.device, up)
+
     async def _run_link(self) -> None:
         if self._earlier_run and not self._setup.station.bench:
             self._inside.tell(self.stamped(self._earlier_run))
@@ -134,6 +150,8 @@ class Hardware:
             if why and not self._inside.core.health.situation.warm:
                 raise BadInputError(f"{self._setup.path}: device {device!r} {why}")
             self._inside.tell(events.PartChanged(time.monotonic_ns(), device, not why, why))
+        elif isinstance(message, Sight):
+            self._sights.received(device, message)
         elif isinstance(message, Ages):
             self._ages[device] = message
         elif isinstance(message, events.Triggered) and isinstance(self._link, BenchLink):
@@ -143,6 +161,7 @@ class Hardware:
 
     def _device_died(self, device: str, why: str) -> None:
         self._restarts[device] += 1
+        self._sights.forget(device)
         if isinstance(self._link, BenchLink):
             self._link.forget()
         self._inside.tell(events.PartChanged(time.monotonic_ns(), device, False, why))

@@ -14,6 +14,7 @@ from sorter.daemon.shadow_trial import second_slots
 from sorter.daemon.supervision import HUNG_AFTER_S, Worker
 from sorter.devices.calibration import Ages
 from sorter.devices.device import DeviceSpec
+from sorter.devices.sight import Sight
 from sorter.devices.worker import DeviceSetup
 from sorter.sensing.arrays import MAX_BANDS
 from sorter.sensing.photos import MAX_PHOTO_PIXELS
@@ -27,7 +28,7 @@ RING_BYTES = 256 << 20  # of whole pictures or raw frames, which could else take
 ROOM_PX = 448  # so that a model with larger crops can be swapped in
 RECORDER_S = 1.5  # that it may take to copy the readings of an item that has its record
 
-FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered | Ages
+FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered | Ages | Sight
 
 
 def make_slots(setup: Setup) -> dict[str, int]:

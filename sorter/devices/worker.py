@@ -14,6 +14,7 @@ from sorter.devices.device import DeviceSpec
 from sorter.devices.opening import open_device
 from sorter.devices.promptness import wake_promptly
 from sorter.devices.reader import Reader
+from sorter.devices.sight import Look, Sighter
 from sorter.sensing.raw import RawSlots
 from sorter.sensing.slots import Slots
 
@@ -32,7 +33,8 @@ def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
     reader = Reader(spec, device, slots.put, end.send, end.fail, RawSlots(setup.slots[spec.name]))
     reader.review(time.monotonic_ns())  # so that the core knows of its references from the start
     end.ready(Ready(reader.range_nm))
-    decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled)
+    sighter = Sighter(spec, device, lambda: reader.latest, end.send)
+    decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled | Look)
     review_ns, ages = 0, None
     while True:
         if (now := time.monotonic_ns()) >= review_ns:
@@ -40,7 +42,10 @@ def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
             end.alive()
             if reader.ages != ages:
                 end.send(ages := reader.ages)
-        if order := end.receive(decoder, (review_ns - now) / SECOND):
+        order = end.receive(decoder, (review_ns - now) / SECOND)
+        if isinstance(order, Look):
+            sighter.ask(order)
+        elif order:
             review_ns = min(review_ns, reader.obey(order))
 
 
