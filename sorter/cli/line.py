@@ -37,11 +37,13 @@ def init(
 def check(config: Config, as_json: AsJson = False) -> None:
     """Validate a line, and print its latency budget and its highest safe speed and rate."""
     from sorter.cli.texts import survey_text
+    from sorter.daemon.broker_link import checked
     from sorter.daemon.setup import load
     from sorter.daemon.survey import survey
 
     setup = load(config)
     report = survey(setup)
+    report["warnings"] += checked(setup.station.mqtt)
     print(json.dumps(report, indent=2) if as_json else survey_text(report))
 
 

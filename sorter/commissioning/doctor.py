@@ -6,6 +6,7 @@ from typing import Any
 
 from sorter.commissioning import host_check
 from sorter.commissioning.apart import Job, Lost, run_apart
+from sorter.commissioning.broker_check import BROKER, REMEDY, broker_findings
 from sorter.commissioning.device_check import (
     REPLUG,
     Examined,
@@ -49,6 +50,11 @@ def examine(site: Site) -> Iterator[Finding]:
             yield from _devices(site, specs, ranges_nm)
         else:
             yield from host_check.daemon_findings(site.state)
+    if station.mqtt:
+        found = run_apart({"": Job(partial(broker_findings, station.mqtt), OPEN_S)})[""]
+        if isinstance(found, Lost):
+            found = [Finding(BROKER, "failed", f"the attempt to connect {found.why}", REMEDY)]
+        yield from found if isinstance(found, list) else []
     yield from (each for each in recipe_findings(site, ranges_nm) if each.text not in told)
 
 

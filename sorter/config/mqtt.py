@@ -90,7 +90,7 @@ def inline_secrets(table: object) -> Iterator[Slip]:
     for each in table if isinstance(table, list) else [table]:
         for key, value in each.items() if isinstance(each, dict) else [("", each)]:
             named = key not in Mqtt.model_fields and re.search("(?i)pass|pw|secret|token|auth", key)
-            if named or (isinstance(value, str) and re.search(r":\S*@", value)):
+            if named or (isinstance(value, str) and re.search(r":.*@", value)):
                 yield f"mqtt.{key}".rstrip("."), HIDDEN, _NEVER_HERE
 
 

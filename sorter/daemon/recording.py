@@ -66,6 +66,7 @@ class Recording:
         about: Run,
     ) -> None:
         run, self._about, self._line = state.run, about, setup.line
+        self.run = run
         self.lots, self._state, self._tell, self._core = state.lots, state, tell, core
         # A watched file waits for its record to be stored, and the next one waits for it.
         own = JournalSetup(str(state.journal), 0.0 if setup.station.bench else COMMIT_EVERY_S)
@@ -128,6 +129,8 @@ class Recording:
         return {
             "lot": self.lots.current,
             "open_lots": self.lots.open,
+            "lots_in_flight": sorted({item.lot for item in self._core.items}),
+            "published": self.stream.number,
             "waiting_records": self.stream.waiting,
             "dropped_records": self.stream.dropped,
             **self.recorder.status(),

@@ -14,7 +14,7 @@ from sorter.core.record import GapRecord, ItemRecord
 from sorter.core.units import SECOND, HostNs
 from sorter.core.wire import MAX_REGISTERS
 from sorter.daemon.places import SOCKET_NAME, lock
-from sorter.daemon.shelf import write_whole
+from sorter.daemon.whole_file import write_whole
 from sorter.records.journal import Journal
 from sorter.records.lots import Lots
 from sorter.records.queries import last_run
