@@ -1,4 +1,4 @@
-"""Running counts, recent latencies and the latest item, for the status."""
+"""Running counts, recent latencies and the latest item, for the status; and the meters."""
 
 import time
 from collections import Counter, defaultdict, deque
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sorter.core.record import ItemRecord
-from sorter.daemon.control_socket import Handlers
+from sorter.core.record import AlarmRecord, ItemRecord, Record
+from sorter.daemon.control_socket import Handlers, Request
+from sorter.daemon.meters import Meters
 from sorter.records.entries import Product
 from sorter.records.summary import went
 
@@ -36,6 +37,7 @@ def _counts(exits: Exits) -> dict[str, Any]:
 class Tally:
     def __init__(self, product: Product, open_lots: dict[int, Exits]) -> None:
         """`open_lots` are as earlier runs left them."""
+        self._meters = Meters()
         self.product(product)
         self._latest: tuple[float, ItemRecord] | None = None
         self._exits, self._lots = Exits(), open_lots
@@ -46,15 +48,22 @@ class Tally:
 
     @property
     def handlers(self) -> Handlers:
-        return {}
+        return {"meters": (Request, self._metered)}
 
     def product(self, product: Product) -> None:
         cards = {use.output: product.models[use.name].card for use in product.plan.models}
         self._units = {name: card["unit"] for name, card in cards.items() if "unit" in card}
+        self._meters.expect(product.plan)
+
+    def note(self, record: Record) -> None:
+        """Of any record but an item's."""
+        if isinstance(record, AlarmRecord):
+            self._meters.alarm(record)
 
     def add(self, record: ItemRecord) -> None:
         self._latest, exit_ = (time.time(), record), went(record)
         self._exits[exit_] += 1
+        self._meters.item(record, exit_)
         if record.lot:
             self._lot(record.lot)[exit_] += 1
         if record.reason:
@@ -82,6 +91,9 @@ class Tally:
             "units": self._units,
             "latest": self._latest and self._published(*self._latest),
         }
+
+    async def _metered(self, request: Request) -> dict[str, Any]:
+        return self._meters.read()
 
     def _lot(self, lot: int) -> Exits:
         if lot not in self._lots:
