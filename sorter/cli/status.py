@@ -14,7 +14,7 @@ from sorter.core.errors import BadInputError
 def status(
     config: Annotated[
         str | None,
-        typer.Argument(metavar="[CONFIG]", help="The same as --line.", show_default=False),
+        typer.Argument(metavar="CONFIG", help="The same as --line.", show_default=False),
     ] = None,
     state: StateFolder = None,
     line: Line = None,
