@@ -60,6 +60,10 @@ def test_operator_reads_and_acknowledges_alarms_and_finds_them_in_the_history(li
     expect(page.locator(".changes")).to_contain_text("Acknowledged: A bin is full · bin-1")
     assert_fits(page)
 
+    # The recorder's death also costs some of the trace, whose alarm would greet the next test.
+    wait(lambda: all(each["alarm"] != "trace_lost" for each in line.status()["alarms"]))
+    line.http.post("/api/alarms/acknowledge", json={"alarms": [{"alarm": "trace_lost"}]})
+
 
 def test_acknowledging_all_leaves_alarms_that_are_out_of_sight_or_have_just_come(line, page):
     """The page is given a stand-in for the line's feed, and its request is not passed on."""
