@@ -50,7 +50,10 @@ class Air:
             if body.aimed_at_by is None and _hits(body, low, high):
                 body.aimed_at_by = valve.exit
         self.blasts += 1
-        if on_ns < (jet.max_on_ms - 1) * MS and sum(len(body.pieces) for body in reached) < 2:
+        alone = sum(len(body.pieces) for body in reached) < 2
+        # With nothing anywhere near or on its way, it is a test of the jets and has no aim.
+        meant = reached or self._between(valve.lane, low - 2 * FAR_MM, high + jet.offset_mm)
+        if on_ns < (jet.max_on_ms - 1) * MS and alone and meant:
             self._measure(valve, opened_ns, start, end)
         no_air = self._troubles.struck("low-air", shut_ns, opened_ns - RESERVE_NS)
         if no_air or (self._dead_share and self._random() < self._dead_share):

@@ -5,6 +5,9 @@ import time
 from playwright.sync_api import expect
 
 from sorter.core.signals import Kind, Signal
+from sorter.core.units import SECOND
+from sorter.daemon.asking import ask
+from sorter.daemon.places import SOCKET_NAME
 from sorter.records.queries import changes
 from sorter.records.schema import FILE_NAME, reading
 from tests.screen.rig import assert_fits, visit, wait
@@ -25,13 +28,14 @@ def test_live_view_shows_a_frame_with_its_age_and_a_spectrum(page, line):
     for part, health in {"link": "Connected", "models": "Working", "records": "saved"}.items():
         expect(page.locator(f"[data-part={part}]")).to_contain_text(health)
     page.locator("[data-device=camera]").tap()
-    expect(page.locator(".view img")).to_have_js_property("naturalWidth", 648)
+    expect(page.locator(".view img")).to_have_js_property("naturalWidth", 324)
     expect(page.locator(".age")).to_contain_text("Last reading")
     expect(page.locator(".references")).to_be_hidden()
     page.locator("[data-device=nir]").tap()
-    expect(page.get_by_role("img", name="Light at the sensor")).to_be_visible()
+    for chart in "Light across the belt", "Spectrum at the brightest place":
+        expect(page.get_by_role("img", name=chart)).to_be_visible()
     expect(page.locator(".age")).to_have_text("Live")
-    expect(page.locator("[data-shade=white]")).to_contain_text("Good for")
+    expect(page.locator("[data-shade=white]")).to_contain_text(" left")
     assert_fits(page)
 
 
@@ -39,7 +43,9 @@ def test_hung_device_shows_no_old_picture_and_its_restart_is_counted(page, line)
     visit(page, "devices")
     page.locator("[data-device=camera]").tap()
     expect(page.locator(".view img")).to_be_visible()
-    before = line.status()
+    before, now = line.status(), time.monotonic_ns()
+    gone = line.world.troubles.spans["device camera"]  # for the referee
+    gone.append((now, now + 90 * SECOND))
     os.kill(pid := before["processes"]["camera"], signal.SIGSTOP)
     expect(page.locator(".view")).to_contain_text("nothing to see")
     expect(page.locator(".age")).to_be_empty()
@@ -47,6 +53,10 @@ def test_hung_device_shows_no_old_picture_and_its_restart_is_counted(page, line)
     expect(page.locator(".detail header")).to_contain_text(f"Restarts: {restarts}")
     expect(page.locator(".view img")).to_be_visible()
     assert line.status()["processes"]["camera"] != pid
+    gone[-1] = now, time.monotonic_ns()
+    wait(lambda: not any(each["subject"] == "camera" for each in line.status()["alarms"]))
+    for each in line.status()["cleared_alarms"]:
+        ask(line.state / SOCKET_NAME, "acknowledge", alarm=each["alarm"], subject=each["subject"])
 
 
 def test_jets_are_tested_and_a_white_is_taken_by_hand_only_on_a_stopped_line(page, line):
@@ -95,7 +105,7 @@ def test_jets_are_tested_and_a_white_is_taken_by_hand_only_on_a_stopped_line(pag
     row = page.locator(f"[data-exit={busiest['exit']}]")
     expect(row.locator("[data-count=cycles]")).not_to_have_text("0")
     expect(row.locator("[data-count=unconfirmed]")).to_have_text("No eye")
-    press(row, "Replaced")
+    press(row, "New valve")
     press(dialog, "Yes, it is new")
     expect(row.locator("[data-count=cycles]")).to_have_text("0")
     assert journalled(line, "valve-replaced", since_ns)[0].detail["cycles"] >= busiest["cycles"]

@@ -59,6 +59,7 @@ async function take(shade, scope) {
       draw();
     }
   };
+  const failed = () => Object.keys(outcome.refused).length > 0;
   const stageOf = (status) => {
     if (outcome || taking) return taking ? "taking" : "taken";
     if (!status) return "lost";
@@ -70,7 +71,8 @@ async function take(shade, scope) {
   const steps = (stage) => {
     const at = { ready: 1, taking: 2, taken: 3 }[stage] ?? 0;
     const texts = [t("Stop the line, and let the belt run empty."), t(`place.${shade}`), t("Take the reference."), t(`remove.${shade}`)];
-    const step = (text, n) => h("li", { "aria-current": n === at && "step" }, h("i", {}, n < at ? icon("check") : n + 1), text);
+    const done = (n) => icon(n === 2 && failed() ? "close" : "check");
+    const step = (text, n) => h("li", { "aria-current": n === at && "step" }, h("i", {}, n < at ? done(n) : n + 1), text);
     return h("ol.steps", {}, texts.map(step));
   };
   const primary = (label, act) => button(label, act, { kind: "primary", live: true });
@@ -85,7 +87,7 @@ async function take(shade, scope) {
     taken: () => [
       outcomeOf(outcome),
       actions(
-        Object.keys(outcome.refused).length > 0 && button(t("Try again"), () => ((outcome = null), draw())),
+        failed() && button(t("Try again"), () => ((outcome = null), draw())),
         button(byHand ? t("I have taken it away") : t("Close"), () => close(true), { kind: "primary" }),
       ),
     ],
@@ -99,7 +101,7 @@ async function take(shade, scope) {
   const removed = await dialog(t(`new.${shade}`), (closing) => ((close = closing), body), "taking");
   own.end();
   if (!placing) return;
-  await dialog(t("The line stays stopped"), (done) => [
+  await dialog(t("Before you start again"), (done) => [
     h("p", {}, removed ? t("Switch the belt on. Then press Start.") : t(`remove.${shade}`)),
     actions(button(t("Close"), done, { kind: "primary" })),
   ]);
@@ -120,7 +122,7 @@ function row(shade, scope) {
     const ageS = takenS && nowS - takenS;
     const due = held.due.includes(shade);
     const refused = !takenS || ageS > mostS || (due && !!held.problem?.includes(shade));
-    const left = t("Good for {time} more", { time: duration(mostS - ageS) });
+    const left = t("{time} left", { time: duration(mostS - ageS) });
     setText(age, takenS ? t("{time} old", { time: duration(ageS) }) : t("Never taken"));
     redraw(state, refused ? ["fault", t("Needed now")] : due ? ["warning", t("Due now")] : [null, left], ([sign, text]) => [sign && icon(sign), text]);
     bar.style.width = `${Math.min(Math.max((100 * ageS) / mostS, 0), 100)}%`;

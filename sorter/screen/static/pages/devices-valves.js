@@ -76,7 +76,7 @@ export function valves(layout, scope) {
       h("td", {}, h(".row", {}, exitMark(exit), h(".named", {}, h("b.clip", {}, exit), since))),
       cells,
       h("td", {}, tested),
-      h("td", {}, h(".actions", {}, one, button(t("Replaced"), () => replace(exit), { right: "engineer" }))),
+      h("td", {}, h(".actions", {}, one, button(t("New valve"), () => replace(exit), { right: "engineer" }))),
     );
   };
   const draw = () => {
