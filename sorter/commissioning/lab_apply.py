@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,9 @@ from sorter.config.presets import PRESETS
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
-from sorter.daemon.shelf import Shelf, fingerprint, write_whole
+from sorter.daemon.shelf import Shelf, fingerprint
+from sorter.daemon.vetting import understood
+from sorter.daemon.whole_file import write_whole
 from sorter.inference.opening import open_entry
 from sorter.records import journal
 from sorter.records.entries import Change, Product
@@ -54,7 +55,7 @@ def _says_the_same(file: Path, product: Product, model: str) -> bool:
         return recipe.model_copy(update={"models": recipe.models | bare}).content
 
     recipe = read_recipe(file)
-    return content(recipe) == content(_recipe_of(product)) and all(
+    return content(recipe) == content(understood(product)) and all(
         open_entry(file, name, entry).digest == product.models[name].digest
         for name, entry in recipe.models.items()
     )
@@ -89,19 +90,12 @@ def apply_fit(
         shutil.copymode(backup, real)
         done |= {"file": str(file), "backup": str(backup)}
     else:
-        copy = Shelf(state).recipe(product.id)
-        draft = copy.with_name(f"{product.id}-{time.time_ns()}.draft")
-        try:
-            write_whole(draft, _edited(copy.read_bytes(), name, corrections))
+        shelf = Shelf(state)
+        content = _edited(shelf.recipe(product.id).read_bytes(), name, corrections)
+        with shelf.draft(content) as draft:
             take_up(draft)
-        finally:
-            draft.unlink(missing_ok=True)
     journal.note(state / FILE_NAME, Change(who, LAB_FIT, name, report | done))
     return done
-
-
-def _recipe_of(product: Product) -> Recipe:
-    return Recipe.model_validate(tomllib.loads(product.recipe))
 
 
 def _corrections(product: Product, report: dict[str, Any]) -> list[dict[str, Any]]:
@@ -112,7 +106,7 @@ def _corrections(product: Product, report: dict[str, Any]) -> list[dict[str, Any
         lanes = {"lanes": fit["lanes"]} if fit["lanes"] else {}
         entries.append(entry | lanes | {"fitted_for": report["digest"]})
         taken.update(fit["lanes"] or every)
-    for old in _recipe_of(product).models[report["model"]].corrections:
+    for old in understood(product).models[report["model"]].corrections:
         if rest := [lane for lane in old.lanes or every if lane not in taken]:
             entries.append(old.model_dump(exclude_none=True) | {"lanes": rest})
     return sorted(entries, key=lambda entry: entry.get("lanes", []))

@@ -7,6 +7,7 @@ import math
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from sorter.core.errors import BadInputError
@@ -21,6 +22,9 @@ from sorter.daemon.vetting import Order, vet_apart
 from sorter.records.entries import Change, Product
 
 NO_SLOWER = 1.5  # within the noise of timing the same models twice
+MOST_TOLD = 300  # of the differences that one swap makes
+BUSY = "another change of recipe or model is under way"
+STALE = "the recipe was changed meanwhile; look at it again"
 
 log = logging.getLogger("sorter")
 
@@ -28,12 +32,28 @@ log = logging.getLogger("sorter")
 class Candidate(Request):
     file: str = ""  # a recipe
     models: list[str] = []  # each FILE or NAME=FILE
+    based_on: str = ""  # refuse unless this product is in force
+
+
+class RollBack(Request):
+    based_on: str = ""
+    to: str = ""  # refuse unless this is the one before
+
+
+class Forget(Request):
+    product: str = ""
 
 
 def described(product: Product) -> dict[str, Any]:
     models = {name: f"{each.file} {each.digest}" for name, each in product.models.items()}
     plan = product.plan
     return {"name": plan.name, "digest": plan.digest, "id": product.id, "models": models}
+
+
+def _told(new: Vetted) -> dict[str, Any]:
+    told, more = new.changes[:MOST_TOLD], len(new.changes[MOST_TOLD:])
+    summary = "; ".join(map(str, told)) + f"; and {more} more" * bool(more)
+    return {"changes": to_builtins(told), "summary": summary}
 
 
 class Changeover:
@@ -56,7 +76,8 @@ class Changeover:
     def handlers(self) -> Handlers:
         return {
             "recipe": (Candidate, self._use),
-            "rollback": (Request, self._roll_back),
+            "rollback": (RollBack, self._roll_back),
+            "recipe-forget": (Forget, self._forget),
             "shadow": (Candidate, self._start_shadow),
             "shadow-stop": (Request, self._stop_shadow),
             "shadow-swap": (Request, self._swap_shadow),
@@ -78,33 +99,43 @@ class Changeover:
     async def put_in_force(self, request: Request, new: Vetted) -> None:
         """For one that needs no checking."""
         async with self._lock:
-            await self._swap(request, new, self._choice.then(new.product.id, new.own))
+            await self._swap(request, new, new.after(self._choice))
 
     async def _use(self, request: Candidate) -> None:
-        async with self._changing(request):
+        async with self._changing(request, request.based_on):
             new = await self._vet(request)
-            await self._swap(request, new, self._choice.then(new.product.id, new.own))
+            await self._swap(request, new, new.after(self._choice))
 
-    async def _roll_back(self, request: Request) -> None:
-        async with self._changing(request):
+    async def _roll_back(self, request: RollBack) -> None:
+        async with self._changing(request, request.based_on):
             if not (history := self._choice.history[:-1]):
                 raise BadInputError("there is no earlier recipe or model to go back to")
+            if request.to not in ("", history[-1]):
+                raise BadInputError(STALE)
             file = str(self._shelf.recipe(history[-1]))
             new = await self._vet(Candidate("", file=file), tolerated_ms=math.inf)
             await self._swap(
                 request, new, replace(self._choice, history=history).then(history[-1], new.own)
             )
 
+    async def _forget(self, request: Forget) -> None:
+        """Its files go at the next start."""
+        async with self._changing(request):
+            if request.product not in self._choice.kept - {self.current.product.id}:
+                raise BadInputError("only a recipe that is kept, and not in force, can be removed")
+            await self._remember(self._choice.without(request.product))
+            self._note(request, request.product, {})
+
     async def _swap_shadow(self, request: Request) -> None:
         async with self._changing(request):
             file = str(self._shelf.recipe(self._in_shadow().product.id))
             new = await self._vet(Candidate("", file=file))
-            choice = replace(self._choice.then(new.product.id, new.own), shadow="")
+            choice = replace(replace(new, tuned=True).after(self._choice), shadow="")
             await self._swap(request, new, choice)
             self._shadow.stop()
 
     async def _start_shadow(self, request: Candidate) -> None:
-        async with self._changing(request):
+        async with self._changing(request, request.based_on):
             new = await self._vet(request)
             await self._remember(replace(self._choice, shadow=new.product.id))
             self._shadow.start(new)
@@ -118,11 +149,13 @@ class Changeover:
             await self._remember(replace(self._choice, shadow=""))
 
     @contextlib.asynccontextmanager
-    async def _changing(self, request: Request) -> AsyncIterator[None]:
+    async def _changing(self, request: Request, based_on: str = "") -> AsyncIterator[None]:
         if self._lock.locked():
-            raise BadInputError("another change of recipe or model is under way")
+            raise BadInputError(BUSY)
         async with self._lock:
             try:
+                if based_on not in ("", self.current.product.id):
+                    raise BadInputError(STALE)
                 yield
             except (BadInputError, OSError) as error:
                 why = {"why": str(error).encode(errors="backslashreplace").decode()[:2000]}
@@ -144,6 +177,7 @@ class Changeover:
                 first=setup.plan,
                 ranges_nm=[*self.ranges_nm.values()],
                 tolerated_ms=max(tolerated_ms, NO_SLOWER * self.current.item_ms),
+                in_force=self.current.product,
             )
         )
 
@@ -157,7 +191,8 @@ class Changeover:
         old, self.current = self.current.product, new
         self._pool.adopt(member)
         self._apply(new.product)
-        self._note(request, new.product.id, {"from": described(old), "to": described(new.product)})
+        detail = {"from": described(old), "to": described(new.product)} | _told(new)
+        self._note(request, new.product.id, detail)
         log.info("recipe: %s (%s)", new.product.plan.name, new.product.id)
 
     async def _remember(self, choice: Choice) -> None:

@@ -34,7 +34,7 @@ def choose_for_next_start(
             models=models,
         )
         new = vet(order)
-        shelf.choose(choice.then(new.product.id, new.own))
+        shelf.choose(new.after(choice))
         change = Change(who, "recipe", new.product.id, {"to": described(new.product)})
         journal.note([new.product, change])
     return described(new.product)

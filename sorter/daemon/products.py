@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from sorter.config.recipe_changes import Difference
 from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
 from sorter.core.units import MS
@@ -25,6 +26,12 @@ class Vetted(msgspec.Struct, frozen=True, tag=True):
     costs_ns: dict[str, int]  # by `kind_of`
     item_ms: float
     own: str = ""  # the fingerprint of the station file's recipe
+    tuned: bool = False  # no recipe file of the user's says the same
+    changes: list[Difference] = []  # from the one in force
+
+    def after(self, choice: Choice) -> Choice:
+        """With this in force."""
+        return choice.then(self.product.id, self.own, self.product.plan.name * self.tuned)
 
     def for_worker(self, slots: dict[str, int], gpu: bool) -> InferenceSetup:
         return InferenceSetup(self.files, self.costs_ns, slots, gpu)
@@ -80,13 +87,13 @@ def begin_with(setup: Setup) -> tuple[Vetted, Choice]:
     earlier = shelf.choice()
     with contextlib.suppress(OSError):
         first = vetted(setup, shelf)
-        if (choice := earlier.then(first.product.id, first.own)) != earlier:
+        if (choice := first.after(earlier)) != earlier:
             shelf.choose(choice)
         with contextlib.suppress(BadInputError):  # a damaged copy matters only to a roll-back
             shelf.tidy(choice)
         return first, choice
     first = vetted(setup, None)
-    return first, earlier.then(first.product.id, first.own)
+    return first, first.after(earlier)
 
 
 def uncovered_by(product: Product, station: str, low_nm: float, high_nm: float) -> str:

@@ -4,22 +4,28 @@ A line runs from these, so a file that is overwritten cannot change it, nor spoi
 """
 
 import hashlib
-import os
 import shutil
-from functools import partial
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from sorter.config.recipe import ModelEntry, Recipe, read_recipe
 from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.whole_file import write_whole
 from sorter.inference.model import Model
 from sorter.inference.model_file import ModelFile
 
 FORMAT = 1
 REMEMBERED = 10
+TUNINGS = 5  # that are kept of each recipe
+DRAFT = ".draft"
 DIGEST = "[0-9a-f]" * 16  # a user may keep recipes of their own in the same folder
 
 
@@ -28,10 +34,28 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
     own: str = ""  # the `fingerprint` of the station file's recipe, when this was chosen
     history: tuple[str, ...] = ()  # products; the last is in force
     shadow: str = ""
+    # By a recipe's name, its products that no file of the user's holds; the last used is last.
+    # Other recipes cannot push these off the shelf, as they do the history.
+    tuned: dict[str, tuple[str, ...]] = {}
 
-    def then(self, product: str, own: str) -> "Choice":
+    @property
+    def kept(self) -> set[str]:
+        return {*self.history, *chain(*self.tuned.values())}
+
+    def then(self, product: str, own: str, tuned_as: str = "") -> "Choice":
         history = self.history if self.history[-1:] == (product,) else (*self.history, product)
-        return Choice(own=own or self.own, history=history[-REMEMBERED:], shadow=self.shadow)
+        name = tuned_as or next((name for name, ids in self.tuned.items() if product in ids), "")
+        tuned = self.without(product).tuned
+        if name:
+            tuned[name] = (*tuned.get(name, ()), product)[-TUNINGS:]
+        return replace(self, own=own or self.own, history=history[-REMEMBERED:], tuned=tuned)
+
+    def without(self, product: str) -> "Choice":
+        def others(products: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(each for each, _ in groupby(p for p in products if p != product))
+
+        tuned = {name: rest for name, ids in self.tuned.items() if (rest := others(ids))}
+        return replace(self, history=others(self.history), tuned=tuned)
 
 
 def fingerprint(recipe: Path) -> str:
@@ -46,25 +70,6 @@ def fingerprint(recipe: Path) -> str:
     except (BadInputError, OSError):
         return ""
     return digest.hexdigest()[:16]
-
-
-def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """A power cut leaves the old file or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.part")
-    try:
-        with open(draft, "wb", opener=partial(os.open, mode=mode)) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 class Shelf:
@@ -92,6 +97,14 @@ class Shelf:
     def choose(self, choice: Choice) -> None:
         write_whole(self._choice, msgspec.json.encode(choice))
 
+    @contextmanager
+    def draft(self, content: bytes) -> Iterator[Path]:
+        """A changed copy, to offer to the line. It lies here so that it finds the same models."""
+        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=".", suffix=DRAFT) as file:
+            file.write(content)
+            file.flush()
+            yield Path(file.name)
+
     def keep(self, product: str, recipe: Recipe, models: dict[str, Model]) -> Recipe:
         """Returns the copy, whose files are relative to its own folder."""
         entries = {name: self._keep(entry, models[name]) for name, entry in recipe.models.items()}
@@ -103,9 +116,11 @@ class Shelf:
 
     def tidy(self, choice: Choice) -> None:
         """Only while nothing is being put on it."""
-        used = set[str]()
+        used, kept = set[str](), {*choice.kept, choice.shadow}
+        for path in self._folder.glob(f".*{DRAFT}"):  # left by a kill
+            path.unlink(missing_ok=True)
         for path in self._folder.glob(f"{DIGEST}.toml"):
-            if path.stem in (*choice.history, choice.shadow):
+            if path.stem in kept:
                 used |= {Path(e.file).parts[0] for e in read_recipe(path).models.values()}
             else:
                 path.unlink()

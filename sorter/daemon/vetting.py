@@ -6,20 +6,25 @@ Opening a model can take seconds with the interpreter held, or hang, or crash.
 import asyncio
 import os
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from sorter.config.recipe import Recipe
+from sorter.config.recipe_changes import Difference, differences
 from sorter.config.station import StationFile
 from sorter.core.errors import BadInputError
 from sorter.core.rules import Plan
 from sorter.daemon.products import Vetted, product_of, uncovered_by, vetted
 from sorter.daemon.setup import Setup, with_recipe
-from sorter.daemon.shelf import Shelf
+from sorter.daemon.shelf import DRAFT, Shelf
 from sorter.daemon.supervision import WORKER_ENVIRONMENT
 from sorter.daemon.workers import room_px
 from sorter.inference.model import ModelFailedError
+from sorter.records.entries import Product
 
 VET_WITHIN_S = 120.0
 RESTART = "stop the daemon, choose it with `sorter recipe use`, and start again"
@@ -34,6 +39,7 @@ class Order(msgspec.Struct, kw_only=True):
     first: Plan | None = None  # what the running line was laid out for
     ranges_nm: list[tuple[str, float, float]] = []  # of each open device, with its station
     tolerated_ms: float = 0.0  # an item, even if that is too slow for the feed
+    in_force: Product | None = None  # to say what changes
 
 
 def vet(order: Order) -> Vetted:
@@ -51,9 +57,20 @@ def vet(order: Order) -> Vetted:
     if problems := [*problems, *_unfit(setup, order.tolerated_ms)]:
         raise BadInputError(*problems)
     try:
-        return vetted(setup, Shelf(Path(order.state)))
+        new = vetted(setup, Shelf(Path(order.state)))
     except OSError as error:
         raise BadInputError(f"{order.state}: cannot keep a copy there: {error.strerror}") from None
+    changes = changes_between(order.in_force, product) if order.in_force else []
+    return replace(new, tuned=bool(order.models) or order.recipe.endswith(DRAFT), changes=changes)
+
+
+def understood(product: Product) -> Recipe:
+    return Recipe.model_validate(tomllib.loads(product.recipe))
+
+
+def changes_between(old: Product, new: Product) -> list[Difference]:
+    other = [n for n, each in new.models.items() if old.models.get(n, each).digest != each.digest]
+    return differences(understood(old), understood(new), other)
 
 
 async def vet_apart(order: Order) -> Vetted:
