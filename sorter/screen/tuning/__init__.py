@@ -1,0 +1,1 @@
+"""What the Recipe page chooses from, and what a change to a recipe would have done."""
