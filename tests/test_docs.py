@@ -19,7 +19,7 @@ def test_generated_tables_are_current():
 @pytest.mark.parametrize(
     ("module", "pages"),
     [
-        (station, "station-file mailbox soft-plc bench spectra traces reports"),
+        (station, "station-file mailbox soft-plc bench spectra traces reports mqtt screen"),
         (camera, "station-file finding-items"),
         (spectrometer, "station-file spectra"),
         (recipe, "recipes foreign-models laboratory"),

@@ -5,6 +5,7 @@ import contextlib
 import os
 import select
 import socket
+import struct
 import termios
 from typing import Self
 
@@ -84,6 +85,8 @@ async def _connect(plc: Plc) -> socket.socket:
                 device = unless_connected.enter_context(socket.socket(family, kind, protocol))
                 device.setblocking(False)
                 device.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                # Closing drops what is unsent, or a test pulse could arrive once a cable is back.
+                device.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 async with asyncio.timeout(CONNECT_S):
                     await loop.sock_connect(device, place)
             except TimeoutError:

@@ -24,7 +24,7 @@ def ask(path: Path, command: str, timeout_s: float = 5.0, **given: Any) -> dict[
     asked = {"command": command, **given}
     with _sent(path, timeout_s, asked) as client, client.makefile("rb") as replies:
         line = replies.readline()
-    if not line:
+    if not line.endswith(b"\n"):
         raise ConnectionResetError("the daemon closed its control socket")
     return dict(json.loads(line))
 

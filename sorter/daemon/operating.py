@@ -28,6 +28,7 @@ class Operating:
     ) -> None:
         """`stamp` gives an event its time, and tells the core."""
         self._core, self._state, self._stamp, self._note = core, state, stamp, note
+        self.asked: Shade | None = None  # the reference that is being taken
         self._wishing, self._referencing = asyncio.Lock(), asyncio.Lock()
         self._storing: set[asyncio.Task[None]] = set()
 
@@ -67,9 +68,11 @@ class Operating:
         async with self._referencing:
             for asked in (False, True):  # the line may be at one of its own
                 if asked:
+                    self.asked = shade
                     self._stamp(events.ReferenceAsked(0, (shade,)))
                 while renewal.busy:  # noqa: ASYNC110 - the core has no events to wait for
                     await asyncio.sleep(events.TICK_NS / SECOND)
+            self.asked = None
             taken = sorted(renewal.states.keys() - renewal.refused)
             outcome = {"taken": taken, "refused": dict(renewal.refused)}
         self._note(Change(request.by, "reference", shade, outcome))

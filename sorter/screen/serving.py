@@ -21,11 +21,9 @@ MAX_MESSAGE_BYTES = 4096  # from a page
 STOP_WITHIN_S = 2
 
 
-def serve(
-    path: Path, station: StationFile, state: Path, host: str, port: int, say: Callable[[str], None]
-) -> None:
+def serve(place: Place, host: str, port: int, say: Callable[[str], None]) -> None:
     """`say` is given the address."""
-    place, own = Place(path.absolute(), station, state.absolute()), socket.gethostname()
+    path, station, state, own = place.path, place.station, place.state, socket.gethostname()
     if not (place.access.users or is_loopback(host)):
         remedy = f"sorter user add NAME --right engineer --state {state}"
         allowed = f"an address beyond this PC needs a password first: {remedy}"

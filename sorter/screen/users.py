@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import msgspec
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.daemon.shelf import write_whole
+from sorter.daemon.whole_file import write_whole
 from sorter.records.lots import plain
 
 FORMAT = 1

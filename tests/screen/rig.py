@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 from playwright.sync_api import expect, sync_playwright
 
-from sorter.screen.process import screen_process
 from sorter.simulator.realtime import RealtimeRun
 from sorter.simulator.scenario import prepare
+from sorter.simulator.screen_process import screen_process
 from tests.lines import edited
 
 SIZES = {"1024x768": (1024, 768), "1920x1080": (1920, 1080)}
@@ -58,7 +58,7 @@ def running(config, state, **options):
             with screen_process(run.folder, state) as screen:
                 wait(lambda: sorting.done() or run.world.feeder.fed, 60)
                 assert not sorting.done(), sorting.result()
-                rig = Rig(run, *screen)
+                rig = Rig(run, screen.wait(), screen.pid)
                 with contextlib.closing(rig.http):
                     yield rig
         finally:

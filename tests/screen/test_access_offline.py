@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import sqlite3
+import ssl
 import subprocess
 import sys
 from contextlib import closing
@@ -21,8 +22,8 @@ from sorter.screen.catalogue import listed
 from sorter.screen.guard import MAX_BODY_BYTES
 from sorter.screen.peers import account_of
 from sorter.screen.users import Right, changing_users, new_user, read_users
+from sorter.simulator.screen_process import screen_process
 from tests.lines import edited, virtual
-from tests.screen.rig import screen_process
 
 PASSWORD = "pässword 密码"
 RIGHTS = [Right.VIEW, Right.OPERATE, Right.ENGINEER]
@@ -48,8 +49,8 @@ def screen(tmp_path_factory):
     with changing_users(state) as users:
         users |= {f"{right}-1": new_user(right, PASSWORD) for right in RIGHTS}
     with (
-        screen_process(locate("coal"), state) as (address, _),
-        httpx.Client(base_url=address, timeout=60, trust_env=False) as http,
+        screen_process(locate("coal"), state) as process,
+        httpx.Client(base_url=(address := process.wait()), timeout=60, trust_env=False) as http,
     ):
 
         def proof(name):
@@ -217,8 +218,6 @@ def test_owner_of_a_local_connection_is_known_only_while_it_is_open():
 
 
 def test_page_is_served_over_tls_and_by_the_names_given(tmp_path):
-    import ssl
-
     made = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=line"
     made += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
     table = '[screen]\ncertificate = "cert.pem"\nkey = "key.pem"\nnames = ["Line-1"]\n\n[belt]'
@@ -228,10 +227,10 @@ def test_page_is_served_over_tls_and_by_the_names_given(tmp_path):
     subprocess.run(["openssl", *made.split()], cwd=tmp_path / "line", check=True)
     trust = ssl.create_default_context(cafile=tmp_path / "line" / "cert.pem")
     with (
-        screen_process(config, tmp_path) as (address, _),
-        httpx.Client(base_url=address, verify=trust, trust_env=False, timeout=60) as https,
+        screen_process(config, tmp_path) as process,
+        httpx.Client(base_url=process.wait(), verify=trust, trust_env=False, timeout=60) as https,
     ):
-        assert address.startswith("https://")
+        assert process.address.startswith("https://")
         for scheme, status in ("https", 200), ("http", 403):
             headers = {"host": "line-1", "origin": f"{scheme}://line-1"}
             assert https.get("/api/session", headers=headers).status_code == status

@@ -95,6 +95,8 @@ def worded(change: Change) -> str:
         return f"started the controller with recipe {detail.get('recipe')}"
     if kind == "wish":
         return f"asked the line to {subject}"
+    if kind == "acknowledge":
+        return f"acknowledged the alarm {subject} {detail.get('subject', '')}".rstrip()
     if kind == "refused":
         return f"asked for {subject}, which was refused: {detail.get('why')}"
     if isinstance(detail.get("to"), dict):

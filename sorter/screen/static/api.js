@@ -40,7 +40,10 @@ export async function download(path, query) {
   const about = response.headers.get("content-disposition") ?? "";
   const name = about.match(/filename\*=utf-8''([^;]+)/i)?.[1] ?? about.match(/filename="([^"]+)"/)?.[1];
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await response.blob());
+  const content = await response.blob().catch(() => {
+    throw new Refused(0, "The download was broken off. Try again.");
+  });
+  link.href = URL.createObjectURL(content);
   link.download = decodeURIComponent(name ?? "sorter");
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

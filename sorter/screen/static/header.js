@@ -6,6 +6,7 @@ import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
 import { live } from "./live.js";
 import { isBatch, lotDialog } from "./lots.js";
+import { alarmTitle } from "./pages/alarms_words.js";
 import { t } from "./words.js";
 
 const OPERATE = { right: "operate", live: true };
@@ -73,7 +74,7 @@ function banner({ why, alarms }) {
     `a.banner.${level}.${first.acknowledged_by ? "seen" : ""}`,
     { href: "#alarms", role: "alert" },
     icon(level),
-    h("b", {}, t(`alarm.${first.alarm}`), first.subject && ` · ${first.subject}`),
+    h("b", {}, alarmTitle(first)),
     h("span", {}, t(`alarm.${first.alarm}.todo`)),
     others.length > 0 && h("b", {}, `+${others.length}`),
   );

@@ -11,11 +11,13 @@ const BELT_END = { colour: "#66717d", sign: "→" };
 const FAILSAFE = { colour: "#14181d", sign: "!" };
 const UNKNOWN = { colour: "#14181d", sign: "?" };
 
-/** `doubted` if it is not going where a grade sends it. */
-export function lookOf(exit, doubted = false, exits = live.layout?.exits ?? []) {
+/** Whether it is not going where its grade sends it. */
+export const isDoubted = (item) => !!item.reason && item.reason !== "overflow";
+
+export function lookOf(exit, doubted = false, exits = live.layout?.exits ?? [], failsafe = live.layout?.failsafe) {
   const index = exits.indexOf(exit);
   if (index < 0) return UNKNOWN;
-  if (doubted && exit === live.layout?.failsafe) return FAILSAFE;
+  if (doubted && exit === failsafe) return FAILSAFE;
   return index ? { colour: COLOURS[(index - 1) % COLOURS.length], sign: String(index) } : BELT_END;
 }
 
@@ -24,8 +26,8 @@ export function exitName(exit) {
   return exit === "end" ? t("Belt end") : exit;
 }
 
-export function exitMark(exit, doubted = false, exits = undefined) {
-  const { colour, sign } = lookOf(exit, doubted, exits);
+export function exitMark(exit, doubted = false, exits = undefined, failsafe = undefined) {
+  const { colour, sign } = lookOf(exit, doubted, exits, failsafe);
   return h("span.mark", { style: { "--colour": colour }, title: exitName(exit) }, sign);
 }
 
@@ -57,13 +59,14 @@ function pictures(item, all) {
 }
 
 function verdictLine(item) {
-  const name = item.reason && item.exit === live.layout?.failsafe ? t("Fail-safe") : item.grade;
-  return h(".verdict", {}, exitMark(item.exit, !!item.reason), h("b", {}, name ?? exitName(item.exit)));
+  const { exits, failsafe } = item.line ?? live.layout ?? {};
+  const name = isDoubted(item) && item.exit === failsafe ? t("Fail-safe") : item.grade;
+  return h(".verdict", {}, exitMark(item.exit, isDoubted(item), exits, failsafe), h("b", {}, name ?? exitName(item.exit)));
 }
 
 function outputLines(item) {
   return Object.entries(item.outputs).map(([name, output]) =>
-    h(`.output.${name === item.rule ? "deciding" : ""}`, {}, h("span", {}, name), h("span", {}, outputText(name, output))),
+    h(`.output.${name === item.rule ? "deciding" : ""}`, {}, h("span", {}, name), h("span", {}, outputText(name, output, item.line?.units))),
   );
 }
 
@@ -79,7 +82,7 @@ export function itemDetail(item) {
     [t("Exit"), exitName(item.exit)],
     [t("Grade"), item.grade],
     [t("Decided by"), item.rule],
-    [t("Lane"), live.layout?.lanes > 1 ? item.lane : null],
+    [t("Lane"), (item.line ?? live.layout)?.lanes > 1 ? item.lane : null],
     [t("Length"), item.length_mm && `${number(item.length_mm)} mm`],
     [t("Time"), moment(item.time_ms * 1e6)],
   ];

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { moving, onBelt, travelMm } from "../items.js";
 import { live } from "../live.js";
-import { exitMark, lookOf } from "../verdicts.js";
+import { exitMark, isDoubted, lookOf } from "../verdicts.js";
 import { t } from "../words.js";
 
 const FRAME_MS = 28; // every second frame at 60 Hz, which a panel with no graphics chip can keep up
@@ -46,7 +46,7 @@ export function belt(layout, signal) {
   let [size, drawnMs, changed] = [0, 0, true];
 
   function spriteOf(item) {
-    const look = item.decided ? lookOf(item.exit, !!item.reason) : {};
+    const look = item.decided ? lookOf(item.exit, isDoubted(item)) : {};
     if (!sprites.has(look.sign)) sprites.set(look.sign, sprite(size, look));
     return sprites.get(look.sign);
   }

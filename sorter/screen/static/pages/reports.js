@@ -1,6 +1,6 @@
 // Choose a lot, a shift, a day or an item; see its main figures; download its report.
 
-import { Refused, download, get } from "../api.js";
+import { download, get } from "../api.js";
 import { button, toast } from "../controls.js";
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
@@ -77,9 +77,7 @@ function story(told) {
 
 function downloads(query) {
   const save = (form) => async () => {
-    await download(FILE, { ...query, form }).catch((error) => {
-      throw error instanceof Refused ? error : new Refused(0, "The download was broken off. Try again.");
-    });
+    await download(FILE, { ...query, form });
     toast(t("The file has been downloaded."));
   };
   const forms = { html: t("Report to print"), csv: t("Spreadsheet"), items: !query.item && t("Every item"), json: t("Data file") };
