@@ -11,7 +11,7 @@ import numpy as np
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.graphs import Graph
-from sorter_models.progress import quietly, say
+from sorter_models.progress import advance, quietly, say
 from sorter_models.splits import FOLDS, Rows, folds
 from sorter_models.targets import Target
 
@@ -80,6 +80,7 @@ def out_of_fold(
     splits = folds(data, seed, count)
     for number, (train, test) in enumerate(splits, 1):
         say(f"cross-validating the {data.inputs[0]} model: fold {number} of {len(splits)}")
+        advance("testing", number - 1, len(splits))
         with quietly():
             raw[test] = learn(data.subset(train), target).raw(data.subset(test))
     return Unseen(np.arange(len(data)), raw, "nested cross-validation", kept_out=False)

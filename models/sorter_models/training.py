@@ -16,7 +16,7 @@ from sorter_models.architectures import AUTO, SPECTRUM, choose
 from sorter_models.export import draft_of, export
 from sorter_models.fusion import FusedModel
 from sorter_models.learners import Fitted, Options, Tried, Unseen, out_of_fold
-from sorter_models.progress import say
+from sorter_models.progress import Listener, advance, listening, say, tell, warn
 from sorter_models.scores import Scores, interval
 from sorter_models.spectra.guard import guarded
 from sorter_models.splits import linked_groups
@@ -37,10 +37,11 @@ def train(
     epochs: int | None = None,
     full: bool = False,
     list_rows: bool = True,
+    listener: Listener | None = None,
 ) -> dict[str, Any]:
     """Write the model and report on it. `list_rows` puts the training rows in its card."""
     started = time.perf_counter()
-    with draft_of(out) as draft:
+    with listening(listener), draft_of(out) as draft:
         # Linked first, so that spectra which share a photo stay together without it.
         grouped, groups = data.grouped, linked_groups(data).tolist()
         data = replace(data, groups=list(map(str, groups)))
@@ -48,9 +49,11 @@ def train(
         _check(data, groups, grouped)
         assert data.target is not None
         say(f"training {name} for {data.target} on {len(data)} rows in {len(set(groups))} groups")
+        advance("preparing")
         target = Target.of(data)
         fitted = learn(data, target)
         unseen = fitted.unseen or out_of_fold(learn, data, target, seed)
+        advance("finishing")
         scores = _scores(fitted, unseen, data, target, grouped)
         seen = data.subset(np.setdiff1d(range(len(data)), unseen.rows)) if unseen.kept_out else data
         if data.inputs == SPECTRUM:
@@ -74,9 +77,10 @@ def train(
             scores=scores,
         )
         say("exporting")
+        advance("saving")
         bare_ms = export(fitted, target, card, data, draft).bare_ms()
     if bare_ms > budget_ms * len(data.inputs) and (AUTO in name or budget_ms != Options.budget_ms):
-        say(f"warning: the model just took {bare_ms:.2f} ms, over the {budget_ms:g} ms budget")
+        warn("slow", f"the model just took {bare_ms:.2f} ms, over the {budget_ms:g} ms budget")
     return {
         "model": str(out),
         "data": data.name,
@@ -106,16 +110,19 @@ def _check(data: DataSet, groups: list[int], grouped: bool) -> None:
         allowed = f"{len(data.classes)} classes: at most {MAX_CLASSES}, averaging two rows or more"
         mistakes.append(mistake(data.name, key, data.classes, allowed))
     if mistakes:
+        tell(trouble="too_few")
         raise BadInputError(*mistakes)
     if data.ignored:
         say(f"ignoring the columns {', '.join(map(repr, data.ignored))}")
     if not grouped:
-        say(
-            "warning: no `group` column, so rows are split one by one; "
-            "repeat readings of a specimen would flatter the score"
+        warn(
+            "ungrouped",
+            "no `group` column, so rows are split one by one; "
+            "repeat readings of a specimen would flatter the score",
         )
-    if lone := ", ".join(Target.of(data).lone):
-        say(f"warning: only one group has {lone}, so nothing tests or calibrates that class")
+    if lone := Target.of(data).lone:
+        why = f"only one group has {', '.join(lone)}, so nothing tests or calibrates that class"
+        warn("lone", why, *lone)
 
 
 def _quantiles(data: DataSet) -> list[float]:

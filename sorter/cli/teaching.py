@@ -13,6 +13,7 @@ from sorter.cli.batches import await_records, start_batch
 from sorter.cli.line import StateFolder
 from sorter.cli.options import AsJson
 from sorter.cli.place import By, Line, change_lot, state_of, who
+from sorter.cli.progress import Progress, ProgressFd
 from sorter.core.errors import BadInputError
 
 app = typer.Typer()
@@ -146,6 +147,7 @@ def export(
         str | None,
         typer.Option(metavar="NAME", help="The labels' column. Default: as the recipe's model."),
     ] = None,
+    progress_fd: ProgressFd = None,
     state: StateFolder = None,
     line: Line = None,
     by: By = "",
@@ -156,7 +158,8 @@ def export(
     from sorter.records.teaching.inventory import worded
 
     choice = lot or (), label or (), station or (), target
-    report = export(state_of(line, state), folder, who(by), *choice)
+    advance = Progress("teach export", progress_fd).advance
+    report = export(state_of(line, state), folder, who(by), *choice, advance)
     labels = ", ".join(f"{count} {name}" for name, count in report["labels"].items())
     lines = [f"exported {report['items']} items: {labels}"]
     lines += [f"left out: {each}" for each in [worded(report["left_out"])] if each]

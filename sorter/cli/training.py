@@ -7,6 +7,7 @@ import typer
 
 from sorter.cli.data_options import Belt, Column, TilePx, reading
 from sorter.cli.options import AsJson, DataPath, needing, show
+from sorter.cli.progress import Progress, ProgressFd
 from sorter.core.errors import BadInputError, mistake
 
 
@@ -45,6 +46,7 @@ def train(
     full: Annotated[
         bool, typer.Option("--full", help="A paper's whole training, which wants a GPU.")
     ] = False,
+    progress_fd: ProgressFd = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on photos, spectra, cubes, or pairs of a photo and a spectrum."""
@@ -56,6 +58,8 @@ def train(
 
     if not budget_ms > 0:
         raise BadInputError(mistake("train", "--budget-ms", budget_ms, "must be above 0"))
+    progress = Progress("train", progress_fd)
+    progress.advance("reading")
     how = reading("train", column, belt_reflectance)
     how |= {"masks": True, "inputs": ["photo"]} if tile_px else {"pixels": True}
     gauges = [*dict.fromkeys(map(plain_name, process or []))]
@@ -64,5 +68,10 @@ def train(
     tell(rows.notes)
     options = {"budget_ms": budget_ms, "seed": seed, "weights": weights, "epochs": epochs}
     with needing(rows.has_photos):
-        report = load("training", "train")(rows, out, arch=arch, full=full, **options)
+        try:
+            learn = load("training", "train")
+            report = learn(rows, out, arch=arch, full=full, listener=progress, **options)
+        except ModuleNotFoundError:
+            progress({"trouble": "not_installed"})
+            raise
     show(report, as_json)

@@ -4,14 +4,15 @@ Most are in files by the hour, so that the oldest can go at no cost. Those that 
 collected or labelled are in one more, which nothing deletes.
 """
 
+import os
 import re
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sorter.core.errors import BadInputError
 from sorter.core.units import SECOND
@@ -20,7 +21,10 @@ from sorter.records.schema import connect
 from sorter.records.topics import Why
 from sorter.sensing.arrays import Pixels
 
-__all__ = ["COLLECTED", "FOLDER", "Keeper", "Kept", "Why", "file_for", "find_kept"]
+__all__ = [
+    "COLLECTED", "FOLDER", "Keeper", "Kept", "Why", "file_for", "find_kept", "hours_kept",
+    "kept_between",
+]  # fmt: skip
 
 FORMAT = 1
 FOLDER, COLLECTED = "pictures", "collected.sqlite"
@@ -32,6 +36,8 @@ PRAGMA page_size = {PAGE_BYTES};
 CREATE TABLE kept (item INTEGER, run INTEGER, why TEXT, readings BLOB, UNIQUE (item, run));
 CREATE TABLE wavelengths (digest BLOB PRIMARY KEY, nm BLOB);
 """
+
+T = TypeVar("T")
 
 
 class Kept(NamedTuple):
@@ -133,21 +139,46 @@ def _wavelengths(database: sqlite3.Connection, digest: bytes) -> bytes:
     return b"".join(nm for (nm,) in found)
 
 
+def _ask(path: Path, question: Callable[[sqlite3.Connection], T]) -> T | None:
+    """None of a file that retention has taken."""
+    try:
+        if not path.stat().st_size:
+            return None  # as a full disk leaves it
+        with closing(connect(path, None, FORMAT)) as database:
+            return question(database)
+    except FileNotFoundError:
+        return None
+    except (sqlite3.Error, ValueError) as error:
+        if path.exists():
+            raise BadInputError(f"{path}: cannot read it: {error}") from None
+        return None
+
+
 def find_kept(
     state: Path, run: int, item: int, time_ns: int
 ) -> tuple[Why, dict[str, Pixels]] | None:
     """By its journal row's run, number and time: why it was kept, and its readings by view."""
-    for path in _places(state, time_ns):
-        try:
-            if not path.stat().st_size:
-                continue  # as a full disk leaves it
-            with closing(connect(path, None, FORMAT)) as database:
-                query = "SELECT why, readings FROM kept WHERE item = ? AND run = ?"
-                if found := database.execute(query, (item, run)).fetchone():
-                    return found[0], unpack_readings(found[1], partial(_wavelengths, database))[1]
-        except FileNotFoundError:
-            continue
-        except (sqlite3.Error, ValueError) as error:
-            if path.exists():
-                raise BadInputError(f"{path}: cannot read it: {error}") from None
-    return None
+
+    def readings(database: sqlite3.Connection) -> tuple[Why, dict[str, Pixels]] | None:
+        query = "SELECT why, readings FROM kept WHERE item = ? AND run = ?"
+        if found := database.execute(query, (item, run)).fetchone():
+            return found[0], unpack_readings(found[1], partial(_wavelengths, database))[1]
+        return None
+
+    return next(filter(None, (_ask(path, readings) for path in _places(state, time_ns))), None)
+
+
+def kept_between(state: Path, time_ns: int, first: int, last: int) -> set[tuple[int, int]]:
+    """The number and run of each kept item from `first` to `last`, if it is of that hour."""
+
+    def keys(database: sqlite3.Connection) -> list[tuple[int, int]]:
+        query = "SELECT item, run FROM kept WHERE item BETWEEN ? AND ?"
+        return database.execute(query, (first, last)).fetchall()
+
+    return {key for path in _places(state, time_ns) for key in _ask(path, keys) or ()}
+
+
+def hours_kept(state: Path) -> set[str]:
+    """Each as the stem of its `file_for`."""
+    names = os.listdir(state / FOLDER) if (state / FOLDER).is_dir() else []  # noqa: PTH208
+    return {name[1] for name in map(NAME.fullmatch, names) if name}

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from sorter.sensing.arrays import Floats
 from sorter_models.learners import Options
-from sorter_models.progress import say
+from sorter_models.progress import advance, say
 from sorter_models.splits import Rows
 from sorter_models.torch_parts import DEVICE
 
@@ -88,6 +88,7 @@ def fit(
             pacing.step()
             mean += loss.item() / per_epoch
         done = epoch == epochs or mean < schedule.enough_loss
+        advance("learning", epoch, epochs)
         if done or epoch % math.ceil(epochs / _REPORTS) == 0:
             say(f"{name}: epoch {epoch} of {epochs}, loss {mean:.4f}")
         if done:

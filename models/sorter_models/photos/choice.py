@@ -24,7 +24,7 @@ from sorter_models.photos.sizing import plan_within
 from sorter_models.photos.steps import BATCH, fit, refuse_too_many
 from sorter_models.photos.teacher import likeness, softened
 from sorter_models.photos.views import LOOKED_AT, effort, views_of
-from sorter_models.progress import quietly, say
+from sorter_models.progress import advance, quietly, say
 from sorter_models.splits import Rows, folds, linked_groups
 from sorter_models.targets import Target
 from sorter_models.torch_parts import DEVICE
@@ -74,6 +74,7 @@ def _blended(
     learnt = np.zeros(encoded.shape)
     for number, (train, test) in enumerate(splits, 1):
         say(f"cross-validating the fine-tuning: fold {number} of {len(splits)}")
+        advance("testing", number - 1, len(splits))
         with quietly():
             learnt[test] = _raw(tuned(0, train, _TRIAL_SHARE), views.maps[0][test, 0])
     sharpness = target.sharpness(learnt, encoded, most=4)
@@ -91,6 +92,7 @@ def _blended(
     for index, member in enumerate(members if shares[0] else []):
         say(f"fine-tuning {member.backbone.name} on all rows")
         tails.append(tuned(index, every, 1.0))
+    advance("finishing")
     labels = list(data.labels or [])
     trunks, looks = [m.trunk for m in members[: max(len(tails), 1)]], members[0].looks
     linear, neighbours = _joined(linears, shares[1:]), Neighbours(views.looks, groups, labels)

@@ -12,7 +12,7 @@ from sorter_models.photo_model import PhotoModel, finished, outputs_of
 from sorter_models.photos.augmentation import augment, roomy
 from sorter_models.photos.networks import NETWORKS, Network
 from sorter_models.photos.steps import BATCH, fit, refuse_too_many
-from sorter_models.progress import say
+from sorter_models.progress import advance, say
 from sorter_models.splits import Rows, hold_out
 from sorter_models.targets import Target
 from sorter_models.torch_parts import exported
@@ -49,7 +49,8 @@ def learner(arch: str, options: Options) -> Learner:
         fit(module, inputs, encoded, train, steps - last, rate, rng)
         raw = outputs_of(module, size_px, data.subset(held))[0] if len(held) else encoded[:0]
         say("finishing on all rows")
-        fit(module, inputs, encoded, np.arange(len(data)), last, rate / 3, rng)
+        fit(module, inputs, encoded, np.arange(len(data)), last, rate / 3, rng, "refining")
+        advance("finishing")
         # The guard must also pass an item that is turned, or cropped a little differently.
         varied = [augment(photo, size_px, rng, bool(target.classes)) for photo in photos]
         views = data, DataSet(data.name, data.ids, data.groups, photos=varied)

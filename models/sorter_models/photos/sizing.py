@@ -11,7 +11,7 @@ from sorter_models.graphs import quickest_ms
 from sorter_models.learners import Options
 from sorter_models.photos.members import FOURTH, LARGE, SMALL, Backbone, Member, member_of
 from sorter_models.pretrained import NoWeightsError
-from sorter_models.progress import say
+from sorter_models.progress import say, tell
 from sorter_models.torch_parts import IMAGENET, FromPixels, exported
 
 # Best first. The small network is in every one: it is cross-validated, and feeds the guard.
@@ -50,6 +50,7 @@ def plan_within(options: Options, width: int, alone: bool) -> tuple[int, list[Me
             return member_of(backbone, width, options.weights)
         except NoWeightsError as error:
             if backbone is SMALL:
+                tell(trouble="weights")
                 raise
             say(f"going on without {backbone.name}: {error}")
             return None

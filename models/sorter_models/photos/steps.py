@@ -12,7 +12,7 @@ from torch.nn import functional
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
-from sorter_models.progress import say
+from sorter_models.progress import advance, say, tell
 from sorter_models.splits import Rows
 from sorter_models.torch_parts import DEVICE
 
@@ -28,6 +28,7 @@ def refuse_too_many(data: DataSet, bytes_each: int = 0) -> None:
     most = min(MAX_TRAINING_PHOTOS, int(0.8 * psutil.virtual_memory().available / (bytes_each + 1)))
     if len(data) > most:
         why = ", in this machine's free memory" * (most < MAX_TRAINING_PHOTOS)
+        tell(trouble="too_many")
         raise BadInputError(mistake(data.name, "photos", len(data), f"at most {most:,}{why}"))
 
 
@@ -39,6 +40,7 @@ def fit(
     steps: int,
     learning_rate: float,
     rng: Generator,
+    stage: str = "learning",
 ) -> None:
     """`wanted` has a row for every row of the data: probabilities, or one standardised number."""
     torch.manual_seed(int(rng.integers(2**31)))
@@ -60,6 +62,7 @@ def fit(
         torch.autograd.backward(loss)
         optimiser.step()
         schedule.step()
+        advance(stage, step, steps)
         if step % -(-steps // _REPORTS) == 0 or step == steps:
             say(f"  step {step} of {steps}: loss {loss.item():.3f}")
     _settle(module, inputs, batches.ravel()[:_SETTLING_ROWS])

@@ -16,7 +16,7 @@ from sorter.sensing.datasets import DataSet
 from sorter_models.photo_model import outputs_of
 from sorter_models.photos.members import FOURTH, LARGE
 from sorter_models.pretrained import NoWeightsError, pretrained
-from sorter_models.progress import say
+from sorter_models.progress import advance, say
 from sorter_models.splits import Rows, group_folds
 from sorter_models.targets import Target
 from sorter_models.torch_parts import IMAGENET, FromPixels, texture
@@ -49,6 +49,7 @@ def likeness(data: DataSet, folder: Path | None) -> Floats | None:
     kernels = []
     distinct = np.unique_all([data.fingerprint(row) for row in range(len(data))])
     for repository, size_px in TEACHERS.items() if len(data) <= MOST_PHOTOS else ():
+        advance("consulting", [*TEACHERS].index(repository), len(TEACHERS))
         try:
             module = _Features(repository, folder)
         except NoWeightsError as error:

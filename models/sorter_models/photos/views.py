@@ -13,7 +13,7 @@ from sorter_models.photos.augmentation import augment, roomy
 from sorter_models.photos.colours import Colours
 from sorter_models.photos.members import Member, textures
 from sorter_models.photos.steps import refuse_too_many
-from sorter_models.progress import say
+from sorter_models.progress import advance, say
 from sorter_models.torch_parts import DEVICE, IMAGENET, FromPixels
 
 LOOKED_AT = 4  # views of each photo whose colours, textures and looks are kept
@@ -63,6 +63,7 @@ def views_of(
         known.append(np.hstack([colours(scaled[:LOOKED_AT]).cpu().numpy(), process]))
         first = [own[:LOOKED_AT] for own in maps[0]]
         seen.append([each.cpu() for each in (textures(first), *looks(first[-1]))])
+        advance("looking", row + 1, len(data))
         if (row + 1) % 250 == 0 or row + 1 == len(data):
             say(f"looked at {row + 1} of {len(data)} photos")
     early, *sets = (torch.stack(each, dim=1) for each in zip(*seen, strict=True))

@@ -14,7 +14,7 @@ from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.graphs import Graph, quickest_ms
 from sorter_models.learners import Learner, Options, Tried, Unseen
-from sorter_models.progress import say
+from sorter_models.progress import advance, say
 from sorter_models.spectra.blend import Blend, Entrant, best_of
 from sorter_models.spectra.members import Method, gaussian_process, kernel_ridge, ridge
 from sorter_models.spectra.trials import MOST_SHARPNESS
@@ -115,9 +115,11 @@ def _contest(
     views, encoded, entrants = varied_views(data.spectra), target.encode(data), []
     for number, view in enumerate(views, 1):
         say(f"cross-validating pretreatment {number} of {len(views)}: {view.name}")
+        advance("learning", number - 1, len(views))
         rows = view.apply(data.spectra)
         # A seed for each view, so that they sample different rows of a large set.
         entrants += [Entrant(m, view, rows, encoded, splits, seed + number) for m in methods]
+    advance("learning", len(views), len(views))
     return _Contest(entrants, encoded, target)
 
 

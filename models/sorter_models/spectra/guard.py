@@ -10,7 +10,7 @@ from sorter.sensing.datasets import DataSet
 from sorter_models.graphs import Graph
 from sorter_models.learners import Built, Fitted
 from sorter_models.novelty import Guard, guard_of, highest
-from sorter_models.progress import say
+from sorter_models.progress import warn
 from sorter_models.spectra.traits import Traits
 from sorter_models.splits import Rows, linked_groups
 
@@ -102,7 +102,8 @@ def guarded(fitted: Fitted, data: DataSet, seed: int) -> Fitted:
         checks = _Checks.of([each[kept] for each in seen], groups[kept], classes[kept], seed)
     if len(wild):
         names = ", ".join(data.ids[row] for row in wild[:10]) + ", ..." * (len(wild) > 10)
-        say(f"warning: spectra like these are far from the rest, and will be unknown: {names}")
+        why = f"spectra like these are far from the rest, and will be unknown: {names}"
+        warn("wild", why, *(data.ids[row] for row in wild[:10]))
     return Guarded(fitted, traits, checks)
 
 

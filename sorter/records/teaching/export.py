@@ -3,7 +3,7 @@
 import shlex
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,11 @@ EXPORT = "teach-export"  # a kind of change
 STRETCHES = 5  # as many as `train` has folds
 MOST_IN_ONE = 0.8  # of a class; with more in one batch, the rest are too few to learn it from
 PIXELS = 32  # of each item, for a model that judges pixels
+_FLATTERED = (
+    f"came mostly from one batch each, which is cut into {STRETCHES} groups. Items that went round "
+    "again, and the batch's own light, then flatter the score; a second batch of other items gives "
+    "an honest one"
+)
 
 
 class _Chosen(NamedTuple):
@@ -46,6 +51,7 @@ def export(
     labels: Sequence[str] = (),
     stations: Sequence[str] = (),
     target: str | None = None,
+    advance: Callable[[str, int, int], None] = lambda *_: None,
 ) -> dict[str, Any]:
     """By default with the stations and the target of the recipe's model that the labels fit."""
     with reading(state / FILE_NAME) as database:
@@ -63,11 +69,12 @@ def export(
         require_target(target)
         numeric = not place.classes if place else bool(unit_of(target))
         _require_fit(target, sorted(counts), numeric)
-        chosen, notes = (chosen, []) if numeric else _grouped(chosen)
+        chosen, cut = (chosen, []) if numeric else _grouped(chosen)
         wanted, counts = set(stations) or (place.stations if place else seen), Counter[str]()
 
         def examples() -> Iterator[Example]:
-            for each in chosen:
+            for done, each in enumerate(chosen, 1):
+                advance("gathering", done, len(chosen))
                 for row in list(select(database, "WHERE place = ?", (each.place,))):
                     _, views = find_kept(state, row.run, row.record.item, row.time_ns) or ("", {})
                     if own := {v: data for v, data in views.items() if station_of(v) in wanted}:
@@ -77,6 +84,7 @@ def export(
 
         written = write_data_set(folder, examples(), PIXELS * bool(place and place.pixels))
     left_out["without_readings"] += len(chosen) - written.items
+    notes = [f"{', '.join(map(repr, cut))} {_FLATTERED}"] * bool(cut)
     notes += written.notes + (successor.difference(place, counts) if place else [])
     notes += ["training needs a second label"] * (len(counts) < 2)
     detail = {"items": written.items, "lots": sorted({each.lot for each in chosen})}
@@ -88,6 +96,7 @@ def export(
         "items": written.items,
         "labels": dict(sorted(counts.items())),
         "left_out": {how: left_out[how] for how in STANDINGS[1:]},
+        "from_one_batch": cut,
         "target": target,
         "model": place and place.name,
         "sets": {kind: {"path": _text(at), "rows": n} for kind, (at, n) in written.sets.items()},
@@ -144,6 +153,7 @@ def _grouped(chosen: list[_Chosen]) -> tuple[list[_Chosen], list[str]]:
     """A batch is one group, as its items may have gone round again, and share its light.
 
     One that holds nearly all of a class cannot be, as nothing would be left to test that class.
+    Such classes are given too.
     """
     sizes = defaultdict[str, Counter[str]](Counter)
     for each in chosen:
@@ -160,12 +170,7 @@ def _grouped(chosen: list[_Chosen]) -> tuple[list[_Chosen], list[str]]:
         part = f" part {passed[key] * STRETCHES // cut[key] + 1}" if key in cut else ""
         grouped.append(each._replace(group=each.group + part))
         passed[key] += 1
-    note = (
-        f"{', '.join(repr(label) for label, _ in sorted(cut))} came mostly from one batch each, "
-        f"which is cut into {STRETCHES} groups. Items that went round again, and the batch's own "
-        "light, then flatter the score; a second batch of other items gives an honest one"
-    )
-    return grouped, [note] * bool(cut)
+    return grouped, [label for label, _ in sorted(cut)]
 
 
 def _command(written: Written, target: str, place: successor.Place | None) -> str:

@@ -1,5 +1,6 @@
 """What each item is known to be: its batch's label, unless a person has since said otherwise."""
 
+import json
 import sqlite3
 from collections.abc import Collection, Iterator
 
@@ -21,13 +22,14 @@ FEED_FAULTS = {
 class Labels:
     """An empty label is that of something dropped."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, items: Collection[int] | None = None) -> None:
+        """With `items`, it knows of those alone, and is quick however many have been labelled."""
         self._database = database
         self._views: dict[tuple[str, ...], set[str]] = {}
         self.batches = {lot.id: lot for lot in queries.lots(database, "WHERE kind = 'teach'")}
         said = {key: label for (key, _), label in self._said(BATCH).items()}
         self.of_batch = {key: said.get(key, lot.label) for key, lot in self.batches.items()}
-        self.of_item = self._said(ITEM)  # by number and run
+        self.of_item = self._said(ITEM, items)  # by number and run
 
     def of(self, row: Row) -> str:
         return self.of_item.get((row.record.item, row.run), self.of_batch.get(row.record.lot, ""))
@@ -57,9 +59,12 @@ class Labels:
             self._views[key] = {numbered(s, n) for s, count in views for n in range(count)}
         return self._views[key] == record.readings.keys() | record.lacking.keys()
 
-    def _said(self, kind: str) -> dict[tuple[int, int], str]:
-        said = {}
-        for _, change in queries.changes(self._database, "WHERE kind = ?", (kind,)):
+    def _said(self, kind: str, only: Collection[int] | None = None) -> dict[tuple[int, int], str]:
+        said, clause, values = {}, "WHERE kind = ?", [kind]
+        if only is not None:
+            clause += " AND subject IN (SELECT value FROM json_each(?))"
+            values.append(json.dumps([*map(str, only)]))
+        for _, change in queries.changes(self._database, clause, values):
             key = int(change.subject), change.detail.get("run", 0)
             said[key] = change.detail["label"]
             if not (said[key] or change.detail.get("dropped")):

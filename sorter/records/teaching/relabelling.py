@@ -23,7 +23,8 @@ MAX_ITEMS = 20_000
 DROP: dict[str, Any] = {"label": "", "dropped": True}
 WITHDRAW: dict[str, Any] = {"label": ""}
 NOT_WHOLE = "not confirmed as one whole item"
-GONE = "no readings were kept, and no trace holds them"
+NOT_KEPT = "no readings were kept"
+GONE = f"{NOT_KEPT}, and no trace holds them"
 
 
 class Relabelled(NamedTuple):
@@ -37,11 +38,16 @@ def label_as(text: str) -> dict[str, Any]:
     return {"label": label}
 
 
-def relabel_items(state: Path, who: str, items: Sequence[str], to: dict[str, Any]) -> Relabelled:
-    """Each of `items` is a number or FIRST-LAST. `to` is `label_as(...)`, `DROP` or `WITHDRAW`."""
+def relabel_items(
+    state: Path, who: str, items: Sequence[str], to: dict[str, Any], traced: bool = True
+) -> Relabelled:
+    """Each of `items` is a number or FIRST-LAST. `to` is `label_as(...)`, `DROP` or `WITHDRAW`.
+
+    Unless `traced`, readings are not looked for in the traces, which can take many seconds.
+    """
     with reading(state / FILE_NAME) as database:
-        rows, labels = _rows(database, items), Labels(database)
-        left_out = dict[str, list[int]]()
+        rows = _rows(database, items)
+        labels, left_out = Labels(database, rows), dict[str, list[int]]()
 
         def keep(fit: set[int], why: str) -> None:
             for item in sorted(rows.keys() - fit):
@@ -55,7 +61,7 @@ def relabel_items(state: Path, who: str, items: Sequence[str], to: dict[str, Any
         else:
             keep({n for n, row in rows.items() if labels.is_whole(row.record)}, NOT_WHOLE)
     if to["label"]:
-        keep(_collect(state, [*rows.values()]), GONE)
+        keep(_collect(state, [*rows.values()], traced), GONE if traced else NOT_KEPT)
     if not rows:
         raise BadInputError(*told(left_out))
     changes = (Change(who, ITEM, str(n), to | {"run": row.run}) for n, row in rows.items())
@@ -98,12 +104,12 @@ def _rows(database: sqlite3.Connection, items: Sequence[str]) -> dict[int, Row]:
     return {n: row for n in sorted(numbers) for row in select(database, clause, (n,))}
 
 
-def _collect(state: Path, rows: list[Row]) -> set[int]:
+def _collect(state: Path, rows: list[Row], traced: bool) -> set[int]:
     """Copies their readings to where retention does not reach."""
     found = set()
     try:
         with closing(Keeper(state)) as keeper:
-            for row, views in readings_of(state, rows):
+            for row, views in readings_of(state, rows, traced):
                 found.add(item := row.record.item)
                 packed = pack_readings(item, views)
                 # One at a time, so that the line's recorder never waits long for this file.

@@ -27,13 +27,15 @@ def collected(state: Path) -> set[tuple[int, int]]:
         raise BadInputError(f"{path}: cannot read it: {error}") from None
 
 
-def readings_of(state: Path, rows: Iterable[Row]) -> Iterator[tuple[Row, dict[str, Pixels]]]:
+def readings_of(
+    state: Path, rows: Iterable[Row], traced: bool = True
+) -> Iterator[tuple[Row, dict[str, Pixels]]]:
     """Of those that have any. Each trace is read at most once."""
     sought = dict[int, Row]()
     for row in rows:
         if found := kept.find_kept(state, row.run, row.record.item, row.time_ns):
             yield row, found[1]
-        elif row.record.readings:
+        elif traced and row.record.readings:
             sought[row.record.item] = row
     near_ns = READINGS_FOLLOW_WITHIN_NS
     spans = sorted({row.time_ns // near_ns * near_ns for row in sought.values()})

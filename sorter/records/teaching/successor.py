@@ -1,8 +1,11 @@
 """Which of the recipe's models the collected items can replace, and what that would take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
+from sorter.config.recipe import Recipe
+from sorter.core.errors import BadInputError
 from sorter.records.entries import Product
 from sorter.sensing.columns import plain_name
 
@@ -18,6 +21,7 @@ class Place(NamedTuple):
     process: tuple[str, ...]
     tile_px: int
     pixels: bool
+    graded: bool  # a rule gives each of its classes a grade
 
 
 def places_in(product: Product | None) -> list[Place]:
@@ -29,7 +33,9 @@ def places_in(product: Product | None) -> list[Place]:
         stations = {station for use in uses for station in use.stations}
         inputs = {kind for kind, key in keys.items() if card.get(key)}
         how = uses[0].process, uses[0].tile_px, uses[0].pixels
-        places.append(Place(name, card["target"], card.get("classes", []), stations, inputs, *how))
+        graded = any(rule.classes for rule in product.plan.rules if rule.model == uses[0].output)
+        about = name, card["target"], card.get("classes", [])
+        places.append(Place(*about, stations, inputs, *how, graded))
     return places
 
 
@@ -58,6 +64,24 @@ def difference(place: Place, labels: Collection[str]) -> list[str]:
         f"The recipe in force will refuse the new model. {remedy} the recipe, give its rule's "
         f"`classes` a grade for exactly {_listed(labels)}, and name that recipe beside --model"
     ]
+
+
+def with_successor(
+    recipe: Recipe, name: str, file: Path, classes: Collection[str], grades: Mapping[str, str]
+) -> Recipe:
+    """That recipe with another model in the place `name`. `grades` are for its new classes."""
+    if name not in recipe.models:
+        raise BadInputError(f"the recipe {recipe.name!r} has no model {name!r} to replace")
+    rules = []
+    for rule in recipe.rules:
+        if rule.model == name and rule.classes:
+            known = {**grades, **rule.classes}
+            if ungraded := set(classes) - known.keys():
+                raise BadInputError(f"say which grade each of {_listed(ungraded)} gets")
+            rule = rule.model_copy(update={"classes": {each: known[each] for each in classes}})
+        rules.append(rule)
+    models = recipe.models | {name: recipe.models[name].for_file(file, {})}
+    return recipe.model_copy(update={"models": models, "rules": rules})
 
 
 def _listed(labels: Collection[str]) -> str:
