@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,8 @@ class Panel:
         self._group = os.getpgid(self._pid)  # its own, as playwright starts it
         assert self._group != os.getpgrp()
         os.setpriority(os.PRIO_PGRP, self._group, max(NICE, os.nice(0)))
+        with suppress(OSError):  # where the kernel shares its time out by session first
+            Path(f"/proc/{self._pid}/autogroup").write_text(str(NICE))
 
     def open(self, address: str) -> None:
         self._page.goto(address)

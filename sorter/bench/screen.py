@@ -55,7 +55,7 @@ def measure(config: str, rate: float | None, seconds: int, say: Say) -> Report:
             run.finish()
         say("The referee is judging.")
         report = sorting.result()
-    counts = sorting_of(report)
+    counts = sorting_of(report) | {"examples": report["examples"]}
     counts["met"] = report["clean"] and not counts["missed_deadlines"]
     parts = {"sorting": counts, **judged(found)}
     about = {key: report[key] for key in ("line", "items_per_s", "bare_model_ms")}

@@ -124,8 +124,10 @@ class Trial:
         status = self._run.status()
         pids = status["processes"] | {"mqtt": status["mqtt"]["pid"], "screen": screen.pid}
         names = {pid: name for name, pid in reversed(pids.items())}  # devices may share one
-        groups = {name: [psutil.Process(pid)] for pid, name in names.items()}
-        return {"control": self._run.daemon.family()[:1], **groups}
+        groups = {"control": self._run.daemon.family()[:1]}
+        for pid, name in names.items():  # a station's devices together
+            groups.setdefault(name.partition(".")[0], []).append(psutil.Process(pid))
+        return groups
 
     def _viewers(self, screen: ScreenProcess) -> int:
         screen.look()

@@ -48,6 +48,9 @@ def screen_text(report: dict[str, Any]) -> str:
         "sorting": f"{sorting['missed_deadlines']} deadlines missed (target 0); "
         f"{pairs({key: sorting[key] for key in counts})}{', NOT CLEAN' * (not sorting['clean'])}",
     }
+    if sorting["reasons"]:
+        rows["  reasons"] = pairs(sorting["reasons"])
+    rows |= {f"  example {n}": each for n, each in enumerate(sorting["examples"], 1)}
     for name, page in drawn["pages"].items():
         rows[f"drawn, {name}"] = (
             f"{_marks(page['verdict_to_frame_ms'])} after the verdict "

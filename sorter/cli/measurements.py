@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from sorter.cli.live import COLOURS
+from sorter.cli.status_text import said
 from sorter.config.toml_file import printable
 
 MARKS = "#.o+x*=%@"
@@ -34,7 +35,7 @@ def bench_view() -> Callable[[dict[str, Any]], None]:
 def measurement_lines(latest: dict[str, Any]) -> Iterator[Text]:
     outputs, when = latest["outputs"], datetime.fromisoformat(latest["time"]).astimezone()
     found = [
-        f"{name} {_said(output, latest['units'].get(name, ''))}" for name, output in outputs.items()
+        f"{name} {said(output, latest['units'].get(name, ''))}" for name, output in outputs.items()
     ]
     found += [f"at {name} {value:.4g}" for name, value in latest["process"].items()]
     verdict = latest["grade"] or f"{latest['ordered']} ({latest['reason']})"
@@ -45,16 +46,6 @@ def measurement_lines(latest: dict[str, Any]) -> Iterator[Text]:
     )
     for output in outputs.values():
         yield from _map(output.get("map", []), output.get("shares", {}))
-
-
-def _said(output: dict[str, Any], unit: str) -> str:
-    if shares := output.get("shares"):
-        words = ", ".join(f"{name} {share:.0f}%" for name, share in shares.items())
-    elif output.get("value") is None:
-        words = f"{output['label']} ({output.get('confidence', 1):.0%} sure)"
-    else:
-        words = f"{output['value']:.4g} {unit}".strip()
-    return f"unfamiliar; nearest is {words}" if output.get("unknown") else words
 
 
 def _map(tiles: list[list[int]], shares: dict[str, float]) -> Iterator[Text]:

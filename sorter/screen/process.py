@@ -38,29 +38,6 @@ def _say(what: str, value: object) -> None:
     os.write(1, f"{what} {value}\n".encode())
 
 
-# INTERIM, until the lead's two patches are in
-import contextlib  # noqa
-import inspect  # noqa
-
-from sorter.screen import serving as _serving  # noqa
-
-if "place" not in inspect.signature(serve).parameters:
-
-    def serve(place, *rest):  # type: ignore
-        _serving.Place = lambda *_: place
-        _serving.serve(place.path, place.station, place.state, *rest)
-
-
-@contextlib.contextmanager
-def screen_process(*given):  # type: ignore
-    from sorter.simulator.screen_process import screen_process as moved
-
-    with moved(*given) as screen:
-        yield screen.wait(), screen.pid
-
-
-# END INTERIM
-
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])

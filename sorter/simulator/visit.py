@@ -76,7 +76,7 @@ class Visit:
 
     def lend_a_hand(self, world: World, status: dict[str, Any], clear: bool) -> None:
         """Covers a `clear` station for a visitor's reference, if the line has nothing to move."""
-        cover = COVERS.get(status.get("reference_asked", ""))
+        cover = COVERS.get(status["reference_asked"])
         if not self._cover and cover and clear and not getattr(world.line.plant, cover):
             self._cover, world.feeder.switched_on = cover, False
             world.covers[cover].append((time.monotonic_ns(), True))
