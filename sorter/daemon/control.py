@@ -232,6 +232,7 @@ class Daemon:
             "speed_m_s": round(core.tracker.belt.speed * 1e6, 3),
             "references": {name: s.problem or "ok" for name, s in core.renewal.states.items()},
             "mqtt": self._broker.status(),
+            "reference_asked": self._operating.asked,
             "in_flight": core.in_flight,
             "devices": {},  # a recording has none
             **machine,

@@ -27,6 +27,7 @@ REFUSALS = {
 class Testing(Request, kw_only=True):
     lane: int | None = None  # from 1
     exit: str | None = None
+    before_ns: int | None = None  # by the monotonic clock: nobody expects air long after asking
 
 
 class JetTests:
@@ -65,6 +66,8 @@ class JetTests:
         return {"obstacle": tester if isinstance(tester, Why) else None, "test": last}
 
     async def _begin(self, request: Testing) -> dict[str, Any]:
+        if request.before_ns is not None and time.monotonic_ns() > request.before_ns:
+            raise BadInputError("the request came too late, so no jet was opened")
         if isinstance(tester := self._tester(), Why):
             raise BadInputError(REFUSALS[tester])
         line = self._core.line
@@ -78,7 +81,9 @@ class JetTests:
             jets = ", ".join(jet.name for jet in line.jets)
             raise BadInputError(f"there is no such jet: lanes are 1 to {line.lanes}; exits {jets}")
         self._by, self._began_ns = request.by, time.time_ns()
-        subject = ", ".join(filter(None, (request.exit, request.lane and f"lane {request.lane}")))
+        subject = ", ".join(
+            filter(None, (request.exit, f"lane {request.lane}" * bool(request.lane)))
+        )
         self._note(Change(request.by, "jets-test", subject or "all", {"valves": len(valves)}))
         self._test = JetTest(valves, self._ended)
         tester.begin(self._test)

@@ -58,6 +58,6 @@ def _told(spec: DeviceSpec, sight: Sight) -> dict[str, Any]:
     if sight.taken_ns is None or not (sight.jpeg or sight.values):
         return {"state": "waiting" if sight.taken_ns is None else "unreadable"}
     seen, age_ns = asdict(sight), time.monotonic_ns() - sight.taken_ns
-    del seen["taken_ns"]
-    live = not spec.triggered and age_ns < LIVE_NS + 2 * spec.period_ns
+    del seen["taken_ns"], seen["by_file"]
+    live = not (spec.triggered or sight.by_file) and age_ns < LIVE_NS + 2 * spec.period_ns
     return {"state": "live" if live else "last", "age_s": round(age_ns / SECOND, 2), **seen}

@@ -36,6 +36,7 @@ class Sight(Struct, frozen=True, tag=True):
     values: list[float] = []
     across: list[float] = []  # a line camera's mean light, from its first column to its last
     of_full_scale: bool = False  # else the values are as the device gives them
+    by_file: bool = False
 
 
 class Sighter:
@@ -58,7 +59,7 @@ class Sighter:
                 seen = seen_in(self._spec, self._device, shot.data) if shot else {}
             except Exception:  # a malformed reading shows nothing, and must not end the thread
                 seen = {}
-            self._send(Sight(taken_ns, **seen))
+            self._send(Sight(taken_ns, by_file=self._device.by_file, **seen))
 
 
 def seen_in(spec: DeviceSpec, device: Device, data: Pixels) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def seen_in(spec: DeviceSpec, device: Device, data: Pixels) -> dict[str, Any]:
         nm, values = np.array(spec.scan.wavelengths_nm[::step]), light[:, across.argmax()]
         seen["across"] = _points(across / full)
     else:
-        nm, values = data if data.ndim == 2 else (device.wavelengths_nm, data)
+        nm, values = data if data.ndim == 2 else (np.asarray(device.wavelengths_nm), data)
     rising = slice(None, None, -1 if nm[0] > nm[-1] else 1)
     return seen | {"nm": _points(nm[rising]), "values": _points(values[rising] / full)}
 

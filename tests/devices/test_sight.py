@@ -117,6 +117,7 @@ def test_viewers_share_one_look_and_an_old_reading_is_never_called_live(monkeypa
     assert looks(spec_of(), fresh, 20) == (["live"] * 20, 1)
     assert looks(spec_of(trigger="eye"), fresh) == (["last"], 1)
     assert looks(spec_of(), Sight(time.monotonic_ns() - 2 * SECOND, b"x")) == (["last"], 1)
+    assert looks(spec_of(), msgspec.structs.replace(fresh, by_file=True)) == (["last"], 1)
     assert looks(spec_of(), Sight()) == (["waiting"], 1)
     assert looks(spec_of(), fresh, up=False) == (["down"], 0)
     monkeypatch.setattr(sights, "ANSWER_WITHIN_S", 0.01)

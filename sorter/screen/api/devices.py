@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from typing import Any
 
 from fastapi import APIRouter
@@ -10,10 +11,12 @@ from starlette.concurrency import run_in_threadpool
 from sorter.core.commands import Shade
 from sorter.core.errors import BadInputError
 from sorter.core.modes import Wish
+from sorter.core.units import SECOND
 from sorter.records import journal, valves
 from sorter.screen.place import Body, Engineering, Here, Operating, Place, Viewing, signature
 
 REFERENCE_WITHIN_S = 120.0
+BEGIN_WITHIN_NS = 2 * SECOND
 COUNT_FOR_S = 0.04  # of one request, after the screen's start on a long journal
 STOP_FIRST = "Stop the line first, or the feeder would start again onto the tile or the cap."
 COUNTING = "The valves' cycles are still being counted. Try again in a moment."
@@ -108,4 +111,5 @@ def jets(who: Viewing, here: Here) -> Any:
 @router.post("/jets/test")
 def test_jets(body: Jets, who: Engineering, here: Here) -> Any:
     """Opens each jet once, or those of a `lane` or an `exit`. Any change of mode ends it."""
-    return here.ask(who, "jets-test", **body.model_dump())
+    before_ns = time.monotonic_ns() + BEGIN_WITHIN_NS
+    return here.ask(who, "jets-test", before_ns=before_ns, **body.model_dump())

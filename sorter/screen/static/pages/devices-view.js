@@ -10,8 +10,8 @@ const EVERY_MS = 350;
 const GOOD_FOR_MS = 2000; // from when it was asked for
 const SATURATED = 0.995;
 
-function chart(title, xs, values, ends, ofFullScale) {
-  const [low, high] = ofFullScale ? [0, 1] : [Math.min(0, ...values), Math.max(...values)];
+function chart(title, xs, values, ends, ofFullScale, peak = 0) {
+  const [low, high] = ofFullScale ? [0, 1] : [Math.min(0, ...values), Math.max(peak, ...values)];
   const x = (at) => (100 * (xs[at] - xs[0])) / (xs.at(-1) - xs[0] || 1);
   const y = (value) => 100 - (100 * (Math.max(value, low) - low)) / (high - low || 1);
   const points = values.map((value, at) => `${x(at).toFixed(2)},${y(value).toFixed(2)}`).join(" ");
@@ -28,9 +28,9 @@ function chart(title, xs, values, ends, ofFullScale) {
   );
 }
 
-function charts({ nm, values, across, of_full_scale: ofFullScale }) {
+function charts({ nm, values, across, of_full_scale: ofFullScale }, peak) {
   const ends = [nm[0], (nm[0] + nm.at(-1)) / 2, nm.at(-1)].map((each) => `${number(each)} nm`);
-  if (!across.length) return chart(ofFullScale ? t("Light at the sensor") : t("Spectrum"), nm, values, ends, ofFullScale);
+  if (!across.length) return chart(ofFullScale ? t("Light at the sensor") : t("Spectrum"), nm, values, ends, ofFullScale, peak);
   return [
     chart(t("Light across the belt"), [...across.keys()], across, [t("Left"), t("Right")], ofFullScale),
     chart(t("Spectrum at the brightest place"), nm, values, ends, ofFullScale),
@@ -39,13 +39,14 @@ function charts({ nm, values, across, of_full_scale: ofFullScale }) {
 
 export function liveView(scope, chosen) {
   const [element, badge, photo] = [h(".view.live"), h(".age"), h("img", { alt: t("Live view"), draggable: "false" })];
-  let [expiry, shownMs] = [0, 0];
+  let [expiry, shownMs, peak] = [0, 0, 0];
   const show = (sight) => {
     const { state } = sight;
     element.dataset.state = state;
     const age = state === "last" && t("Last reading, {time} ago", { time: duration(sight.age_s) });
     redraw(badge, state === "live" || age, (text) => text && [icon(age ? "wait" : "play"), age || t("Live")]);
-    if (!sight.jpeg) return fill(element, sight.values ? charts(sight) : h("p.empty", {}, t(`sight.${state}`)));
+    peak = Math.max(0.99 * peak, ...(sight.values ?? [])); // or the bare belt would look as bright as an item
+    if (!sight.jpeg) return fill(element, sight.values ? charts(sight, peak) : h("p.empty", {}, t(`sight.${state}`)));
     photo.src = `data:image/jpeg;base64,${sight.jpeg}`;
     if (!photo.isConnected) fill(element, photo);
   };
@@ -63,6 +64,7 @@ export function liveView(scope, chosen) {
   };
   const forget = () => {
     clearTimeout(expiry);
+    peak = 0;
     photo.removeAttribute("src"); // or it would show until the next one is decoded
     show({ state: "asking" });
   };
