@@ -25,7 +25,7 @@ LEAST_MEMORY_BYTES = 750 << 20  # with less available, the line's own pages woul
 LOOK_EVERY_S = 0.05
 MOST_DETAIL = 600
 # Each sets one thing and becomes the next, so every thread and child inherits all from the start.
-WRAPPERS = "setpriv --pdeathsig KILL chrt --idle 0 ionice --class idle choom --adjust 1000 --"
+WRAPPERS = "setpriv --pdeathsig KILL chrt --idle 0 ionice -t --class idle choom --adjust 1000 --"
 # A GPU has no lower priority.
 ENVIRONMENT = WORKER_ENVIRONMENT | {"MKL_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 ENVIRONMENT |= {"OPENCV_FOR_THREADS_NUM": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}

@@ -12,7 +12,7 @@ import msgspec
 
 from sorter.core.errors import BadInputError
 from sorter.daemon.places import lock
-from sorter.daemon.shelf import write_whole
+from sorter.daemon.whole_file import write_whole
 from sorter.records import journal
 from sorter.records.entries import Change
 from sorter.records.teaching.successor import Place as ModelPlace

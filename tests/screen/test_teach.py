@@ -129,6 +129,8 @@ def frozen_job(line):
 
 
 def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ripeness):
+    for earlier in line.http.get("/api/teaching/collected").json()["batches"]:
+        line.http.post("/api/teaching/batch/label", json={"batch": earlier["id"], "do": "drop"})
     first = last_change(line)
     visit(page, "teach")
     batches = [collect(page, line, KNOWN), collect(page, line, NEW, typed=True)]
@@ -144,7 +146,7 @@ def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ri
     press(page, "ripeness")
     press(page, "Quick")
     expect(page.locator(".label-row", has_text=NEW)).to_contain_text("new class")
-    expect(page.locator(".training-form")).to_contain_text("It does not know unripe")
+    expect(page.locator(".training-form")).to_contain_text("does not know unripe")
     assert_fits(page)
     press(page, "Start training")
     job = frozen_job(line)
@@ -181,11 +183,15 @@ def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ri
     expect(card.locator("img")).to_be_visible(timeout=SLOW_MS)
     assert card.locator(".verdict b").first.inner_text() != card.locator(".other b").inner_text()
     assert line.status()["recipe"]["id"] == ripeness
+    item = int(card.get_attribute("data-item"))
+    line.http.post("/api/review/labels", json={"items": [item], "label": KNOWN}).raise_for_status()
+    expect(page.locator(".tally")).to_contain_text(re.compile(r"Of 1 labelled.* the line on 0"))
     assert_fits(page)
+    line.http.post("/api/review/labels", json={"items": [item], "do": "withdraw"})
 
     step(page, 5)
     press(page, "Use the new model")
-    expect(dialog(page)).to_contain_text("It does not know unripe")
+    expect(dialog(page)).to_contain_text("does not know unripe")
     press(dialog(page), "Use it now")
     expect(page.locator(".now table")).to_contain_text(f"Model {taught['number']}")
     assert line.status()["recipe"]["models"]["ripeness"].startswith(taught["file"])
@@ -200,8 +206,6 @@ def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ri
     done = "lot-start lot-end batch-label train train-cancel teach-export train-end shadow"
     assert {*done.split(), "shadow-stop", "shadow-swap", "rollback"} <= {kind for kind, _ in said}
     assert len({who for kind, who in said if kind in done.split()}) == 1
-    for batch in batches:
-        line.http.post("/api/teaching/batch/label", json={"batch": batch, "do": "drop"})
 
 
 def test_items_are_filtered_labelled_by_touch_and_found_by_number(page, line, ripeness):
@@ -212,9 +216,11 @@ def test_items_are_filtered_labelled_by_touch_and_found_by_number(page, line, ri
         expect(page.locator(".kept-cards:not([aria-busy]) .item").first).to_be_visible()
         return [int(each.get_attribute("data-item")) for each in cards.all()]
 
-    if not (batches := line.http.get("/api/teaching/collected").json()["batches"]):
+    batches = line.http.get("/api/teaching/collected").json()["batches"]
+    if not batches or batches[0]["first_label"] not in (NEW, "unripe"):  # else there is one to use
         line.http.post("/api/teaching/batch/start", json={"label": "unripe"}).raise_for_status()
-        wait(lambda: len(kept()) > 30)
+        lot = line.status()["lot"]["id"]
+        wait(lambda: len(kept(lot=lot)) > 30)
         batches = [line.http.post("/api/lot/end", json={"batch": "teach"}).json()["changed"]]
     visit(page, "review")
     cards = page.locator(".kept-cards .item")

@@ -16,7 +16,7 @@ from sorter.records.rows import Row, select
 from sorter.records.tallies import HOUR_NS, MOST_ITEMS, Summary, tallied_to, went
 from sorter.records.teaching.labels import ITEM, Labels
 
-WITHIN_S = 0.2
+WITHIN_S = 0.08
 _STEP = 256  # places, for which it is known whether anyone has labelled one
 
 _CALLED = """EXISTS (SELECT 1 FROM json_each(outputs)

@@ -18,10 +18,11 @@ from sorter.records.entries import Product, Shadowed
 from sorter.records.queries import product_by_id
 from sorter.records.rows import Row, select
 from sorter.records.teaching.export import EXPORT
-from sorter.records.teaching.labels import Labels
+from sorter.records.teaching.labels import ITEM, Labels
 from sorter.records.teaching.shortfalls import shortfalls
 
 LATEST = 20_000  # items, whose models' outputs are compared
+LAST_LABELLED = 200
 UNKNOWN = "(unknown)"
 
 _shadowed = msgspec.json.Decoder(Shadowed).decode
@@ -65,6 +66,24 @@ def shadow_report(
         "disagreeing": [_told(pair, labels) for pair in disagreeing],
         "warnings": [*{w: 0 for each in lives.values() for w in shortfalls(each.plan, trial.plan)}],
     }
+
+
+def right_by_labels(database: sqlite3.Connection, trial: Product) -> list[dict[str, Any]]:
+    """For each new model of classes, both sides' hits on the items last labelled one by one."""
+    query = f"SELECT subject FROM changes WHERE +kind = ? ORDER BY id DESC LIMIT {LAST_LABELLED}"
+    items = {int(subject) for (subject,) in database.execute(query, (ITEM,))}
+    labels, rows = Labels(database, items), _Rows(database, trial.id)
+    truths = [
+        (label, rows.pair(row))
+        for key, label in labels.of_item.items()
+        for row in select(database, "WHERE item = ? AND run = ?", key)
+    ]
+    pairs = [pair for _, pair in truths if pair]
+    found = (_compared(trial, name, pairs, truths) for name in trial.models)
+    keys = "labelled", "shadow_right", "live_right"
+    return [
+        {k: each[k] for k in keys} for each in found if each.get(keys[0]) and not each["unchanged"]
+    ]
 
 
 class _Rows:

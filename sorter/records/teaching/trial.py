@@ -5,9 +5,9 @@ from typing import Any
 
 from sorter.records import queries
 from sorter.records.entries import Product
+from sorter.records.teaching.shadow_report import LATEST, right_by_labels
 from sorter.records.teaching.successor import places_in
 
-LATEST = 20_000  # items
 RESUMER = "sorter"  # who starts it again after a restart
 
 _EXITS = f"""
@@ -33,6 +33,7 @@ def trial_of(database: sqlite3.Connection, trial: Product, live: Product) -> dic
         "files": {name: model.file for name, model in trial.models.items()},
         "compared": sum(count for _, _, count in exits),
         "moved": [{"from": a, "to": b, "items": count} for a, b, count in exits if a != b],
+        "right": right_by_labels(database, trial),
         "outdated": beside != live.id,
         "forgets": [
             each

@@ -12,6 +12,7 @@ import { askLabel } from "./review-labels.js";
 const OPERATE = { right: "operate" };
 const CARD_REM = 10.3; // with its gap
 const MOST_CARDS = 48;
+const PATIENCE = 20; // requests, after which a page that is not full will do
 
 const labelText = (item) => item.label || (item.own_label ? t("Left out") : "");
 const fact = (name, value) => value && h(".output", {}, h("span", {}, name), h("span", {}, value));
@@ -51,7 +52,7 @@ export function gallery(signal, { rows = 2, nothing, note = null }) {
       const page = await get("/api/review/items", { ...query, before, count: columns * rows - found.length });
       found.push(...page.items);
       before = page.next;
-      if (before == null || found.length === columns * rows) break;
+      if (before == null || found.length === columns * rows || (found.length && asked >= PATIENCE)) break;
     }
     return [found, before];
   }
@@ -141,7 +142,7 @@ export function gallery(signal, { rows = 2, nothing, note = null }) {
 
   return Object.assign(h(".kept-gallery", {}, grid, bar), {
     show: (wanted) => (([query, starts] = [wanted, [null]]), load()),
-    /** Only while there is nothing on it that a finger could be heading for. */
-    fillIfEmpty: () => !items.length && starts.length === 1 && !grid.ariaBusy && load(),
+    /** Only a first page that has room, and on which nothing is chosen. */
+    fillUp: () => next == null && starts.length === 1 && !chosen.size && !grid.ariaBusy && load(),
   });
 }

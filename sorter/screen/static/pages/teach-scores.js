@@ -14,7 +14,7 @@ const share = (part) => `${number(Math.floor(100 * part + 1e-6))}%`;
 
 function headline({ scores, classes, unit }) {
   if (!scores.rows) return caution(t("There were too few batches to test it, so nothing is known of how good it is."));
-  const value = classes.length ? share : (each) => `${figure(each)} ${unit}`.trim();
+  const value = classes.length ? share : (each) => `${figure(each)}\u00a0${unit}`.trim();
   const told = classes.length ? t("right, of {n} items held back as a test", { n: number(scores.rows) }) : t("typical error, on {n} items held back as a test", { n: number(scores.rows) });
   const { low, high } = scores.interval ?? {};
   const range = scores.interval ? t("On more such product, expect {low} to {high}.", { low: value(low), high: value(high) }) : t("One batch was tested, so other product may score otherwise.");
@@ -40,10 +40,13 @@ function classRows({ scores, classes, labels }) {
 function caveats(taught, place) {
   const { scores, classes } = taught;
   const tested = (scores.confusion ?? []).map((counts) => counts.reduce((sum, each) => sum + each, 0));
-  const guessing = classes.length ? scores.accuracy <= Math.max(...tested) / scores.rows + 0.05 : (scores.r2 ?? 1) < 0.1;
+  const untested = classes.filter((_, at) => tested[at] === 0);
+  const commonest = Math.max(...tested) / scores.rows;
+  const guessing = classes.length ? commonest < 0.9 && scores.accuracy <= commonest + 0.05 : (scores.r2 ?? 1) < 0.1;
   return [
     guessing && caution(t("That is hardly better than giving every item the same answer. Check the batches' labels.")),
     place ? forgetting(place.classes.filter((each) => !classes.includes(each))) : caution(t("The recipe in use has no such model.")),
+    untested.length > 0 && caution(t("The test had no {names}, so the score says nothing of those.", { names: listed(untested) })),
     Object.entries(taught.caveats).map(([kind, names]) => caution(t(`caveat.${kind}`, { names: listed(names) }))),
     place?.corrected && caution(t("The laboratory correction belongs to the old model, and will be dropped.")),
   ];
@@ -89,7 +92,7 @@ export function scoresStep(page) {
       h(
         ".panel.stack",
         {},
-        h(".scroll.stack.grow", {}, headline(taught), classRows(taught), caveats(taught, place)),
+        h(".scroll.stack.grow", {}, headline(taught), caveats(taught, place), classRows(taught)),
         h(".row", {}, h("p.note.grow", {}, t("A trial changes nothing in the sorting.")), button(t("Try it beside the line"), () => startTrial(page, taught, place, !!tried), options)),
       ),
     ];

@@ -29,7 +29,7 @@ function lacking(model, taken, least) {
 }
 
 function failure({ why, detail }) {
-  return h(`.panel.${why === "cancelled" ? "" : "warning"}.outcome`, { role: "alert" }, h("b", {}, t(`training.${why}`)), ["failed", "too_few"].includes(why) && h("p.note", {}, detail));
+  return h(`.panel.${why === "cancelled" ? "" : "warning"}.outcome`, { role: "alert" }, h("b", {}, t(`training.${why}`)), why === "failed" && h("p.note", {}, detail));
 }
 
 function progressPanel(page) {
@@ -73,6 +73,7 @@ export function trainStep(page) {
 
   function drawForm({ models, model, labels, outcome, least, quick }) {
     cells.clear();
+    if (!known.recipe) return h("p.empty", {}, t("There is no contact with the line."));
     if (!model) return advice(t("This recipe has no model"), t("It sorts by size or colour alone, so there is nothing to replace. Batches that you collect are kept for the engineer."));
     const taken = labels.filter((each) => each.on);
     const names = taken.map((each) => each.label);
@@ -117,7 +118,7 @@ export function trainStep(page) {
     const model = models.find((each) => each.name === choice.model) ?? models.find((each) => each.classes.length) ?? models[0];
     const labels = model ? labelsFor(model, known) : [];
     const steady = labels.map((each) => ({ ...each, items: null }));
-    redraw(form, { models: models.map((each) => each.name), model, labels: steady, outcome, least, quick: choice.quick }, drawForm);
+    redraw(form, { models: recipe && models.map((each) => each.name), model, labels: steady, outcome, least, quick: choice.quick }, drawForm);
     for (const each of labels) setText(cells.get(each.label), t("{n} items", { n: number(each.items) }));
   }
 

@@ -16,6 +16,7 @@ import { ENGINEER, advice, caution, forgetting, modelName } from "./teach-words.
 const LIVE = { ...ENGINEER, live: true };
 const MOVES_SHOWN = 3;
 const FEW_COMPARED = 100;
+const LOOKS = 3; // for new pictures, which are stored a moment after their items are counted
 
 const movedOf = (trial) => trial.moved.reduce((sum, each) => sum + each.items, 0);
 const noTrial = () => advice(t("No model is on trial"), t("Choose one in step 3. It then judges each item too, but has no say in where it goes."));
@@ -42,9 +43,15 @@ function move({ from, to, items }) {
   return h("li", {}, h("b", {}, number(items)), end(from), icon("bypass"), end(to));
 }
 
+function rightText({ labelled, shadow_right, live_right }) {
+  const counts = { n: number(labelled), tried: number(shadow_right), line: number(live_right) };
+  return t("Of {n} labelled, it is right on {tried}, and the line on {line}.", counts);
+}
+
 export function trialStep(page, signal) {
   const whole = h(".trying");
   const [name, compared, moved, moves, cautions] = [h("h2.clip"), h("b"), h("b"), h("ul.moves"), h(".stack.cautions")];
+  const right = h("p.note");
   let cards = null;
 
   function draw(shadow) {
@@ -54,12 +61,12 @@ export function trialStep(page, signal) {
     cards = gallery(signal, { rows: 1, note, nothing: () => t("No item would have gone elsewhere so far.") });
     queueMicrotask(() => cards.show({ shadow })); // once it has its width
     const figures = [[t("Items compared"), compared], [t("Would go elsewhere"), moved]].map(([title, value]) => h(".amount", {}, h("small", {}, title), value));
-    const head = h(".row", {}, h(".grow", {}, name), button(t("Stop the trial"), stop, LIVE));
+    const head = h(".row", {}, h(".grow", {}, name, right), button(t("Stop the trial"), stop, LIVE));
     return [h(".panel.tally", {}, head, h(".row", {}, figures, moves)), cautions, cards];
   }
 
   fill(page.body, whole);
-  let seen = null;
+  let [seen, looks] = [null, LOOKS];
   return (known, status) => {
     const { trial } = known;
     redraw(whole, trial?.id, draw);
@@ -70,7 +77,10 @@ export function trialStep(page, signal) {
     redraw(moves, trial.moved.slice(0, MOVES_SHOWN), (some) => some.map(move));
     const unfair = !!status?.shadow?.warnings.length;
     redraw(cautions, unfair, () => unfair && caution(t("It gets other pictures now than it would in use, so it may then judge otherwise.")));
-    if (seen && known !== seen && trial.moved.length) cards.fillIfEmpty();
+    setText(right, trial.right.map(rightText).join(" "));
+    if (known === seen) return;
+    if (seen?.trial && movedOf(seen.trial) !== movedOf(trial)) looks = LOOKS;
+    if (looks-- > 0) cards.fillUp();
     seen = known;
   };
 }
@@ -105,7 +115,7 @@ export function useStep(page) {
   }
 
   function drawNext(trial) {
-    if (!trial) return [h("h2", {}, t("No model is on trial")), h("p", {}, t("Try a model beside the line first, from step 3."))];
+    if (!trial) return [h("h2", {}, t("No model is on trial")), h("p", {}, t("Try one beside the line first, in step 3."))];
     const use = button(t("Use the new model"), swap, { ...LIVE, kind: "primary.large", icon: "check" });
     return [h("h2", {}, t("{name} is on trial", trial)), figures, h(".scroll.stack.grow", {}, warnings(trial)), use];
   }

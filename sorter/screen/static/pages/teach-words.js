@@ -21,7 +21,7 @@ export function modelName(file, models) {
 export const caution = (text) => h(".caution", {}, icon("warning"), h("p", {}, text));
 
 export function forgetting(classes) {
-  const text = t("It does not know {names}. The line would take such items for something else.", { names: listed(classes) });
+  const text = t("The new model does not know {names}. The line would take such items for something else.", { names: listed(classes) });
   return classes.length > 0 && caution(text);
 }
 

@@ -24,7 +24,7 @@ function headings({ labels, training, models, trial, recipe }) {
     [t("Collect"), t("{n} items", { n: number(items) })],
     [t("Train"), training && t("Under way")],
     [t("See scores"), models[0] && modelName(models[0].file, models)],
-    [t("Try it"), trial && t("Under way")],
+    [t("Try it"), trial && live.status && t("Under way")],
     [t("Use it"), inUse],
   ];
 }
