@@ -20,6 +20,7 @@ EXPLAINS: dict[str, set[Reason]] = {
     "crowded": {Reason.CROWDED, Reason.CUT_SHORT},
     "valve at its limit": {Reason.CUT_SHORT},
     "reading lost or late": {Reason.OVERLOAD, *_READING},  # a burst of them is an overload
+    "PC too busy for a reading": _READING,
     "camera misplaced": {Reason.TWO_OBJECTS, *_READING},
     "belt too slow": {Reason.TOO_SLOW},
     "belt stopped, with no encoder": {Reason.BELT_UNSTEADY, Reason.TOO_SLOW, *_READING},
@@ -52,14 +53,12 @@ class Circumstances:
 
     def of(self, body: Body, recorded: bool = True) -> list[str]:
         world = self._world
-        spoiled = body.unseen or any(
-            body.lane in each.spec.lanes and each.spoiled(body)
-            for each in world.instruments.values()
-        )
+        own = [each for each in world.instruments.values() if body.lane in each.spec.lanes]
         found = {
             "pair": len(body.pieces) > 1,
             "crowded": body.nearest_mm < self._gap_mm - 1e-6,
-            "reading lost or late": spoiled,
+            "reading lost or late": body.unseen or any(each.spoiled(body) for each in own),
+            "PC too busy for a reading": any(e.held_up and e.was_held_up(body) for e in own),
             "camera misplaced": "camera-offset" in world.faults,
             "blast without air": body.no_air,
             "overload": self._overloaded,
@@ -80,7 +79,7 @@ class Circumstances:
     def excuses(self, circumstances: list[str]) -> bool:
         """The PC's own pause explains a fail-safe or a soft PLC's restart, but is no excuse."""
         own = set() if self._world.faults & LINK_FAULTS else {"link silent", "PLC down"}
-        return not own.issuperset(circumstances)
+        return not {*own, "PC too busy for a reading"}.issuperset(circumstances)
 
     def _record_died(self, body: Body) -> bool:
         """The PLC can have reported it before a kill, and it had not left a second before."""

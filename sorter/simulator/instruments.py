@@ -48,6 +48,7 @@ class Instrument:
         self.clock_offset_ns = int(chance(key, 2) * 1e13) if clocked else None
         self.covers: dict[str, list[tuple[int, bool]]] = {}  # the world's
         self.dropped: set[int] = set()  # in real time: turns for which the driver had no room
+        self.held_up: list[tuple[int, int]] = []  # when a busy PC kept its readings waiting
         self._triggers = array("q")
         self._first_ns = start_ns + int(chance(key, 3) * spec.period_ns)
         self._period_ns = int(spec.period_ns * (1 - self.drift))
@@ -145,6 +146,18 @@ class Instrument:
                 return True
             before_ns = exposure.arrival_ns
         return False
+
+    def hold_up(self, from_ns: int, until_ns: int) -> None:
+        while self.held_up and self.held_up[-1][1] >= from_ns:
+            from_ns = min(from_ns, self.held_up.pop()[0])
+        self.held_up.append((from_ns, until_ns))
+
+    def was_held_up(self, body: Body) -> bool:
+        reach_mm = self.extent_mm / 2
+        start_ns = self._motion.reach(body.lead + self.offset_mm - reach_mm)
+        end_ns = self._motion.reach(body.trail + self.offset_mm + reach_mm) + self.spec.delay_ns
+        latest = bisect_left(self.held_up, (end_ns, 0))
+        return bool(latest) and self.held_up[latest - 1][1] > start_ns
 
     def trigger(self, time_ns: int) -> bool:
         if self._triggers and time_ns < self._triggers[-1] + self.spec.period_ns:

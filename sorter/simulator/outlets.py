@@ -17,6 +17,7 @@ from sorter.simulator.signals import Painter, Spectra
 SPARE_NS = SECOND // 4  # of readings that a driver may fall behind by before it loses one
 SPARE_FRAMES = 8
 IDLE_NS = 10 * MS
+HELD_UP_NS = 50 * MS
 AHEAD_NS = 40 * MS  # for a spectrometer with no clock, whose feed holds each back until its time
 
 _order = msgspec.msgpack.Decoder(bus.Order).decode
@@ -125,6 +126,11 @@ class Outlet:
         instrument = self._instrument
         if self._driver is None:
             return
+        unread_ns = int(self._sent - self._taken[0] - 1) * self._spec.period_ns - self._ahead_ns
+        if (now := time.monotonic_ns()) - (
+            due := min(exposure.arrival_ns, now - unread_ns)
+        ) > HELD_UP_NS:
+            instrument.hold_up(due, now)
         # Like a camera with no free buffer, it loses a reading rather than overwrite one in use.
         room = self._sent - self._taken[0] < self._spare
         if room:
