@@ -100,13 +100,13 @@ def apply(body: Apply, who: Engineering, here: Here) -> Any:
             raise HTTPException(409, "No more recipes can be kept. Remove one first.")
     copy = edited(read_recipe(shelf.recipe(body.based_on)), edit)
     with shelf.draft(as_toml(copy).encode()) as draft:
-        return _change(here, who, "recipe", file=str(draft), based_on=body.based_on)
+        return change(here, who, "recipe", file=str(draft), based_on=body.based_on)
 
 
 @router.post("/recipe/undo")
 def undo(body: Undo, who: Engineering, here: Here) -> Any:
     """Goes back from the product it is `based_on` `to` the one before, if that is still so."""
-    return _change(here, who, "rollback", based_on=body.based_on, to=body.to)
+    return change(here, who, "rollback", based_on=body.based_on, to=body.to)
 
 
 @router.get("/recipes")
@@ -128,16 +128,16 @@ def choose(body: Choose, who: Operating, here: Here) -> Any:
     """Puts the version with that `id` in force."""
     if not (offer := _catalogue(here).find(body.id)):
         raise HTTPException(409, "That recipe has been changed or removed. Look at it again.")
-    return _change(here, who, "recipe", file=str(offer.path), based_on=body.based_on or "")
+    return change(here, who, "recipe", file=str(offer.path), based_on=body.based_on or "")
 
 
 @router.post("/recipes/forget")
 def forget(body: Forget, who: Engineering, here: Here) -> Any:
     """Takes a version that is kept in the state folder off the list."""
-    return _change(here, who, "recipe-forget", product=body.id)
+    return change(here, who, "recipe-forget", product=body.id)
 
 
-def _change(here: Place, who: Visitor, command: str, **given: str) -> Any:
+def change(here: Place, who: Visitor, command: str, **given: str) -> Any:
     """Gives the recipe that is then in force."""
     from sorter.daemon.changeover import BUSY, STALE
 

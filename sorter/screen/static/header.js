@@ -55,7 +55,7 @@ function facts({ lot, recipe }) {
   if (!recipe) return null;
   return [
     fact(lot && isBatch(lot) ? t("Batch") : t("Lot"), lot?.name ?? t("None open"), lotDialog, "lot"),
-    fact(t("Recipe"), recipe, () => (location.hash = "recipe"), "recipe"),
+    fact(t("Recipe"), recipe, () => (location.hash = "recipe"), "in-force"),
   ];
 }
 

@@ -31,10 +31,12 @@ export function exitMark(exit, doubted = false, exits = undefined, failsafe = un
   return h("span.mark", { style: { "--colour": colour }, title: exitName(exit) }, sign);
 }
 
+const sureness = (output) => `${number(100 * (output.confidence ?? 1))}%`;
+
 export function outputText(name, output, units = live.status?.units ?? {}) {
   if (output.unknown) return t("unfamiliar");
   if (output.value != null) return `${figure(output.value)} ${Object.hasOwn(units, name) ? units[name] : ""}`.trim();
-  return `${output.label} ${number(100 * (output.confidence ?? 1))}%`;
+  return `${output.label} ${sureness(output)}`;
 }
 
 export function spectrumPicture({ nm, values }, labelled = false) {
@@ -64,15 +66,18 @@ function verdictLine(item) {
   return h(".verdict", {}, exitMark(item.exit, isDoubted(item), exits, failsafe), h("b", {}, name ?? exitName(item.exit)));
 }
 
-function outputLines(item) {
-  return Object.entries(item.outputs).map(([name, output]) =>
-    h(`.output.${name === item.rule ? "deciding" : ""}`, {}, h("span", {}, name), h("span", {}, outputText(name, output, item.line?.units))),
-  );
+/** Where room is `tight`, a class stands for its model. */
+function outputLines(item, tight = false) {
+  return Object.entries(item.outputs).map(([name, output]) => {
+    const classed = tight && output.value == null && !output.unknown;
+    const parts = classed ? [output.label, sureness(output)] : [name, outputText(name, output, item.line?.units)];
+    return h(`.output.${name === item.rule ? "deciding" : ""}`, {}, parts.map((part) => h("span", {}, part)));
+  });
 }
 
 /** `item` has an exit, grade, rule, reason, outputs, photos and spectra. */
 export function itemCard(item, onclick = () => showItem(item)) {
-  const why = item.reason ? h(".why", {}, t(`reason.${item.reason}`)) : outputLines(item).slice(0, 2);
+  const why = item.reason ? h(".why", {}, t(`reason.${item.reason}`)) : outputLines(item, true).slice(0, 2);
   const ruled = !item.reason && !why.length && h(".output.deciding", {}, item.rule);
   return h("button.item", { type: "button", "data-item": item.item, onclick }, pictures(item), verdictLine(item), why, ruled);
 }

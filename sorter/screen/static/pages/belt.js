@@ -78,7 +78,7 @@ export function belt(layout, signal) {
     [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((each) => each * devicePixelRatio);
     // Larger than life, but not so that the items of a fully fed lane would hide each other.
     const pitchMm = (1000 * layout.speed_m_s * layout.lanes) / layout.rate_per_s;
-    const most = [(0.9 * canvas.height) / layout.lanes, canvas.width / 24, (1.1 * pitchMm * canvas.width) / layout.end_mm];
+    const most = [(0.9 * canvas.height) / layout.lanes, canvas.width / 24, (0.85 * pitchMm * canvas.width) / layout.end_mm];
     [size, sprites, changed] = [Math.max(Math.round(Math.min(...most)), 5), new Map(), true];
   });
   sizes.observe(canvas);
