@@ -15,8 +15,7 @@ from sorter.records.entries import BATCHES, Product
 from sorter.records.teaching.relabelling import relabel_batch
 from sorter.records.teaching.successor import places_in, with_successor
 from sorter.records.teaching.trial import trial_of
-from sorter.screen.api.recipes import Id
-from sorter.screen.api.recipes import change
+from sorter.screen.api.recipes import Id, change
 from sorter.screen.api.review import MOST_LABELS, Labelling, Number, counts_of, meant_by
 from sorter.screen.place import Body, Engineering, Here, Operating, Place, Viewing, signature
 from sorter.screen.trainer import Trainer, Training
