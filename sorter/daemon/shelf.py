@@ -10,15 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from sorter.config.recipe import ModelEntry, Recipe, read_recipe
 from sorter.config.writing import as_toml
-from sorter.core.errors import BadInputError, mistake
-from sorter.daemon.whole_file import write_whole
+from sorter.core.errors import BadInputError
+from sorter.daemon.whole_file import read_whole, write_whole
 from sorter.inference.model import Model
 from sorter.inference.model_file import ModelFile
 
@@ -81,18 +80,8 @@ class Shelf:
         return self._folder / f"{product}.toml"
 
     def choice(self) -> Choice:
-        try:
-            content = self._choice.read_bytes()
-            version = msgspec.json.decode(content, type=dict[str, Any]).get("format")
-            if version != FORMAT:
-                allowed = f"this version of sorter reads format {FORMAT}"
-                raise BadInputError(mistake(self._choice, "format", version, allowed))
-            return msgspec.json.decode(content, type=Choice)
-        except FileNotFoundError:
-            return Choice()
-        except msgspec.DecodeError as error:
-            remedy = "remove it to go back to the station file's recipe"
-            raise BadInputError(f"{self._choice}: {error}; {remedy}") from None
+        remedy = "remove it to go back to the station file's recipe"
+        return read_whole(self._choice, Choice, FORMAT, remedy) or Choice()
 
     def choose(self, choice: Choice) -> None:
         write_whole(self._choice, msgspec.json.encode(choice))

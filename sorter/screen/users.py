@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.daemon.whole_file import write_whole
+from sorter.daemon.whole_file import read_whole, write_whole
 from sorter.records.lots import plain
 
 FORMAT = 1
@@ -70,18 +70,8 @@ def user_name(text: str) -> str:
 
 
 def read_users(state: Path) -> dict[str, User]:
-    path = state / FILE_NAME
-    try:
-        content = path.read_bytes()
-        version = msgspec.json.decode(content, type=dict[str, Any]).get("format")
-        if version != FORMAT:
-            allowed = f"this version of sorter reads format {FORMAT}"
-            raise BadInputError(mistake(path, "format", version, allowed))
-        return msgspec.json.decode(content, type=_File).users
-    except FileNotFoundError:
-        return {}
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise BadInputError(f"{path}: {error}; remove it, and add the users again") from None
+    found = read_whole(state / FILE_NAME, _File, FORMAT, "remove it, and add the users again")
+    return found.users if found else {}
 
 
 @contextmanager

@@ -2,12 +2,9 @@
 
 import sqlite3
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-
-from sorter.core.errors import BadInputError, mistake
 
 FORMAT = 1
 FILE_NAME = "mqtt.json"
@@ -61,14 +58,4 @@ def _at_start_of(database: sqlite3.Connection, run: int) -> Cursor:
 
 
 def _read(path: Path) -> Cursor | None:
-    try:
-        content = path.read_bytes()
-        version = msgspec.json.decode(content, type=dict[str, Any]).get("format")
-        if version != FORMAT:
-            allowed = f"this version of sorter reads format {FORMAT}"
-            raise BadInputError(mistake(path, "format", version, allowed))
-        return msgspec.json.decode(content, type=Cursor)
-    except FileNotFoundError:
-        return None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadInputError(f"{path}: {error}; remove it to publish from this run on") from None
+    return read_whole(path, Cursor, FORMAT, "remove it to publish from this run on")

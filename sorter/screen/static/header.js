@@ -6,7 +6,7 @@ import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
 import { live } from "./live.js";
 import { isBatch, lotDialog } from "./lots.js";
-import { alarmTitle } from "./pages/alarms_words.js";
+import { alarmTitle } from "./pages/alarms-words.js";
 import { t } from "./words.js";
 
 const OPERATE = { right: "operate", live: true };

@@ -7,7 +7,7 @@ import { byUrgency } from "../header.js";
 import { icon } from "../icons.js";
 import { live } from "../live.js";
 import { duration, moment, number, t } from "../words.js";
-import { alarmTitle, changeText, person } from "./alarms_words.js";
+import { alarmTitle, changeText, person } from "./alarms-words.js";
 import { pagedList, tabs } from "./listing.js";
 
 const OPERATE = { right: "operate", live: true };

@@ -7,7 +7,7 @@ import { icon } from "../icons.js";
 import { exitMark, exitName, itemDetail, lookOf } from "../verdicts.js";
 import { duration, number, percent, t } from "../words.js";
 import { tabs, trouble } from "./listing.js";
-import { days, item, lots, shifts, when } from "./reports_choices.js";
+import { days, item, lots, shifts, when } from "./reports-choices.js";
 
 const FILE = "/api/reports/file";
 const DAY_MS = 86_400_000;
