@@ -152,7 +152,7 @@ tests:
       - {series: 'sorter_records_waiting{line="c"}', values: 0+600x10}
       - {series: 'sorter_disk_free_bytes{line="d"}', values: 5e8x10}
       - {series: 'sorter_disk_size_bytes{line="d"}', values: 100e9x10}
-      - {series: 'sorter_mqtt_connected{line="e"}', values: 0x10}
+      - {series: 'sorter_mqtt_connected{line="e"}', values: 1x10}
       - {series: 'sorter_alarm_standing{line="e", alarm="broker_down", effect="warns"}', values: 1x10}
     promql_expr_test:
       - expr: *firing

@@ -163,9 +163,9 @@ groups:
           description: Free some space, or set `records.journal_days`.
 
       - alert: SorterBrokerLost
-        expr: sorter_mqtt_connected == 0
+        expr: max by (line) (sorter_alarm_standing{alarm="broker_down"}) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.line }}: the MQTT broker cannot be reached"
+          summary: "{{ $labels.line }}: the MQTT broker is not taking its messages"
           description: Lots and alarms wait in the journal. `sorter status` gives the cause.

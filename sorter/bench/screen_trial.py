@@ -60,17 +60,17 @@ class Trial:
         first = world.feeder.fed + 1
         shares = Shares(self._groups | {"browser": self._measured[0].family()})
         broker.run()
-        early = self._step("The broker has started.")
+        early, later = self._step("The broker has started."), []
         for how, trouble, stall, news in (
             ("frozen", broker.freeze, self._stalled.frozen, "The broker and a browser are frozen."),
             ("hung", broker.close, self._stalled.hung, "The broker is gone, and a page hangs."),
         ):
             trouble()
             with stall():
-                self._step(news, alarm=True)
+                later.append(self._step(news, alarm=True))
                 cut_off[how] = self._wait(lambda: self._viewers(screen) < len(self._browsers))
             broker.run()
-            late = self._step("Both are back.")
+            later.append(self._step("Both are back."))
             cut_off[how] &= self._wait(lambda: self._viewers(screen) == len(self._browsers))
         world.feeder.switched_on, cpu = False, shares.of_a_core()
         self._require(self._empty, "the belt to run empty")
@@ -78,7 +78,7 @@ class Trial:
         return {
             "pages": pages,
             "cut_off": cut_off,
-            "memory": (early, late),
+            "memory": (early, {name: max(s.get(name, 0) for s in later) for name in later[-1]}),
             "cpu": cpu,
         }
 

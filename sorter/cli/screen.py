@@ -53,7 +53,7 @@ def add(
     by: By = "",
 ) -> None:
     """Add a user, or set one's password and right. The password is asked for, or piped in."""
-    from sorter.screen.users import Right, changing_users, new_user, user_name
+    from sorter.screen.users import Right, as_known, changing_users, new_user, user_name
 
     folder, name, signed = state_of(line, state), user_name(name), who(by)
     if sys.stdin.isatty():
@@ -62,7 +62,7 @@ def add(
         password = sys.stdin.readline(1000).rstrip("\r\n")
     user = new_user(Right(right), password)
     with changing_users(folder) as known:
-        name = next((each for each in known if each.casefold() == name.casefold()), name)
+        name = as_known(known, name)
         done, known[name] = "changed" if name in known else "added", user
         _note(folder, signed, f"user-{done}", name, {"right": right})
     print(f"{done} {name}, who may {right}")
@@ -72,10 +72,10 @@ def add(
 def remove(name: Name, state: StateFolder = None, line: Line = None, by: By = "") -> None:
     """Remove a user, whose sessions end."""
     from sorter.config.toml_file import one_of
-    from sorter.screen.users import changing_users, user_name
+    from sorter.screen.users import as_known, changing_users, user_name
 
     with changing_users(folder := state_of(line, state)) as known:
-        if not known.pop(name := user_name(name), None):
+        if not known.pop(name := as_known(known, user_name(name)), None):
             raise BadInputError(mistake("user", "name", name, one_of(known)))
         _note(folder, who(by), "user-removed", name, {})
     print(f"removed {name}")

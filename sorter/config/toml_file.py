@@ -94,7 +94,7 @@ def _quote(text: str, error: ValueError) -> str:
     if not found:
         return ""
     line = text.split("\n")[int(found[1]) - 1].strip()
-    if re.match(r"[^=]*(pass|pwd|secret|token)", line, re.IGNORECASE):
+    if re.search(r"pass|pwd|secret|token|:.*@", line, re.IGNORECASE):
         return ""  # the message may go to a log
     hint = "; write decimals with a point" if re.search(r"= *-?\d+,\d", line) else ""
     return f": {line[:80]!r}{hint}"

@@ -178,7 +178,7 @@ class Controller:
             case events.Warned() if event.passing:
                 health.flash(now, event.alarm, event.why)
             case events.Warned():
-                health.set(now, event.alarm, bool(event.why), why=event.why)
+                health.restate(now, event.alarm, "", event.why)
             case events.LotChanged():
                 self.lot = event.lot
             case events.RecipeChanged():

@@ -115,9 +115,8 @@ class BrokerLink:
             await asyncio.sleep(LOOK_EVERY_S)
             now, why = time.monotonic(), self._why
             well_s = well_s if why else now
-            if raised and why != raised and (not why or now - raised_s > RESTATE_AFTER_S):
-                self._tell(events.Warned(time.monotonic_ns(), Alarm.BROKER_DOWN, raised := ""))
-            if not raised and now - well_s > GRACE_S:
+            due = now - raised_s > RESTATE_AFTER_S if raised else now - well_s > GRACE_S
+            if why != raised and (due or not why):
                 raised, raised_s = why, now
                 self._tell(events.Warned(time.monotonic_ns(), Alarm.BROKER_DOWN, why))
 

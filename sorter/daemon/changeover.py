@@ -35,8 +35,11 @@ class Candidate(Request):
     based_on: str = ""  # refuse unless this product is in force
 
 
-class RollBack(Request):
+class Based(Request):
     based_on: str = ""
+
+
+class RollBack(Based):
     to: str = ""  # refuse unless this is the one before
 
 
@@ -80,7 +83,7 @@ class Changeover:
             "recipe-forget": (Forget, self._forget),
             "shadow": (Candidate, self._start_shadow),
             "shadow-stop": (Request, self._stop_shadow),
-            "shadow-swap": (Request, self._swap_shadow),
+            "shadow-swap": (Based, self._swap_shadow),
         }
 
     async def resume_shadow(self) -> None:
@@ -126,8 +129,8 @@ class Changeover:
             await self._remember(self._choice.without(request.product))
             self._note(request, request.product, {})
 
-    async def _swap_shadow(self, request: Request) -> None:
-        async with self._changing(request):
+    async def _swap_shadow(self, request: Based) -> None:
+        async with self._changing(request, request.based_on):
             file = str(self._shelf.recipe(self._in_shadow().product.id))
             new = await self._vet(Candidate("", file=file))
             choice = replace(replace(new, tuned=True).after(self._choice), shadow="")

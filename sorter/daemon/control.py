@@ -57,7 +57,7 @@ class Daemon:
         first = machine.first_product()
         self._products = Changeover(setup, first, self._pool, self._shadow, recording, self._apply)
         self._operating = Operating(core, state, stamp, recording.note)
-        self._tally = Tally(first[0].product, state.lot_exits)
+        self._tally = Tally(first[0].product, state.lot_exits, state.left_open)
         self._alarms = AlarmBoard(recording.note)
         self._broker = BrokerLink(setup, about.simulated, recording, self._spawn, stamp)
         self._layout = layout_of(setup, about.simulated)

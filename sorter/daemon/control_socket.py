@@ -7,6 +7,7 @@ import os
 import pwd
 import socket
 import struct
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,6 +28,7 @@ _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 class Request(msgspec.Struct, forbid_unknown_fields=True):
     command: str
     by: str = ""  # the person, where several share a user
+    before_ns: int | None = None  # by the monotonic clock: it is refused if it is heard later
 
 
 class _Command(msgspec.Struct):
@@ -126,6 +128,8 @@ class ControlSocket:
             request = msgspec.json.decode(line, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             return {"error": f'expected {{"command": NAME}} with that command\'s keys: {error}'}
+        if request.before_ns is not None and time.monotonic_ns() > request.before_ns:
+            return {"error": "the request came too late, so nothing was done"}
         try:
             request.by = signed(request.by, uid)
             return await handler(request) or self._status()

@@ -27,7 +27,6 @@ REFUSALS = {
 class Testing(Request, kw_only=True):
     lane: int | None = None  # from 1
     exit: str | None = None
-    before_ns: int | None = None  # by the monotonic clock: nobody expects air long after asking
 
 
 class JetTests:
@@ -66,8 +65,6 @@ class JetTests:
         return {"obstacle": tester if isinstance(tester, Why) else None, "test": last}
 
     async def _begin(self, request: Testing) -> dict[str, Any]:
-        if request.before_ns is not None and time.monotonic_ns() > request.before_ns:
-            raise BadInputError("the request came too late, so no jet was opened")
         if isinstance(tester := self._tester(), Why):
             raise BadInputError(REFUSALS[tester])
         line = self._core.line

@@ -10,6 +10,7 @@ from sorter.core.record import ItemRecord, Result
 from sorter.core.rules import Verdict
 from sorter.core.units import MS, SECOND, HostNs
 from sorter.daemon.glimpses import Born, Decided, Ended, Glimpse
+from sorter.daemon.log import log
 from sorter.records.summary import went
 
 EVERY_S = 0.04
@@ -49,9 +50,14 @@ class Lookout:
 
     async def run(self) -> None:
         while await self._watched.wait():
-            if glimpse := self.look():
-                for watcher in tuple(self._watchers):
+            try:
+                glimpse = self.look()
+                for watcher in tuple(self._watchers) if glimpse else ():
                     watcher(glimpse)
+            except Exception:  # it only reads, so sorting can go on
+                log.exception("the belt's watchers are dropped")
+                for watcher in tuple(self._watchers):
+                    self.discard(watcher)
             await asyncio.sleep(EVERY_S)
 
     def look(self) -> Glimpse | None:

@@ -37,6 +37,7 @@ def carry_out(lots: Lots, request: Request) -> tuple[list[Lot], Change]:
     """The lots that changed, the one that was asked about last; and the note of who did it."""
     given: dict[str, Any] = msgspec.structs.asdict(request)
     command, who = given.pop("command"), given.pop("by")
+    del given["before_ns"]
     changed = LOT_REQUESTS[command][1](lots, **given)
     detail = {"name": changed[-1].name} | {key: value for key, value in given.items() if value}
     return changed, Change(who, command, str(changed[-1].id), detail)

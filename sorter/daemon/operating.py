@@ -18,6 +18,10 @@ from sorter.daemon.state import State
 from sorter.records.entries import Change
 
 
+class Wishing(Request):
+    remote: bool = False  # from someone who cannot see the line
+
+
 class Operating:
     def __init__(
         self,
@@ -35,13 +39,17 @@ class Operating:
     @property
     def handlers(self) -> Handlers:
         handlers: Handlers = {"status": (Request, self._nothing)}
-        handlers |= {wish.value: (Request, partial(self._wish, wish)) for wish in Wish}
+        handlers |= {wish.value: (Wishing, partial(self._wish, wish)) for wish in Wish}
         return handlers | {shade: (Request, partial(self._reference, shade)) for shade in SHADES}
 
     async def _nothing(self, request: Request) -> None:
         pass
 
-    async def _wish(self, wish: Wish, request: Request) -> None:
+    async def _wish(self, wish: Wish, request: Wishing) -> None:
+        if request.remote and self._core.health.situation.wish is Wish.CLEAN:
+            if wish is Wish.STOP:
+                return
+            raise BadInputError("the line is being cleaned, and can only be started at the line")
         self._stamp(events.OperatorAsked(0, wish))  # a slow disk delays no stop
         self._note(Change(request.by, "wish", wish))
         stored = asyncio.create_task(self._remember())

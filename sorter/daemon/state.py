@@ -15,7 +15,7 @@ from sorter.core.units import SECOND, HostNs
 from sorter.core.wire import MAX_REGISTERS
 from sorter.daemon.places import SOCKET_NAME, lock
 from sorter.daemon.whole_file import write_whole
-from sorter.records.journal import Journal
+from sorter.records.journal import LEFT_ON_THE_BELT, Journal
 from sorter.records.lots import Lots
 from sorter.records.queries import last_run
 from sorter.records.rows import select
@@ -52,6 +52,10 @@ class State:
             self.last_item = database.execute("SELECT max(item) FROM items").fetchone()[0] or 0
             self.lots, self._last = Lots(database), last_run(database)
             sums = summaries(database, [lot.id for lot in self.lots.open])
+            clause = "WHERE place > ? AND reason = ?"
+            since = (rows[-1].place if rows else 0) - LEFT_ON_THE_BELT
+            left = (row.record for row in select(database, clause, (since, Reason.SHUT_DOWN.value)))
+            self.left_open = {(r.boot, r.lane, r.tag) for r in left}  # their ends may yet be heard
         self.lot_exits = {lot: each.exits for lot, each in sums.items()}
         now = time.monotonic_ns()
         epoch_ns = time.time_ns() - now

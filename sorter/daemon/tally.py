@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sorter.core.reasons import Reason
 from sorter.core.record import AlarmRecord, ItemRecord, Record
 from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.meters import Meters
@@ -35,8 +36,11 @@ def _counts(exits: Exits) -> dict[str, Any]:
 
 
 class Tally:
-    def __init__(self, product: Product, open_lots: dict[int, Exits]) -> None:
-        """`open_lots` are as earlier runs left them."""
+    def __init__(
+        self, product: Product, open_lots: dict[int, Exits], counted: Collection[object] = ()
+    ) -> None:
+        """`open_lots` are as earlier runs left them; `counted` are (boot, lane, tag) in them."""
+        self._counted = counted
         self._meters = Meters()
         self.product(product)
         self._latest: tuple[float, ItemRecord] | None = None
@@ -64,7 +68,11 @@ class Tally:
         self._latest, exit_ = (time.time(), record), went(record)
         self._exits[exit_] += 1
         self._meters.item(record, exit_)
-        if record.lot:
+        again = (
+            record.reason is Reason.EARLIER_RUN
+            and (record.boot, record.lane, record.tag) in self._counted
+        )
+        if record.lot and not again:
             self._lot(record.lot)[exit_] += 1
         if record.reason:
             self._reasons[record.reason] += 1

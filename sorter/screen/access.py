@@ -11,7 +11,6 @@ import math
 import os
 import secrets
 import time
-import unicodedata
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,12 +20,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from sorter.screen.peers import account_of, is_local
-from sorter.screen.users import GUEST, Right, User, read_users
+from sorter.screen.users import GUEST, Right, User, as_known, read_users
 
 MAX_SESSIONS = 16  # for each user
 # Since the last change that it made. One that only views is for a wall, and does not end.
 IDLE_S = {Right.OPERATE: 12 * 3600.0, Right.ENGINEER: 15 * 60.0}
-TRIES, TRIES_OVER_S = 5, 60.0  # that fail, from one address
+TRIES, TRIES_OVER_S = 5, 60.0  # that fail, for one name from one address
 MAX_CHECKING = 8
 NOBODY = User(Right.NONE, bytes(16), b"")  # so that a wrong name takes as long as a wrong password
 
@@ -48,7 +47,7 @@ class Access:
     def __init__(self, state: Path, guest: Right) -> None:
         self._state, self._guest = state, guest
         self._sessions: dict[str, _Session] = {}
-        self._failed: dict[str, deque[float]] = defaultdict(deque)
+        self._failed: dict[tuple[str, str], deque[float]] = defaultdict(deque)
         self._proved: dict[User, bytes] = {}  # spares a script the slow hash at each request
         self._key = secrets.token_bytes(32)
         self._hashing, self._checking = asyncio.Lock(), 0
@@ -98,12 +97,11 @@ class Access:
         return Visitor(session.name, session.user.right, True)
 
     async def _check(self, source: HTTPConnection, name: str, password: str) -> tuple[str, User]:
-        """A touch keyboard may change a name's case."""
-        folded, users = unicodedata.normalize("NFC", name).strip().casefold(), self.users
-        name = next((each for each in users if each.casefold() == folded), "")
-        user, address = users.get(name, NOBODY), source.client.host if source.client else ""
+        name = as_known(users := self.users, name)
+        user = users.get(name, NOBODY)
+        trier = source.client.host if source.client else "", name.strip().casefold()[:100]
         proof = hmac.digest(self._key, password.encode(errors="surrogatepass"), "sha256")
-        self._require_tries_left(address)
+        self._require_tries_left(trier)
         if hmac.compare_digest(self._proved.get(user, b""), proof):
             return name, user
         if self._checking >= MAX_CHECKING:
@@ -111,21 +109,21 @@ class Access:
         self._checking += 1
         try:
             async with self._hashing:
-                self._require_tries_left(address)
+                self._require_tries_left(trier)
                 if not await asyncio.to_thread(user.knows, password):
-                    self._failed[address].append(time.monotonic())
+                    self._failed[trier].append(time.monotonic())
                     raise HTTPException(401, "The name or the password is wrong.")
         finally:
             self._checking -= 1
         self._proved[user] = proof
         return name, user
 
-    def _require_tries_left(self, address: str) -> None:
+    def _require_tries_left(self, trier: tuple[str, str]) -> None:
         since = time.monotonic() - TRIES_OVER_S
         for each, times in [*self._failed.items()]:
             while times and times[0] < since:
                 times.popleft()
             if not times:
                 del self._failed[each]
-        if len(self._failed.get(address, ())) >= TRIES:
+        if len(self._failed.get(trier, ())) >= TRIES:
             raise HTTPException(429, "Too many wrong passwords. Wait a minute.")

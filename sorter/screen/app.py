@@ -67,10 +67,12 @@ def make_app(place: Place, names: Iterable[str] = ()) -> ASGIApp:
     return Guard(app, names)
 
 
-async def _failure(_: Request, error: Exception) -> Response:
+async def _failure(request: Request, error: Exception) -> Response:
     status, why = STATUS.get(type(error), 500 if isinstance(error, OSError) else 400), str(error)
     if isinstance(error, HTTPException):
         status, why = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):  # without the value, which may be a password
         why = "\n".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:20])
+    state = request.app.state.place.state  # where it lies is of no use at a panel
+    why = why.replace(f"{state}: ", "").replace(f"{state}/", "")
     return Response(json.dumps({"error": why}), status, media_type="application/json")

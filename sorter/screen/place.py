@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,7 +16,7 @@ from starlette.requests import HTTPConnection
 
 from sorter.config.station import StationFile
 from sorter.daemon.asking import request
-from sorter.daemon.control_socket import signed
+from sorter.daemon.control_socket import PAUSE_S, signed
 from sorter.records.schema import FILE_NAME, reading
 from sorter.screen.access import Access, Visitor
 from sorter.screen.hub import Hub
@@ -37,6 +38,7 @@ class Place:
         self.hub, self.access = Hub(state), Access(state, Right(station.screen.guest))
         self.closing: list[Callable[[], object]] = []  # called as the screen ends
         self._asking = threading.BoundedSemaphore(MAX_ASKING)
+        self._pacing, self._asked_s = threading.Lock(), 0.0
         self._parts: dict[object, object] = {}
         self._making = threading.RLock()
 
@@ -45,6 +47,9 @@ class Place:
         if not self._asking.acquire(blocking=False):
             raise HTTPException(429, "The line is busy with other requests. Try again.")
         try:
+            with self._pacing:  # the daemon paces each connection, and each of these is a new one
+                time.sleep(max(self._asked_s + PAUSE_S - time.monotonic(), 0))
+                self._asked_s = time.monotonic()
             return request(self.state, command, timeout_s, by=who.name, **given)
         finally:
             self._asking.release()

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import hmac
+import os
 import secrets
 import unicodedata
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from typing import Annotated
 import msgspec
 
 from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.control_socket import user_name as account_name
 from sorter.daemon.whole_file import read_whole, write_whole
 from sorter.records.lots import plain
 
@@ -69,6 +71,12 @@ def user_name(text: str) -> str:
     return name
 
 
+def as_known(users: dict[str, User], name: str) -> str:
+    """A touch keyboard may change a name's case."""
+    folded = unicodedata.normalize("NFC", name).strip().casefold()
+    return next((each for each in users if each.casefold() == folded), name)
+
+
 def read_users(state: Path) -> dict[str, User]:
     found = read_whole(state / FILE_NAME, _File, FORMAT, "remove it, and add the users again")
     return found.users if found else {}
@@ -77,6 +85,8 @@ def read_users(state: Path) -> dict[str, User]:
 @contextmanager
 def changing_users(state: Path) -> Iterator[dict[str, User]]:
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (owner := state.stat().st_uid) != os.geteuid():  # the screen could not read the file
+        raise BadInputError(f"{state}: run this as its owner, {account_name(owner)}")
     with (state / "users.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield (users := read_users(state))

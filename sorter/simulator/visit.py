@@ -15,6 +15,7 @@ from sorter.simulator.scenario import Scenario
 from sorter.simulator.screen_process import ScreenProcess, screen_process
 from sorter.simulator.world import World
 
+PORT = 8490
 ENDLESS = sys.maxsize  # items
 LINGER_S = 6.0  # after the last page has closed, so that a reload ends nothing
 COVERS = {"dark": "shutter", "white": "tile"}
@@ -48,7 +49,9 @@ class Visit:
     def serving(self, folder: Path, state: Path) -> Iterator[None]:
         """`folder` has the daemon's station file."""
         offer_recipes(self.scenario, folder)
-        with screen_process(folder, state, self.scenario.setup.station.screen.port) as self._screen:
+        # Never the real screen's, or a panel at the line could show this one and stop nothing.
+        port = PORT + (self.scenario.setup.station.screen.port == PORT)
+        with screen_process(folder, state, port) as self._screen:
             yield
         self.say("The screen has closed, and the referee is judging.")
 

@@ -98,8 +98,9 @@ def test_line_feeds_while_a_page_is_open_through_all_that_its_visitor_does(tmp_p
 
 
 def test_ctrl_c_ends_a_stopped_bench_with_its_report(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]  # the real screen's, which a simulation must leave to it
+        free.close()
         config = edited(tmp_path, "tailings", [("[bench]", f"[screen]\nport = {port}\n[bench]")])
         with started("simulate", config, "--screen") as (process, address), client(address) as http:
             assert f":{port}/" not in address

@@ -36,6 +36,8 @@ def station(folder, table):
         (f'{HOST}password = "{SECRET}"', "never stands in the station file"),
         (f'host = "mqtts://line:{SECRET}@broker.invalid"', "never stands in the station file"),
         (f'{HOST}password_env = "{SECRET}"', "must be a variable's name"),
+        (f"{HOST}password = {SECRET}", "not valid TOML"),
+        (f'host = "mqtt://line:{SECRET}@broker', "not valid TOML"),
         (HOST + USER, "anyone on the network could read the password"),
         (f'{HOST}tls = true\npassword_file = "p"', "needed with a password"),
         (f'{HOST}ca_file = "ca.crt"', "needs tls = true"),

@@ -56,7 +56,7 @@ def test_sorting_goes_on_with_the_broker_absent_frozen_and_restarted(folder, tmp
             yield from lot("absent")
             yield from until(down)
             assert "Connection refused" in down()[0]["detail"]
-            with Listener(broker.start(), "sorter/plums") as plant:
+            with Listener(broker.start(), "sorter/plums.simulated") as plant:
                 yield from until(lambda: plant.heard("events/lot", event="ended"))
                 yield from until(lambda: plant.heard("events/alarm", active=False, subject=""))
                 yield from until(lambda: not down())
@@ -66,7 +66,7 @@ def test_sorting_goes_on_with_the_broker_absent_frozen_and_restarted(folder, tmp
             yield from lot("frozen")
             yield from until(lambda: not run.status()["mqtt"]["connected"])
             broker.stop()
-            with Listener(broker.start(), "sorter/plums") as plant:
+            with Listener(broker.start(), "sorter/plums.simulated") as plant:
                 yield from until(lambda: len(plant.latest("lots").get("ended", ())) == 2)
                 seen.update({x["lot"]["name"]: x["totals"] for x in plant.latest("lots")["ended"]})
             assert run.status()["mqtt"]["skipped"] == 0
@@ -74,7 +74,7 @@ def test_sorting_goes_on_with_the_broker_absent_frozen_and_restarted(folder, tmp
             run.finish()
 
         sound(scripted(script, config, items=1000, rate=8, state=state))
-        with Listener(broker, "sorter/plums") as late:
+        with Listener(broker, "sorter/plums.simulated") as late:
             assert late.awaited("state", online=False)["why"] == "stopped"
     with reading(state / FILE_NAME) as database:
         for name, totals in seen.items():

@@ -7,7 +7,11 @@ from contextlib import closing
 from pathlib import Path
 
 from sorter.core.alarms import Alarm
+from sorter.core.reasons import Reason
+from sorter.core.record import GapRecord
+from sorter.core.units import SECOND
 from sorter.daemon import broker_link
+from sorter.records.entries import Lost
 from tests.mosquitto import Listener, Mosquitto, wait
 from tests.mqtt.stand_in import ROOT, Control
 from tests.records.reports.ledger import REJECT, Ledger, at, by
@@ -49,6 +53,7 @@ def test_totals_wait_for_a_lots_last_item_and_names_stay_text(ledger, broker, pl
     assert lot["totals"]["exits"] == {NAMES[2]: 5, "waste": 2}
     assert lot["totals"]["exits"].items() <= by(report["exits"], "exit").items()
     assert (lot["totals"]["grades"], lot["totals"]["rejects"]) == ({NAMES[1]: 5, "bad": 2}, 2)
+    assert (lot["gaps"], lot["lost_records"]) == (0, 0)
     assert ended(plant)[3]["whole"]["parts"] == [2, 3]
     assert len(plant.heard("events/lot", event="named")) == 1
     sent = plant.heard("events/item")
@@ -146,6 +151,18 @@ def test_two_lines_of_one_name_both_say_so_and_stay_connected(ledger, broker, pl
             wait(lambda: all(f"another line publishes as {ROOT}" in x.why for x in (one, two)))
             assert not plant.heard("state", online=False)
     assert "already connected" not in broker.log
+
+
+def test_totals_say_when_records_are_missing(ledger, broker, plant):
+    ledger.start(0)
+    ledger.lot(1, "cut", 1)
+    ledger.items(2, 3, lot=1)
+    ledger.add(3, GapRecord(SECOND, 0, Reason.KILLED))
+    ledger.add(3, Lost("records", 7))
+    with Control(ledger, broker.port):
+        ledger.lot(1, "cut", 1, 4)
+        lot = plant.awaited("events/lot", event="ended")
+    assert (lot["gaps"], lot["lost_records"]) == (1, 7)
 
 
 def test_a_simulated_line_keeps_away_from_the_plant_unless_asked(ledger):

@@ -69,7 +69,11 @@ def screen(tmp_path_factory):
 
 
 def test_every_change_needs_an_operator_and_every_figure_a_viewer():
-    assert len(CHANGING) > 12
+    for_engineers = """recipe/apply recipe/undo recipes/forget teaching/train teaching/train/cancel
+        teaching/shadow/start teaching/shadow/stop teaching/shadow/swap valves/replaced jets/test"""
+    assert {each.path for each in CHANGING if each.right is Right.ENGINEER} == {
+        f"/api/{path}" for path in for_engineers.split()
+    }
     assert [each for each in CHANGING if not each.right.covers(Right.OPERATE)] == []
     assert [each for each in GUARDED if not each.right.covers(Right.VIEW) or not each.does] == []
 
@@ -86,7 +90,7 @@ def test_each_request_is_refused_without_its_right(screen):
     assert changes(screen.state) == before
 
 
-def test_each_request_is_let_in_with_its_right_and_never_breaks_the_server(screen):
+def test_each_request_is_let_in_with_its_right(screen):
     for route in GUARDED:
         answer = screen.send(route, screen.proofs[route.right] | AFAR)
         assert answer.status_code not in (401, 403, 500), (route, answer.text)
@@ -168,12 +172,13 @@ def test_removed_user_loses_session_and_feed_and_each_step_is_journalled(screen)
     assert PASSWORD.encode() not in held
 
 
-def test_guessing_is_stopped_for_that_address_alone(screen):
+def test_guessing_is_stopped_for_that_name_and_address_alone(screen):
     own = httpx.HTTPTransport(local_address="127.0.0.9")
     with httpx.Client(base_url=screen.address, transport=own, timeout=60) as guesser:
         tries = [{"name": "view-1", "password": each} for each in [*"abcde", PASSWORD]]
         answers = [guesser.post("/api/session", json=each).status_code for each in tries]
-    assert answers == [401] * 5 + [429]
+        other = guesser.post("/api/session", json={"name": "operate-1", "password": PASSWORD})
+    assert answers == [401] * 5 + [429] and other.is_success
     assert screen.proof("view-1")
 
 

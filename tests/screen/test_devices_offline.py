@@ -111,14 +111,13 @@ def test_replaced_valve_starts_again_and_its_neighbour_does_not(years):
     assert (old["cycles"], old["replaced_ns"]) == (5, None)
 
 
-@pytest.mark.parametrize(("before_ns", "why"), [(None, "cannot test them"), (1, "too late")])
-def test_mailbox_cannot_test_its_jets_and_no_line_takes_an_old_request(tmp_path, before_ns, why):
+def test_mailbox_cannot_test_its_jets(tmp_path):
     setup = preset(example(tmp_path, "mailbox"))
     talk = talk_of(setup.station, setup.line, 0)
     tests = jet_tests.JetTests(Controller(setup.line, setup.plan), talk, pytest.fail)
     kind, begin = tests.handlers["jets-test"]
-    with pytest.raises(BadInputError, match=why):
-        asyncio.run(begin(kind("jets-test", before_ns=before_ns)))
+    with pytest.raises(BadInputError, match="cannot test them"):
+        asyncio.run(begin(kind("jets-test")))
 
 
 def test_page_has_words_for_what_the_daemon_says():

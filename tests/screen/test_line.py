@@ -9,7 +9,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from sorter.daemon.asking import borrow
+from sorter.core.errors import BadInputError
+from sorter.daemon.asking import borrow, request
 from sorter.records.queries import changes, item_row
 from sorter.records.schema import reading
 from sorter.screen.users import Right, changing_users, new_user
@@ -17,6 +18,11 @@ from tests.screen.rig import assert_fits, opened, refused, visit, wait
 
 HOSTILE = "<img src=x onerror=alert(1)> {name} 梅"
 BELT = "async () => [...(await import('/static/items.js')).onBelt.values()]"
+COUNT_LOSSES = """async () => {
+    const { live } = await import("/static/live.js");
+    window.losses = 0;
+    live.addEventListener("status", () => (window.losses += live.why === "connecting" && !live.status));
+}"""  # noqa: E501
 COLOURS = """() => {
     const canvas = document.querySelector("canvas");
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -83,8 +89,11 @@ def test_operator_runs_a_lot_and_the_page_never_shows_a_lost_line_as_live(page, 
     tap(page, "Start lot")
     expect(page.locator("#lot b")).to_have_text(name)
     expect(page.locator("#items")).to_contain_text(re.compile(r"Items in this lot[1-9]"))
-    tap(page, "Stop")
+    stop = page.locator(".stop").bounding_box()
+    page.locator("#lot").tap()  # Stop must work through a dialog
+    page.touchscreen.tap(stop["x"] + 20, stop["y"] + 20)
     expect(page.locator(".state")).to_contain_text("Stopped")
+    tap(page, "Dismiss")
     wait(lambda: not (line.world.permit or line.status()["in_flight"]))
     counts = line.status()["lot_counts"]
     for exit_, count in counts["exits"].items():
@@ -111,13 +120,17 @@ def test_operator_runs_a_lot_and_the_page_never_shows_a_lost_line_as_live(page, 
     tap(page, "More of the lot")
     refused(page, 400)
     expect(page.locator("#lot b")).to_have_text(name)
+    page.locator("#lot").tap()
+    expect(page.locator("dialog")).to_contain_text("End lot")
+    line.http.post("/api/lot/start", json={}).raise_for_status()
+    expect(page.locator("dialog")).to_have_count(0)  # or it would end that one
     tap(page, "Other modes")
     tap(page, "Clean")
     expect(page.locator(".state")).to_contain_text("Cleaning")
     tap(page, "Start")
     wait(lambda: line.world.permit)
     wait(lambda: [each.subject for each in noted(line, "wish")][-3:] == ["stop", "clean", "start"])
-    started = noted(line, "lot-start")[-2]
+    started = noted(line, "lot-start")[-3]
     assert started.who.startswith("panel (") and started.detail["name"] == name
 
 
@@ -136,6 +149,7 @@ def test_panel_asks_for_a_password_before_a_change_and_speaks_chinese(page, line
         refused(page, 401)
         assert line.status()["wish"] == "start"
         assert_fits(page)
+        page.evaluate(COUNT_LOSSES)
         page.get_by_label("密码").fill("password-1")
         tap(page, "登录", "dialog")
         expect(page.locator(".state")).to_contain_text("已停止")
@@ -143,6 +157,7 @@ def test_panel_asks_for_a_password_before_a_change_and_speaks_chinese(page, line
         tap(page, "操作员-1")
         tap(page, "退出登录", "dialog")
         expect(page.locator("body")).to_have_attribute("data-right", "view")
+        assert page.evaluate("losses") == 0
     finally:
         (line.state / "users.json").unlink()
 
@@ -191,6 +206,28 @@ def test_another_site_in_the_same_browser_can_neither_read_nor_change(browser, l
         visitor.close()
         other.shutdown()
     assert line.status()["wish"] == "start" and line.status()["lot"]
+
+
+def test_page_that_could_not_start_does_so_by_itself_later(browser, line):
+    with opened(browser, line.address) as page:
+        (line.state / "users.json").write_text("{")
+        try:
+            page.goto("/")
+            expect(page.get_by_role("alert")).to_contain_text("users.json")
+            assert str(line.state) not in page.get_by_role("alert").inner_text()
+        finally:
+            (line.state / "users.json").unlink()
+        expect(page.locator("body:not(.lost) .page-line")).to_be_visible()
+        refused(page, 400)
+
+
+def test_start_is_refused_when_heard_late_or_from_afar_during_cleaning(line):
+    assert request(line.state, "clean")["wish"] == "clean"
+    for given, why in ({"before_ns": 1}, "too late"), ({"remote": True}, "being cleaned"):
+        with pytest.raises(BadInputError, match=why):
+            request(line.state, "start", **given)
+    assert request(line.state, "stop", remote=True)["wish"] == "clean"
+    assert request(line.state, "start")["wish"] == "start"
 
 
 def test_slots_are_lent_for_reading_alone(line):

@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
+from sorter.daemon.asking import ask
+from sorter.daemon.changeover import STALE
 from sorter.daemon.shelf import Shelf
 from sorter.records.queries import changes
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
-from sorter.screen.users import GUEST
+from sorter.screen.users import GUEST, Right, changing_users, new_user
 from tests.screen.rig import assert_fits, visit, wait
 
 HOSTILE = "<img src=x onerror=alert(1)> {name} 梅"
@@ -65,6 +67,20 @@ def raise_sugar(page):
     tap(page, "Raise")
     expect(page.locator(".pending")).to_have_text("Changes not applied yet: 1")
     return float(page.locator(".reading > b").inner_text().split()[0])
+
+
+def test_operator_cannot_undo_an_engineers_change_by_choosing_the_earlier_version(line, first):
+    tuned = apply(line, first, edge(6.4)).json()["id"]
+    with changing_users(line.state) as users:
+        users["operator-1"] = new_user(Right.OPERATE, "password-1")
+    try:
+        choose, proof = "/api/recipes/choose", ("operator-1", "password-1")
+        assert line.http.post(choose, json={"id": first}, auth=proof).status_code == 403
+        assert line.http.post(choose, json={"id": tuned}, auth=proof).is_success
+    finally:
+        (line.state / "users.json").unlink()
+    swap = {"based_on": first}
+    assert ask(line.state / "control.sock", "shadow-swap", **swap)["error"] == STALE
 
 
 def test_moving_a_limit_shows_the_split_and_leaves_the_line_alone(page, line, first):

@@ -6,6 +6,7 @@ import pytest
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from sorter.core.errors import BadInputError
 from sorter.screen import access
 from sorter.screen.access import IDLE_S, MAX_SESSIONS, Access
 from sorter.screen.users import Right, changing_users, new_user
@@ -55,6 +56,13 @@ def test_engineer_who_walks_away_is_signed_out_though_the_page_goes_on_asking(
     monkeypatch.setattr(time, "monotonic", lambda: clock() + 3 * step_s)
     with pytest.raises(HTTPException, match="ended"):
         right_of(gate, proof)
+
+
+def test_another_account_may_not_write_users_that_the_screen_could_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    with pytest.raises(BadInputError, match="as its owner"):
+        with_user(tmp_path, Right.VIEW)
+    assert not [*tmp_path.iterdir()]
 
 
 def test_session_ends_with_a_new_password_or_too_many_others(tmp_path):

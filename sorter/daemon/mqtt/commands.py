@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from sorter.core.errors import BadInputError, UnansweredError
+from sorter.core.units import SECOND
 from sorter.daemon.asking import request
 from sorter.daemon.mqtt import payloads
 from sorter.daemon.mqtt.connection import BrokerError
@@ -145,6 +146,10 @@ class Commands:
             given = {"file": self._setup.recipes[name]}
         if given.pop("rerun", False):
             given["kind"] = "rerun"
+        if command.command in ("start", "stop"):
+            given["remote"] = True
+        if command.command != "stop":  # which is welcome however late
+            given["before_ns"] = time.monotonic_ns() + int(FRESH_S * SECOND)
         return command, given | {"by": f"MQTT: {command.by}" if command.by else "MQTT"}
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from sorter.daemon.whole_file import read_whole
+
 FORMAT = 1
 FILE_NAME = "mqtt.json"
 

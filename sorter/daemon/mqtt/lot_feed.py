@@ -12,6 +12,8 @@ from sorter.daemon.mqtt.feeds import Load
 from sorter.daemon.mqtt.payloads import Body, Event
 from sorter.records import queries
 from sorter.records.entries import BATCHES, Lot
+from sorter.records.reports.history import gaps, lost
+from sorter.records.reports.spans import spans_of_lots
 from sorter.records.summary import Summary
 from sorter.records.tallies import summaries
 
@@ -93,4 +95,6 @@ def _totalled(database: sqlite3.Connection, lot: Lot) -> Body:
     parts = [each.id for each in queries.lots(database, clause, (lot.name, lot.id))]
     resumed = lot.kind == "product" and len(parts) > 1
     whole = {"parts": parts, "totals": totals(parts)} if resumed else None
-    return {"totals": totals([lot.id]), "whole": whole}
+    spans = spans_of_lots(database, [lot])
+    doubts = {"gaps": len(gaps(database, spans)), "lost_records": lost(database, spans)["records"]}
+    return {"totals": totals([lot.id]), "whole": whole} | doubts

@@ -17,6 +17,7 @@ from sorter.daemon.mqtt.payloads import FORMAT, Body, Event, iso
 
 RETRY_AFTER_S = (1.0, 1.0, 2.0, 2.0, 5.0)
 TWIN_GONE_AFTER_S = 20.0  # several of its heartbeats
+SIMULATED = ".simulated"  # no name has a dot, so it never takes a real line's topics or commands
 LINK, RETAINED, COMMANDS = "link", "retained", "commands"
 
 
@@ -31,7 +32,7 @@ class Outbox:
         self.troubles = {LINK: f"{setup.broker.address}: it has not answered yet"}
         self.up, self.sent = asyncio.Event(), 0
         self._setup, self._commanded = setup, commanded
-        self._root = f"{setup.prefix}/{setup.line}"
+        self._root = f"{setup.prefix}/{setup.line}{SIMULATED * setup.simulated}"
         self._connection: Connection | None = None
         self._kept: dict[str, Body] = {}
         self._messages: dict[str, Message] = {}
@@ -148,6 +149,9 @@ class Outbox:
         # So that a new namesake learns of this line, and a dead connection's will does not stand.
         if (self.twin != known or not state.online) and self._kept.get("state", {}).get("online"):
             self.keep("state", self._kept["state"], again=True)
+        if not state.online and state.run != str(self._setup.run):  # what it left is not ours
+            for topic in self._kept.keys() - {"state"}:
+                self.keep(topic, self._kept[topic], again=True)
 
     async def _send(self, messages: list[Message]) -> None:
         if not self._connection:

@@ -72,7 +72,9 @@ def relabel_items(
 def relabel_batch(state: Path, who: str, batch: str, to: dict[str, Any]) -> tuple[int, str]:
     """Its number, and its label from now on. Items with labels of their own keep them."""
     with reading(state / FILE_NAME) as database:
-        lot, *alike = lots_called(database, f"#{batch}" if batch.isdecimal() else batch)
+        number = int(batch) if batch.isdecimal() and len(batch) < 19 else 0
+        numbered = queries.lots(database, "WHERE id = ?", (number,))
+        lot, *alike = numbered or lots_called(database, batch)
     if lot.kind != "teach" or alike:
         allowed = "must be one teaching batch: give its number, from `sorter teach list`"
         raise BadInputError(mistake("teach", "--batch", batch, allowed))

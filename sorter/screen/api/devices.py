@@ -16,7 +16,7 @@ from sorter.records import journal, valves
 from sorter.screen.place import Body, Engineering, Here, Operating, Place, Viewing, signature
 
 REFERENCE_WITHIN_S = 120.0
-BEGIN_WITHIN_NS = 2 * SECOND
+BEGIN_WITHIN_NS = 2 * SECOND  # nobody expects air long after asking
 COUNT_FOR_S = 0.04  # of one request, after the screen's start on a long journal
 STOP_FIRST = "Stop the line first, or the feeder would start again onto the tile or the cap."
 COUNTING = "The valves' cycles are still being counted. Try again in a moment."

@@ -1,15 +1,22 @@
 """The line's state, its mode and its lots."""
 
 import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
 
 from sorter.core.modes import Wish
+from sorter.core.units import SECOND
 from sorter.daemon.asking import request
 from sorter.screen.place import Body, Here, Operating, Viewing
 
+START_WITHIN_NS = 5 * SECOND  # nobody expects the feeder to start long after asking
+
 router = APIRouter(prefix="/api")
+_modes = ThreadPoolExecutor(8)  # so that a stop waits behind no other kind of request
 
 
 class Mode(Body):
@@ -46,8 +53,10 @@ def layout(who: Viewing, here: Here) -> Any:
 @router.post("/mode")
 async def set_mode(body: Mode, who: Operating, here: Here) -> Any:
     """Starts, stops, cleans or bypasses. Gives the status."""
-    # In a pool of its own, so that a stop waits behind no other request.
-    return await asyncio.to_thread(request, here.state, body.wish, by=who.name)
+    feeds = body.wish in (Wish.START, Wish.BYPASS)
+    before_ns = time.monotonic_ns() + START_WITHIN_NS if feeds else None
+    asking = partial(request, here.state, body.wish, by=who.name, before_ns=before_ns)
+    return await asyncio.get_running_loop().run_in_executor(_modes, asking)
 
 
 @router.post("/lot/start")

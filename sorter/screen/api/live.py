@@ -33,7 +33,7 @@ async def live(socket: WebSocket, here: Here) -> None:
 async def _may(socket: WebSocket, here: Place, proof: str) -> bool:
     try:
         return (await here.access.visitor(socket, proof)).right.covers(Right.VIEW)
-    except (HTTPException, BadInputError):
+    except (HTTPException, BadInputError, OSError):
         return False
 
 

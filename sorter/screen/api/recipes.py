@@ -15,6 +15,7 @@ from sorter.daemon.shelf import Shelf
 from sorter.screen.access import Visitor
 from sorter.screen.place import Body, Engineering, Here, Operating, Place, Viewing
 from sorter.screen.tuning.catalogue import Catalogue, use_of
+from sorter.screen.users import Right
 
 if TYPE_CHECKING:
     from sorter.screen.tuning.sheet import Sheets
@@ -125,9 +126,14 @@ def versions(who: Viewing, here: Here, name: str) -> Response:
 
 @router.post("/recipes/choose")
 def choose(body: Choose, who: Operating, here: Here) -> Any:
-    """Puts the version with that `id` in force."""
-    if not (offer := _catalogue(here).find(body.id)):
+    """Puts the version with that `id` in force. Any but its name's first needs an engineer."""
+    if not (offer := (catalogue := _catalogue(here)).find(body.id)):
         raise HTTPException(409, "That recipe has been changed or removed. Look at it again.")
+    if not who.right.covers(Right.ENGINEER):  # or an operator could undo an engineer's change
+        with here.reading() as database:
+            usual = catalogue.versions(database, offer.name)[:1]
+        if [each["id"] for each in usual] != [offer.id]:
+            raise HTTPException(403, f"this needs the {Right.ENGINEER} right")
     return change(here, who, "recipe", file=str(offer.path), based_on=body.based_on or "")
 
 

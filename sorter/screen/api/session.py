@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -13,7 +15,11 @@ from sorter.records.entries import Change
 from sorter.screen.access import Visitor
 from sorter.screen.place import Anyone, Body, Here, Place, signature
 
+NOTE_EVERY_S = 60.0  # of one user's sign-ins from one address
+
 router = APIRouter(prefix="/api/session")
+_notes = ThreadPoolExecutor(1)
+_noted_s: dict[tuple[str, str], float] = {}
 
 
 class SignIn(Body):
@@ -37,10 +43,13 @@ async def sign_in(body: SignIn, request: Request, here: Here) -> dict[str, Any]:
     token = await here.access.sign_in(request, body.name, body.password)
     who = await here.access.visitor(request, f"Bearer {token}")
     address = request.client.host if request.client else ""
-    change = Change(signature(who), "sign-in", address, {"right": who.right})
-    # Whoever has to stop the line must get in, however the disk is.
-    noting = asyncio.create_task(asyncio.to_thread(_note, here, change))
-    await asyncio.wait([noting], timeout=1)
+    for old in [key for key, at_s in _noted_s.items() if at_s < time.monotonic() - NOTE_EVERY_S]:
+        del _noted_s[old]
+    if (who.name, address) not in _noted_s:
+        _noted_s[who.name, address] = time.monotonic()
+        change = Change(signature(who), "sign-in", address, {"right": who.right})
+        # Whoever has to stop the line must get in, however the disk is.
+        await asyncio.wait([asyncio.wrap_future(_notes.submit(_note, here, change))], timeout=1)
     return _described(who, here) | {"token": token}
 
 

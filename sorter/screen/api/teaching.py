@@ -52,6 +52,10 @@ class Tried(Body):
     shadow: Id
 
 
+class Swap(Tried):
+    based_on: Id | None = None
+
+
 @router.get("")
 def teaching(who: Viewing, here: Here) -> Any:
     """The training under way, the trained models with their scores, the recipe and the trial."""
@@ -143,10 +147,10 @@ def stop_shadow(body: Tried, who: Engineering, here: Here) -> Any:
 
 
 @router.post("/shadow/swap")
-def swap(body: Tried, who: Engineering, here: Here) -> Any:
+def swap(body: Swap, who: Engineering, here: Here) -> Any:
     """Sorts by that `shadow` from the next item on. /api/recipe/undo rolls back."""
     _require_shadow(here, body.shadow)
-    return change(here, who, "shadow-swap")
+    return change(here, who, "shadow-swap", based_on=body.based_on or "")
 
 
 def _require_shadow(here: Place, product: str) -> None:

@@ -26,11 +26,11 @@ export function button(label, act, options = {}) {
   );
   element.addEventListener("click", async () => {
     if (element.ariaBusy) return;
-    if (options.live && !live.status) return toast(t("There is no contact with the line."));
-    if (right && !may(right) && !(await askToSignIn(right))) return;
+    const unheard = () => options.live && !live.status;
+    if (!unheard() && right && !may(right) && !(await askToSignIn(right))) return;
+    if (unheard()) return toast(t("There is no contact with the line."));
     element.ariaBusy = "true";
-    await attempt(act);
-    element.ariaBusy = null;
+    await attempt(act).finally(() => (element.ariaBusy = null));
   });
   return element;
 }

@@ -42,7 +42,8 @@ function modes() {
 function runButtons(wished) {
   return [
     button(t("Start"), () => wish("start"), { ...OPERATE, icon: "play", kind: "run", pressed: wished === "start" }),
-    button(t("Stop"), () => wish("stop"), { ...OPERATE, icon: "stop", kind: "run", pressed: wished === "stop" }),
+    // Tried even with no contact: a request may get through where the feed does not.
+    button(t("Stop"), () => wish("stop"), { right: "operate", icon: "stop", kind: "run.stop", pressed: wished === "stop" }),
     button(null, modes, { ...OPERATE, icon: "more", kind: "run", name: t("Other modes") }),
   ];
 }
@@ -91,6 +92,15 @@ export function header() {
     redraw(strip, { why, alarms: byUrgency(status?.alarms ?? []) }, banner);
   };
   live.addEventListener("status", draw);
+  // A dialog makes all behind it deaf, but Stop must hear.
+  addEventListener("click", ({ clientX: x, clientY: y, isTrusted }) => {
+    const [stop, open] = [run.querySelector(".stop"), [...document.querySelectorAll("dialog[open]")]];
+    const under = (element) => {
+      const box = element.getBoundingClientRect();
+      return x > box.left && x < box.right && y > box.top && y < box.bottom;
+    };
+    if (isTrusted && open.length && under(stop) && !open.some(under)) stop.click();
+  }, { capture: true });
   draw();
   return [h("header.top", {}, state, about, run), strip];
 }

@@ -12,6 +12,7 @@ export const live = Object.assign(new EventTarget(), { status: null, layout: nul
 
 let socket = null;
 let dueMs = 0;
+let proof = ""; // that the socket was opened with
 
 function lose(why) {
   if (live.status === null && live.why === why) return;
@@ -19,12 +20,16 @@ function lose(why) {
   live.dispatchEvent(new Event("status"));
 }
 
-function drop(why) {
+function hangUp() {
   if (socket) {
     socket.onopen = socket.onmessage = socket.onclose = null;
     socket.close();
   }
   socket = null;
+}
+
+function drop(why) {
+  hangUp();
   dueMs = performance.now() + RETRY_MS;
   lose(why);
 }
@@ -43,8 +48,9 @@ function connect() {
   if (!may("view")) return drop("right");
   let count = 0;
   socket = new WebSocket(`${location.origin.replace("http", "ws")}/api/live`);
-  dueMs = performance.now() + CONNECT_MS;
-  socket.onopen = () => socket.send(token());
+  if (!live.status) dueMs = performance.now() + CONNECT_MS;
+  proof = token();
+  socket.onopen = () => socket.send(proof);
   socket.onmessage = ({ data }) => {
     // After this page itself has hung, what has piled up is old.
     if (count && performance.now() > dueMs) return drop("screen");
@@ -53,14 +59,16 @@ function connect() {
     take(JSON.parse(data));
   };
   socket.onclose = ({ code }) => {
-    drop(code === 4429 ? "full" : "screen");
+    drop({ 4401: "connecting", 4429: "full" }[code] ?? "screen");
     if (code === 4401) refreshSession().catch(() => {});
   };
 }
 
-/** Joins afresh, and so is told of every item on the belt. */
-export function follow() {
-  drop("connecting");
+/** The status is kept meanwhile, since whoever has just signed in is about to act on it. */
+function follow() {
+  if (socket && !proof && may("view")) return;
+  hangUp();
+  if (!live.status && may("view")) lose("connecting");
   connect();
 }
 

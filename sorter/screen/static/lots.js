@@ -53,6 +53,13 @@ export function lotDialog() {
       toast(t("{name} has ended.", answer.changed));
       close();
     };
+    // Another panel, or the plant, may start the next one, which these buttons would then end.
+    const follow = () => {
+      if (since.isConnected && (!live.status || live.status.lot?.id === lot.id)) return;
+      live.removeEventListener("status", follow);
+      close();
+    };
+    live.addEventListener("status", follow);
     const since = h("p.note", {}, t("Open since {time}", { time: moment(lot.started_ns) }));
     if (isBatch(lot)) {
       const text = t("Every item now counts under {name}, and in no lot.", lot);

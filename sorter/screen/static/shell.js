@@ -9,6 +9,7 @@ import { keepFollowing, live } from "./live.js";
 import { chooseLanguage, language, switchLanguage, t } from "./words.js";
 
 const PAGES = ["line", "alarms", "recipe", "review", "teach", "devices", "reports"];
+const RELOAD_MS = 2000;
 const SESSION_EVERY_MS = 30_000;
 
 /** What a page has under way. It all ends when the page is left. */
@@ -76,11 +77,22 @@ function navigation() {
   return h("nav", {}, links, user, button(language === "zh" ? "English" : "中文", switchLanguage, { kind: "quiet" }));
 }
 
-await refreshSession();
-await Promise.all([
-  chooseLanguage(session.language),
-  ...PAGES.map(async (name) => pages.set(name, await import(`./pages/${name}.js`))),
-]);
+/** A panel has no key to reload it with. */
+async function startOver(error) {
+  fill(document.body, h("p.unstarted", { role: "alert" }, "No contact · 连接中断", h("small", {}, error.message)));
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, RELOAD_MS));
+    if (await fetch("/api/session").then((answer) => answer.ok, () => false)) location.reload();
+  }
+}
+
+async function load() {
+  await refreshSession();
+  const modules = PAGES.map(async (name) => pages.set(name, await import(`./pages/${name}.js`)));
+  await Promise.all([chooseLanguage(session.language), ...modules]);
+}
+
+await load().catch(startOver);
 fill(document.body, header(), navigation(), main);
 keepFollowing();
 addEventListener("hashchange", show);

@@ -85,9 +85,11 @@ def _apart(live: ItemRecord, was: ItemRecord, pair: Pair) -> str:
         return "recovered"
     # This PC's verdict came on the other side of a level switch's change.
     alike = live.grade and (live.grade, live.recipe) == (was.grade, was.recipe)
-    if pair.near_switching and alike and not {live.reason, was.reason} & SPOILING:
+    reasons = {live.reason, was.reason}
+    diverted = reasons & {Reason.OVERFLOW, Reason.CROWDED} and not reasons & SPOILING
+    if pair.near_switching and alike and diverted:
         return "as_a_bin_changed"
-    crowded = Reason.CROWDED in (live.reason, was.reason)
+    crowded = Reason.CROWDED in reasons
     return "beside_those" if crowded and pair.crowd.disturbed else ""
 
 

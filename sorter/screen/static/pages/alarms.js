@@ -89,6 +89,7 @@ function now(signal) {
     for (const [at, each] of alarms.entries()) {
       const place = places.get(keys[at]) ?? { element: h(""), drawnMs: performance.now() };
       places.set(keys[at], place);
+      if (place.at !== at) Object.assign(place, { at, drawnMs: performance.now() }); // it may be under a finger now
       place.alarm = { ...each, fresh: performance.now() - place.drawnMs < SEEN_AFTER_MS };
       redraw(place.element, { ...place.alarm, detail: null }, (alarm) => card(alarm, () => place.alarm));
     }

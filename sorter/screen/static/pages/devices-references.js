@@ -138,7 +138,7 @@ export function references(scope) {
   const element = h(".references", { hidden: true }, problem, rows.map((each) => each.element));
   const update = (status, device) => {
     setText(problem, device?.references?.problem ? inWords(device.references.problem) : "");
-    if (!status) return;
+    if (!status) return rows.forEach((each) => each.element.classList.remove("warning", "fault"));
     element.hidden = !device?.references;
     if (!element.hidden) for (const each of rows) each.update(device, status.time_ns / 1e9);
   };

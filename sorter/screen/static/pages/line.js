@@ -50,7 +50,11 @@ function exitTile(exit, layout) {
     h(".live", {}, h(".count", {}, count, share), h(".bar", {}, bar)),
   );
   return (status) => {
-    if (!status) return element;
+    if (!status) {
+      setText(grades, "–");
+      element.classList.remove("warning");
+      return element;
+    }
     const { items, exits, unknown } = countsOf(status);
     const own = exit == null ? unknown : Object.hasOwn(exits, exit) ? exits[exit] : 0;
     const full = status.alarms.some((each) => each.alarm.startsWith("bin_") && each.subject === exit);

@@ -64,7 +64,7 @@ export async function chooseRecipe() {
     fill(versionList, versions.map(choice));
     fill(detail, chosen ? about(chosen) : h("p", {}, t("That recipe has been changed or removed. Look at it again.")));
     const usable = chosen && !chosen.in_force;
-    const options = { right: "operate", live: true, kind: "primary", disabled: !usable };
+    const options = { right: chosen === versions[0] ? "operate" : "engineer", live: true, kind: "primary", disabled: !usable };
     fill(
       buttons,
       usable && !chosen.file && button(t("Remove"), () => remove(chosen), { right: "engineer", live: true }),

@@ -95,13 +95,13 @@ export function useStep(page) {
   ];
 
   function swap() {
-    const { trial } = known;
+    const { trial, recipe } = known;
     const content = [
       h("p", {}, t("From the next item on, {name} decides where items go. The belt keeps running.", { name: trialName(known) })),
       warnings(trial),
       trial.compared < FEW_COMPARED && caution(t("Only {n} items have been compared so far.", { n: trial.compared })),
     ];
-    const send = () => post("/api/teaching/shadow/swap", { shadow: trial.id });
+    const send = () => post("/api/teaching/shadow/swap", { shadow: trial.id, based_on: recipe.id });
     return decide(page, t("Use the new model?"), content, t("Use it now"), send, t("The new model is sorting now."));
   }
 
