@@ -73,7 +73,7 @@ def test_operator_stops_starts_and_changes_the_recipe_over_the_socket():
         assert "must be one of" in ask(path, "recipe")["error"]
         recipe.write_text(text.replace("coal-and-gangue", "renamed"))
         assert ask(path, "recipe")["recipe"]["name"] == "renamed"
-        assert "must be one of status" in ask(path, "dance")["error"]
+        assert "status, start, stop" in ask(path, "dance")["error"]
         second = sorter("run", run.folder / "station.toml", "--state", run.folder)
         assert (second.returncode, "another sorter" in second.stderr) == (2, True)
         with socket.socket(socket.AF_UNIX) as client, client.makefile() as lines:

@@ -39,7 +39,8 @@ def test_each_birth_and_verdict_is_told_once_and_again_to_a_newcomer():
     last = lookout.look()
     assert [each.exit for each in last.ended] == ["bin-2"] and not last.decided
     # At 1 mm/ms, from where its spectrum is whole until three polls short of the commit point.
-    assert abs(record.spare_ms - (2000 - 830 - 3 * rig.core.line.cycle_ns / 1e6)) < 30
+    line = rig.core.line
+    assert abs(record.spare_ms - (line.commit_mm - 830 - 3 * line.cycle_ns / 1e6)) < 30
 
 
 def test_item_that_came_and_went_between_two_looks_is_still_told():

@@ -232,7 +232,7 @@ def test_page_is_served_over_tls_and_by_the_names_given(tmp_path):
     subprocess.run(["openssl", *made.split()], cwd=tmp_path / "line", check=True)
     trust = ssl.create_default_context(cafile=tmp_path / "line" / "cert.pem")
     with (
-        screen_process(config, tmp_path) as process,
+        screen_process(locate(config), tmp_path) as process,
         httpx.Client(base_url=process.wait(), verify=trust, trust_env=False, timeout=60) as https,
     ):
         assert process.address.startswith("https://")
