@@ -25,10 +25,13 @@ PAUSE_S = 0.01  # between one client's requests, so that none can crowd out the 
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 
-class Request(msgspec.Struct, forbid_unknown_fields=True):
+class _Timely(msgspec.Struct, kw_only=True):
+    before_ns: int | None = None  # by the monotonic clock: it is refused if it is heard later
+
+
+class Request(_Timely, forbid_unknown_fields=True):
     command: str
     by: str = ""  # the person, where several share a user
-    before_ns: int | None = None  # by the monotonic clock: it is refused if it is heard later
 
 
 class _Command(msgspec.Struct):

@@ -89,9 +89,10 @@ function now(signal) {
     for (const [at, each] of alarms.entries()) {
       const place = places.get(keys[at]) ?? { element: h(""), drawnMs: performance.now() };
       places.set(keys[at], place);
-      if (place.at !== at) Object.assign(place, { at, drawnMs: performance.now() }); // it may be under a finger now
+      if (place.at !== at) Object.assign(place, { at, movedMs: performance.now() });
       place.alarm = { ...each, fresh: performance.now() - place.drawnMs < SEEN_AFTER_MS };
-      redraw(place.element, { ...place.alarm, detail: null }, (alarm) => card(alarm, () => place.alarm));
+      const fresh = performance.now() - place.movedMs < SEEN_AFTER_MS; // it may have come under a finger
+      redraw(place.element, { ...place.alarm, fresh, detail: null }, (alarm) => card(alarm, () => place.alarm));
     }
     const standing = live.status?.alarms.length;
     redraw(list, [keys, standing], () => {
