@@ -60,7 +60,7 @@ class Lots:
         if resume and not (earlier and kind == "product"):
             raise BadInputError(mistake("lot", "name", name, "names no lot that could be resumed"))
         if earlier and kind == "product" and not resume:
-            allowed = "has run before: say --resume for more of it, or --rerun for the same items"
+            allowed = "has run before: resume it for more of it (--resume), or rerun it (--rerun)"
             raise BadInputError(mistake("lot", "name", name, allowed))
         for key in ("supplier", "variety") if earlier else ():
             texts[key] = texts[key] or getattr(earlier, key)

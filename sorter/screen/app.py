@@ -74,5 +74,5 @@ async def _failure(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):  # without the value, which may be a password
         why = "\n".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:20])
     state = request.app.state.place.state  # where it lies is of no use at a panel
-    why = why.replace(f"{state}: ", "").replace(f"{state}/", "")
+    why = why.replace(f"{state}: ", "").replace(f"{state}/", "").removesuffix(" there")
     return Response(json.dumps({"error": why}), status, media_type="application/json")

@@ -168,9 +168,12 @@ class RealtimeRun:
         self.world.items = visit.items
         if visit.ending or (self._held and self.world.feeder.fed >= visit.items):
             self.finish()
-        if visit.covering or not self.world.permit:
-            with contextlib.suppress(OSError):
-                visit.lend_a_hand(self.world, self.status(), self._clear())
+        with contextlib.suppress(OSError):
+            status = self.status()
+            with self.lock:
+                visit.feed_batch(self.world, status)
+            if visit.covering or not self.world.permit:
+                visit.lend_a_hand(self.world, status, self._clear())
 
     def _clear(self) -> bool:
         """Whether every item is past the spectrometers, and no more are coming."""

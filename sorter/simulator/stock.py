@@ -1,6 +1,7 @@
 """What the simulated items look like: a photo and a spectrum for each, from data sets."""
 
 import random
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -36,6 +37,7 @@ class Stock:
             self.supplies["photo"] = Supply(photos, draw.sample(range(len(photos)), len(photos)))
         if spectra:
             self.supplies["spectrum"] = Supply(spectra, self._pair(spectra, draw))
+        self._spells: list[tuple[int, list[int]]] = []  # from an item on, the only turns to use
         self.photo = lru_cache(maxsize=1200)(self._photo)
 
     @property
@@ -44,7 +46,20 @@ class Stock:
 
     def row(self, kind: str, item: int) -> int:
         rows = self.supplies[kind].rows
+        if self._spells and (at := bisect_right(self._spells, item, key=lambda each: each[0])):
+            turns = self._spells[at - 1][1]
+            item = turns[item % len(turns)] if turns else item
         return rows[item % len(rows)]
+
+    def feed_only(self, label: str | None, from_item: int) -> None:
+        """From one that no device has seen yet. With a class that no row has, all are fed."""
+        found = (
+            [turn for turn, row in enumerate(each.rows) if each.data.labels[row] == label]
+            for each in self.supplies.values()
+            if each.data.labels
+        )
+        after = max([from_item, *(start for start, _ in self._spells[-1:])])
+        self._spells.append((after, next(filter(None, found), [])))
 
     def process(self, name: str, item: int) -> float:
         kind = next(kind for kind, supply in self.supplies.items() if name in supply.data.process)

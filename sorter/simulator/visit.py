@@ -18,6 +18,8 @@ from sorter.simulator.world import World
 PORT = 8490
 ENDLESS = sys.maxsize  # items
 LINGER_S = 6.0  # after the last page has closed, so that a reload ends nothing
+DRAWN_AHEAD_NS = 60 * MS
+RECENT = 64  # items of a lane
 COVERS = {"dark": "shutter", "white": "tile"}
 
 
@@ -44,6 +46,7 @@ class Visit:
         self._endless, self.say = endless, say
         self._screen: ScreenProcess | None = None
         self._cover: str | None = None
+        self._label: str | None = None  # of the teaching batch that is open
 
     @contextmanager
     def serving(self, folder: Path, state: Path) -> Iterator[None]:
@@ -87,6 +90,20 @@ class Visit:
             world.covers[self._cover].append((time.monotonic_ns(), False))
             time.sleep(world.line.plant.move_ms * MS / SECOND * (cover is None))
             self._cover, world.feeder.switched_on = None, True
+
+    def feed_batch(self, world: World, status: dict[str, Any]) -> None:
+        """Only items of the class that a visitor is collecting, as an operator would."""
+        lot = status["lot"]
+        label = lot["label"] if lot and lot["kind"] == "teach" else None
+        if label != self._label and self.scenario.stock:
+            # The first of the batch may be past the eye by now.
+            line, now_ns = world.line, time.monotonic_ns()
+            unseen_mm = min((s.offset_mm - s.extent_mm for s in line.stations), default=0.0)
+            after_mm = world.motion.at(now_ns + DRAWN_AHEAD_NS) - unseen_mm
+            recent = (b for lane in world.lanes for b in lane[-RECENT:] if b.lead > after_mm)
+            coming = [body.number for body in recent] if self._label is None else []
+            self.scenario.stock.feed_only(label, min(coming, default=world.feeder.fed))
+            self._label = label
 
     @property
     def covering(self) -> bool:

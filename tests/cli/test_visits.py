@@ -16,6 +16,8 @@ import httpx
 import psutil
 
 from sorter.core.units import SECOND
+from sorter.records.rows import select
+from sorter.records.schema import reading
 from sorter.simulator import newest, realtime, visit
 from sorter.simulator.scenario import prepare
 from tests.lines import edited, sorter, sound
@@ -53,7 +55,9 @@ def started(*arguments):
             process.kill()
 
 
-def test_line_feeds_while_a_page_is_open_through_all_that_its_visitor_does(tmp_path, monkeypatch):
+def test_line_feeds_while_a_page_is_open_through_all_that_its_visitor_does(
+    tmp_path, tmp_path_factory, monkeypatch
+):
     monkeypatch.setattr(visit, "LINGER_S", 0.5)
     monkeypatch.setattr(realtime, "FEWEST", 50)
     monkeypatch.setattr(newest, "MARGIN_NS", SECOND)
@@ -63,7 +67,7 @@ def test_line_feeds_while_a_page_is_open_through_all_that_its_visitor_does(tmp_p
     other = other.replace('file = "', 'file = "../').replace("below = 6.0", "below = 7.0")
     (tmp_path / "recipes/recipe.toml").write_text(other)
     visiting = visit.Visit(prepare(config, items=3), False, said.append)
-    run = realtime.RealtimeRun(visiting.scenario, None, visiting)
+    run = realtime.RealtimeRun(visiting.scenario, state := tmp_path_factory.mktemp("s"), visiting)
     world = run.world
 
     def feed(count):
@@ -88,12 +92,18 @@ def test_line_feeds_while_a_page_is_open_through_all_that_its_visitor_does(tmp_p
             assert world.stuck and not sorting.done()
             world._give_up_ns = 60 * SECOND
             post(http, "/mode", wish="start")
-            feed(15)
+            feed(10)
+            batch = post(http, "/teaching/batch/start", label="rot")["changed"]["id"]
+            feed(20)
+            post(http, "/lot/end", batch="teach")
             post(http, "/mode", wish="bypass")
             feed(12)
             post(http, "/mode", wish="clean")
         report = sound(sorting.result(60))
     assert report["unjudged"] + report["fed"] == world.feeder.fed
+    with reading(state / "journal.sqlite") as database:
+        taught = [row.record.outputs for row in select(database, "WHERE lot = ?", (batch,))]
+    assert {each["defects"].label for each in taught[3:] if "defects" in each} == {"rot"}
     assert report["as_decided"] and report["reasons"]["bypass"] and not report["gave_up"]
 
 

@@ -35,7 +35,7 @@ def test_item_stays_in_the_lot_that_it_passed_the_eye_in():
 def test_name_that_has_run_before_must_be_called_a_rerun_or_resumed(lots):
     lots.start("A", supplier="north field")
     lots.end()
-    with pytest.raises(BadInputError, match=r"--resume .* --rerun"):
+    with pytest.raises(BadInputError, match=r"--resume.*--rerun"):
         lots.start(" A ")
     assert lots.current is None
     (rerun,) = lots.start(kind="rerun")

@@ -135,12 +135,12 @@ def test_operator_runs_a_lot_and_the_page_never_shows_a_lost_line_as_live(page, 
 
 
 def test_panel_asks_for_a_password_before_a_change_and_speaks_chinese(page, line):
-    with changing_users(line.state) as users:
+    visit(page, "line")
+    tap(page, "中文")
+    expect(page.locator(".state")).to_contain_text("分选")
+    with changing_users(line.state) as users:  # of which the page has yet to learn
         users["操作员-1"] = new_user(Right.OPERATE, "password-1")
     try:
-        visit(page, "line")
-        tap(page, "中文")
-        expect(page.locator(".state")).to_contain_text("分选")
         tap(page, "停止")
         page.get_by_label("用户名").fill("操作员-1")
         page.get_by_label("密码").fill("wrong")
@@ -206,6 +206,17 @@ def test_another_site_in_the_same_browser_can_neither_read_nor_change(browser, l
         visitor.close()
         other.shutdown()
     assert line.status()["wish"] == "start" and line.status()["lot"]
+
+
+def test_card_names_a_rule_of_size_or_colour_that_decided(browser, line):
+    card = """async (rule) => {
+        const outputs = { a: { value: 1 }, b: { value: 2 }, c: { value: 3 } };
+        const { itemCard } = await import("/static/verdicts.js");
+        return itemCard({ exit: "bin-1", rule, outputs }).querySelector(".deciding").textContent;
+    }"""
+    with opened(browser, line.address) as page:
+        visit(page, "line")
+        assert [page.evaluate(card, rule) for rule in ("size", "c")] == ["Rulesize", "c3.00"]
 
 
 def test_page_that_could_not_start_does_so_by_itself_later(browser, line):

@@ -25,10 +25,10 @@ from sorter.daemon.recording import began, run_of
 from sorter.daemon.setup import load
 from sorter.daemon.shelf import REMEMBERED, TUNINGS, Choice, Shelf
 from sorter.inference.trial import Trial
-from sorter.records.entries import Lot, Numbered
+from sorter.records.entries import Change, Lot, Numbered
 from sorter.records.journal import Journal
 from sorter.records.schema import FILE_NAME, reading
-from sorter.screen.tuning.catalogue import Catalogue
+from sorter.screen.tuning.catalogue import Catalogue, in_force_since
 from sorter.screen.tuning.sheet import Sheets
 from tests import lines
 from tests.lines import altered_model, preset, virtual
@@ -286,3 +286,11 @@ def test_file_that_was_edited_comes_before_its_old_copy(tmp_path):
     new, old = line.versions()
     assert (new["file"], [each.what for each in new["changes"]]) == ("recipe.toml", ["file"])
     assert old["in_force"] and not (old["tuned"] or old["file"])
+
+
+def test_restart_with_the_same_recipe_is_no_change_of_it(tmp_path):
+    made = [("run", "a"), ("recipe", "b"), ("rollback", "a"), ("run", "a"), ("run", "a")]
+    with closing(Journal(tmp_path / "journal.sqlite")) as journal:
+        journal.note(Change("engineer-1", *each) for each in made)
+        use = in_force_since(journal.database, "a")
+    assert (use.number, use.who) == (3, "engineer-1")

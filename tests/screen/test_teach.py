@@ -136,7 +136,7 @@ def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ri
     batches = [collect(page, line, KNOWN), collect(page, line, NEW, typed=True)]
     row = page.locator(f'[data-batch="{batches[0]}"]')
     for action, name in ("Leave out", "Left out"), ("Relabel", "unripe"), ("Take back", KNOWN):
-        press(row, "Correct")
+        press(row, "Edit")
         press(dialog(page), action)
         if action == "Relabel":
             press(page.locator("dialog.picking"), name)

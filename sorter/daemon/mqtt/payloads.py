@@ -55,7 +55,7 @@ def alarms(status: Body) -> Body:
 
 def lot(fields: Body) -> Body:
     times = {"started": iso(fields["started_ns"]), "ended": iso(fields["ended_ns"])}
-    return {key: value for key, value in fields.items() if not key.endswith("_ns")} | times
+    return {k: value for k, value in fields.items() if k != "type" and k[-3:] != "_ns"} | times
 
 
 def totals(summary: Summary) -> Body:

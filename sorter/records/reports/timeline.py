@@ -25,7 +25,7 @@ MEANINGS: dict[str, str] = {
     **{alarm: row.cause for alarm, row in ALARMS.items()},
 }
 UP = Mode.SORTING, Mode.DEGRADED
-PLANNED = Mode.READY, Mode.CLEANING, Mode.STOPPING, NOT_RUNNING
+PLANNED = Mode.READY, Mode.CLEANING, Mode.REFERENCING, Mode.STOPPING, NOT_RUNNING
 
 _decode = msgspec.json.Decoder(AlarmRecord | ModeRecord).decode
 

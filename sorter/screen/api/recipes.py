@@ -14,7 +14,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.shelf import Shelf
 from sorter.screen.access import Visitor
 from sorter.screen.place import Body, Engineering, Here, Operating, Place, Viewing
-from sorter.screen.tuning.catalogue import Catalogue, use_of
+from sorter.screen.tuning.catalogue import Catalogue, in_force_since
 from sorter.screen.users import Right
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def recipe(who: Viewing, here: Here, product: Id | None = None) -> Response:
     """The settings of the recipe in force, or of a `product`, and what an undo would bring."""
     sheet = here.part(_sheets).of(product)
     with here.reading() as database:
-        use = use_of(database, sheet.product.id)
+        use = in_force_since(database, sheet.product.id)
     earlier = _catalogue(here).earlier(sheet.product.id)
     return _json(sheet.described() | {"who": use.who, "time_ns": use.time_ns, "earlier": earlier})
 

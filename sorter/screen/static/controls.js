@@ -26,11 +26,17 @@ export function button(label, act, options = {}) {
   );
   element.addEventListener("click", async () => {
     if (element.ariaBusy) return;
+    if (options.live && right && !may("view")) return askToSignIn(right); // so it has no feed yet
     const unheard = () => options.live && !live.status;
     if (!unheard() && right && !may(right) && !(await askToSignIn(right))) return;
     if (unheard()) return toast(t("There is no contact with the line."));
     element.ariaBusy = "true";
-    await attempt(act).finally(() => (element.ariaBusy = null));
+    // The right may have ended since the page last asked.
+    const again = async (error) => {
+      if (error.status !== 401 || !right) throw error;
+      if (may(right) || (await askToSignIn(right))) return act();
+    };
+    await attempt(async () => Promise.resolve(act()).catch(again)).finally(() => (element.ariaBusy = null));
   });
   return element;
 }
@@ -41,7 +47,8 @@ export async function attempt(act) {
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
     const title = error.status === 504 || !error.status ? t("There was no answer") : t("That was not done");
-    const why = error.status === 503 ? "There is no contact with the line." : error.message;
+    const lacking = error.message.match(/^this needs the (operate|engineer) right/)?.[1];
+    const why = error.status === 503 ? "There is no contact with the line." : lacking ? `needs.${lacking}` : error.message;
     dialog(title, (close) => [h("p.refusal", { role: "alert" }, t(why)), actions(button(t("Close"), close))]);
   }
 }

@@ -17,14 +17,16 @@ const LOOKS = {
   fault: ["fault", "fault"],
   ready: ["pause", "idle"],
   cleaning: ["pause", "idle"],
+  connecting: ["wait", "idle"],
+  right: ["lock", "idle"],
 };
 
 const wish = (wanted) => post("/api/mode", { wish: wanted });
 
 function stateOf({ mode, why, line, simulated }) {
-  const [sign, level] = mode ? (LOOKS[mode] ?? ["wait", "idle"]) : why === "connecting" || why === "right" ? ["wait", "idle"] : ["lost", "fault"];
+  const [sign, level] = mode ? (LOOKS[mode] ?? ["wait", "idle"]) : (LOOKS[why] ?? ["lost", "fault"]);
   const title = mode ? t(`mode.${mode}`) : t(`lost.${why}`);
-  const about = [line, simulated && t("simulated")].filter(Boolean).join(" · ");
+  const about = [simulated && t("simulated"), line].filter(Boolean).join(" · ");
   return h(`.state.${level}`, { role: "status", "data-mode": mode ?? "lost" }, icon(sign), h("", {}, h("b", {}, title), h("small", {}, about)));
 }
 
@@ -49,7 +51,7 @@ function runButtons(wished) {
 }
 
 function fact(label, value, onclick, id) {
-  return h("button.fact", { type: "button", onclick, id }, h("small", {}, label), h("b", {}, value));
+  return h("button.fact", { type: "button", onclick, id }, h("small", {}, label), h(`b.${value.length > 11 ? "long" : ""}`, {}, value));
 }
 
 function facts({ lot, recipe }) {

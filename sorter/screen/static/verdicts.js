@@ -23,7 +23,8 @@ export function lookOf(exit, doubted = false, exits = live.layout?.exits ?? [], 
 
 export function exitName(exit) {
   if (exit == null) return t("Exit unknown");
-  return exit === "end" ? t("Belt end") : exit;
+  if (exit !== "end") return exit;
+  return live.layout?.tracking === "bench" ? t("No result") : t("Belt end");
 }
 
 export function exitMark(exit, doubted = false, exits = undefined, failsafe = undefined) {
@@ -75,21 +76,28 @@ function outputLines(item, tight = false) {
   });
 }
 
+/** Two lines, of which one is always what decided. */
+function grounds(item) {
+  const lines = outputLines(item, true);
+  const at = Object.keys(item.outputs).indexOf(item.rule);
+  if (at === 0 || at === 1) return lines.slice(0, 2);
+  return [lines[at] ?? h(".output.deciding", {}, h("span", {}, t("Rule")), h("span", {}, item.rule)), lines[0]];
+}
+
 /** `item` has an exit, grade, rule, reason, outputs, photos and spectra. */
 export function itemCard(item, onclick = () => showItem(item)) {
-  const why = item.reason ? h(".why", {}, t(`reason.${item.reason}`)) : outputLines(item, true).slice(0, 2);
-  const ruled = !item.reason && !why.length && h(".output.deciding", {}, item.rule);
-  return h("button.item", { type: "button", "data-item": item.item, onclick }, pictures(item), verdictLine(item), why, ruled);
+  const why = item.reason ? h(".why", {}, t(`reason.${item.reason}`)) : grounds(item);
+  return h("button.item", { type: "button", "data-item": item.item, onclick }, pictures(item), verdictLine(item), why);
 }
 
 export function itemDetail(item) {
   const facts = [
-    [t("Exit"), exitName(item.exit)],
-    [t("Grade"), item.grade],
-    [t("Decided by"), item.rule],
+    [t("Time"), moment(item.time_ms * 1e6)],
+    [t("Exit"), item.exit === item.grade ? null : exitName(item.exit)],
+    [t("Grade"), item.reason ? item.grade : null], // else it is the heading
+    [t("Decided by"), Object.hasOwn(item.outputs, item.rule) ? null : item.rule],
     [t("Lane"), (item.line ?? live.layout)?.lanes > 1 ? item.lane : null],
     [t("Length"), item.length_mm && `${number(item.length_mm)} mm`],
-    [t("Time"), moment(item.time_ms * 1e6)],
   ];
   return h(
     ".item-detail",

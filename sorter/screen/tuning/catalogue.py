@@ -34,14 +34,23 @@ class Use(NamedTuple):
     who: str = ""
 
 
-def use_of(database: sqlite3.Connection, product: str, first: bool = False) -> Use:
+def use_of(database: sqlite3.Connection, product: str, first: bool = False, after: int = 0) -> Use:
     """When it was last put in force, and by whom; or `first`. Nobody does so at a start."""
     order = "ASC" if first else "DESC"
     query = f"""
         SELECT id, time_ns, iif(kind = 'run', '', who) FROM changes
-        WHERE kind IN {PUT_IN_FORCE} AND subject = ? ORDER BY id {order} LIMIT 1"""
-    use = Use(*database.execute(query, (product,)).fetchone() or ())
+        WHERE kind IN {PUT_IN_FORCE} AND subject = ? AND id > ? ORDER BY id {order} LIMIT 1"""
+    use = Use(*database.execute(query, (product, after)).fetchone() or ())
     return use._replace(who=use.who.rpartition(" (")[0] or use.who)  # without the account
+
+
+def in_force_since(database: sqlite3.Connection, product: str) -> Use:
+    """A restart with the same recipe is no change."""
+    last = use_of(database, product).number
+    put = f"FROM changes WHERE kind IN {PUT_IN_FORCE}"
+    query = f"SELECT coalesce(max(id), 0) {put} AND subject != ? AND id < ?"
+    (other,) = database.execute(query, (product, last)).fetchone()
+    return use_of(database, product, first=True, after=other)
 
 
 class Catalogue:

@@ -70,7 +70,7 @@ async function take(shade, scope) {
   };
   const steps = (stage) => {
     const at = { ready: 1, taking: 2, taken: 3 }[stage] ?? 0;
-    const texts = [t("Stop the line, and let the belt run empty."), t(`place.${shade}`), t("Take the reference."), t(`remove.${shade}`)];
+    const texts = [t("Stop the line, and let the last item leave."), t(`place.${shade}`), t("Take the reference."), t(`remove.${shade}`)];
     const done = (n) => icon(n === 2 && failed() ? "close" : "check");
     const step = (text, n) => h("li", { "aria-current": n === at && "step" }, h("i", {}, n < at ? done(n) : n + 1), text);
     return h("ol.steps", {}, texts.map(step));
@@ -81,7 +81,7 @@ async function take(shade, scope) {
     lost: () => waiting(t("There is no contact with the line.")),
     cleaning: () => waiting(t("Nothing moves while the line is being cleaned. Press Stop first.")),
     stop: () => actions(primary(t("Stop the line"), () => post("/api/mode", { wish: "stop" }))),
-    emptying: () => waiting(t("Waiting for the belt to run empty…")),
+    emptying: () => waiting(t("Waiting for the last item to leave…")),
     ready: () => actions(primary(byHand ? t("It is in place: take it") : t("Take it now"), begin)),
     taking: () => waiting(t("Taking the reference…")),
     taken: () => [
@@ -102,7 +102,7 @@ async function take(shade, scope) {
   own.end();
   if (!placing) return;
   await dialog(t("Before you start again"), (done) => [
-    h("p", {}, removed ? t("Switch the belt on. Then press Start.") : t(`remove.${shade}`)),
+    h("p", {}, removed ? t("Switch any belt on again. Then press Start.") : t(`remove.${shade}`)),
     actions(button(t("Close"), done, { kind: "primary" })),
   ]);
 }

@@ -11,14 +11,15 @@ import { belt } from "./belt.js";
 
 const LITTLE_SPARE_MS = 30;
 
+const NOTHING = {}; // as a status, it gives each figure's label
 const countsOf = (status) => status.lot_counts ?? status;
 
 function figureTile(id, read) {
   const [label, value, unit] = [h("small"), h("b"), h("span.unit")];
   const element = h(".panel.figure", { id }, label, h(".live", {}, h("", {}, icon("warning"), value, unit)));
   return (status) => {
-    const found = status ? read(status) : [];
-    [label, value, unit].forEach((part, at) => (status || at) && setText(part, found[at] ?? ""));
+    const found = status ? read(status) : [label.textContent || read(NOTHING)[0]];
+    [label, value, unit].forEach((part, at) => setText(part, found[at] ?? ""));
     element.classList.toggle("warning", !!found[3]);
     return element;
   };
@@ -45,7 +46,7 @@ function exitTile(exit, layout) {
   const [count, share, bar, grades] = [h("b"), h("span"), h("i"), h("small")];
   const element = h(
     ".panel.exit",
-    { "data-exit": exit, style: { "--colour": lookOf(exit).colour } },
+    { "data-exit": exit, hidden: exit == null, style: { "--colour": lookOf(exit).colour } },
     h(".name", {}, exitMark(exit), h("", {}, h("b", {}, exitName(exit)), grades)),
     h(".live", {}, h(".count", {}, count, share), h(".bar", {}, bar)),
   );
@@ -64,11 +65,12 @@ function exitTile(exit, layout) {
     setText(share, percent(own, items));
     bar.style.width = `${Math.round((100 * own) / (items || 1))}%`;
     element.classList.toggle("warning", full);
-    element.hidden = exit == null && !own;
+    element.hidden = !own && (exit == null || (isMany(layout) && !names.length && !full && exit !== layout.failsafe));
     return element;
   };
 }
 
+const isMany = (layout) => layout.exits.length > 7;
 const hasBelt = (layout) => !["bench", "mailbox"].includes(layout.tracking);
 
 function latest(layout, signal) {
@@ -112,7 +114,7 @@ export function open(root, scope) {
       return [
         h(".figures", {}, figures.map((tile) => tile(status))),
         hasBelt(layout) ? h(".panel.belt-panel", {}, belt(layout, own.signal)) : large,
-        h(`.exits.${exits.length > 8 ? "many" : ""}`, {}, exits.map((tile) => tile(status))),
+        h(`.exits.${isMany(layout) ? "many" : ""}`, {}, exits.map((tile) => tile(status))),
         strip,
       ];
     });

@@ -3,6 +3,7 @@
 import { post } from "../api.js";
 import { button, dialog, toast } from "../controls.js";
 import { fill, h, redraw, setText } from "../dom.js";
+import { live } from "../live.js";
 import { isBatch } from "../lots.js";
 import { moment, number, t } from "../words.js";
 import { askLabel } from "./review-labels.js";
@@ -41,13 +42,14 @@ export function collectStep(page) {
         h("h2", {}, batch.kind === "teach" ? t("Collecting") : t("Another batch is open")),
         h("p.name", {}, batch.label || batch.name),
         h(".live.count", {}, count, h("small", {}, t("items have passed"))),
-        sorting ? h("p", {}, t("End the batch before anything else goes on the belt.")) : caution(t("The line is not sorting, so nothing is being collected.")),
+        sorting ? h("p", {}, t("End the batch before anything else is fed.")) : caution(t("The line is not sorting, so nothing is being collected.")),
         button(t("End batch"), () => end(batch.kind), { ...LIVE, kind: "primary.large", icon: "stop" }),
       ];
     }
     return [
       h("h2", {}, t("Show the line what each class looks like")),
-      h("p", {}, t("Empty the belt. Start a batch, feed only items of one class, and end it.")),
+      h("p", {}, t("Clear the line. Start a batch, feed only items of one class, and end it.")),
+      live.layout?.simulated && h("p.note", {}, t("A simulated belt does that by itself, for a class that its items have.")),
       h("p", {}, t("Do that for every class: two batches or more of each, of different items. Some hundreds of each class teach best.")),
       h("p.note", {}, t("The line sorts as usual meanwhile. These items count in no lot.")),
       button(t("Start a batch"), start, { ...LIVE, kind: "primary.large", icon: "play" }),
@@ -59,7 +61,7 @@ export function collectStep(page) {
     const was = batch.label !== batch.first_label && t("was {name}", { name: batch.first_label });
     const about = [moment(batch.started_ns), batch.open && t("still open"), was].filter(Boolean).join(" · ");
     const name = h("td", {}, h("b.clip", {}, batch.label || t("Left out")), h("small.clip", {}, about));
-    const change = button(t("Correct"), () => alter(page, batch));
+    const change = button(t("Edit"), () => alter(page, batch));
     return h(`tr.${batch.label ? "" : "dropped"}`, { "data-batch": batch.id }, name, counts.get(batch.id), h("td.number", {}, change));
   }
 
