@@ -12,11 +12,11 @@ import uvicorn
 from sorter.config.station import StationFile
 from sorter.core.errors import BadInputError, mistake
 from sorter.screen.app import make_app
+from sorter.screen.connection import MAX_CONNECTIONS, Connection, prepare
 from sorter.screen.peers import is_loopback
 from sorter.screen.place import Place
 
 NICE = 5  # below the devices and inference, whose deadlines are real
-MAX_CONNECTIONS = 256
 MAX_MESSAGE_BYTES = 4096  # from a page
 STOP_WITHIN_S = 2
 
@@ -31,6 +31,7 @@ def serve(place: Place, host: str, port: int, say: Callable[[str], None]) -> Non
     names = [*station.screen.names, *([] if is_loopback(host) else [host, own, f"{own}.local"])]
     config = uvicorn.Config(
         make_app(place, names),
+        http=Connection,
         ws="websockets-sansio",
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
@@ -55,7 +56,7 @@ def _listener(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         raise BadInputError(f"screen: cannot listen on {host} port {port}: {error}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    prepare(listener)
     return listener
 
 

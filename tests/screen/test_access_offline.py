@@ -9,7 +9,7 @@ import sqlite3
 import ssl
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import httpx
@@ -19,11 +19,13 @@ from websockets.sync.client import connect
 
 from sorter.config.presets import locate
 from sorter.screen.catalogue import listed
+from sorter.screen.connection import MAX_CONNECTIONS
 from sorter.screen.guard import MAX_BODY_BYTES
 from sorter.screen.peers import account_of
 from sorter.screen.users import Right, changing_users, new_user, read_users
 from sorter.simulator.screen_process import screen_process
 from tests.lines import edited, virtual
+from tests.screen.rig import wait
 
 PASSWORD = "pässword 密码"
 RIGHTS = [Right.VIEW, Right.OPERATE, Right.ENGINEER]
@@ -180,6 +182,29 @@ def test_guessing_is_stopped_for_that_name_and_address_alone(screen):
         other = guesser.post("/api/session", json={"name": "operate-1", "password": PASSWORD})
     assert answers == [401] * 5 + [429] and other.is_success
     assert screen.proof("view-1")
+
+
+def test_other_pcs_that_hold_connections_open_cannot_shut_the_panel_out(screen):
+    url = screen.http.base_url
+
+    def hold(address):
+        for _ in range(MAX_CONNECTIONS // 2):
+            held.enter_context(socket.create_connection((url.host, url.port), 60, (address, 0)))
+
+    def answered(address):
+        with httpx.Client(transport=httpx.HTTPTransport(local_address=address), timeout=60) as http:
+            try:
+                return http.get(url.join("/api/session")).status_code
+            except httpx.TransportError:
+                return None
+
+    with ExitStack() as held:
+        hold("127.0.0.2")
+        assert [answered(f"127.0.0.{n}") for n in (1, 2, 3)] == [200, None, 200]
+        for n in range(3, 8):
+            hold(f"127.0.0.{n}")
+        assert [answered(f"127.0.0.{n}") for n in (1, 8)] == [200, None]
+    wait(lambda: answered("127.0.0.2") == 200)
 
 
 def test_bad_body_is_named_and_a_password_is_not_repeated(screen):
