@@ -198,6 +198,8 @@ def test_line_is_taught_a_new_class_from_batches_to_swap_and_back(page, line, ri
     assert line.status()["shadow"] is None
     assert_fits(page)
     press(page, "Go back")
+    way_back = dialog(page).locator(".how", has_text="Not trained here")
+    expect(way_back).to_contain_text(f"Model {taught['number']}")
     press(dialog(page), "Go back now")
     expect(page.locator(".now table")).not_to_contain_text("Model")
     assert line.status()["recipe"]["id"] == ripeness

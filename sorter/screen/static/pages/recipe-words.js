@@ -58,15 +58,18 @@ function valueOf({ what, subject }, value) {
   return gradeName(value);
 }
 
-function changeRow(change) {
+function changeRow(change, nameOfFile) {
   const { what, from, to } = change;
-  const whole = from === true || to === true || what === "file";
+  const names = what === "file" && nameOfFile ? [from, to].map(nameOfFile) : [];
+  const named = names[0] !== names[1];
+  const whole = !named && (from === true || to === true || what === "file");
+  const [before, after] = named ? names : whole ? [] : [valueOf(change, from), valueOf(change, to)];
   const how = whole
     ? h("b", {}, from == null ? t("is added") : to == null ? t("is left out") : t("is different"))
-    : [h("span", {}, valueOf(change, from)), icon("bypass"), h("b", {}, valueOf(change, to))];
+    : [h("span", {}, before), icon("bypass"), h("b", {}, after)];
   return h("li", {}, h("span.what", {}, titleOf(change)), h("span.how", {}, how));
 }
 
-export function changeList(changes, more = 0) {
-  return h("ul.recipe-changes", {}, changes.map(changeRow), more > 0 && h("li", {}, t("and {n} more", { n: number(more) })));
+export function changeList(changes, more = 0, nameOfFile = null) {
+  return h("ul.recipe-changes", {}, changes.map((each) => changeRow(each, nameOfFile)), more > 0 && h("li", {}, t("and {n} more", { n: number(more) })));
 }

@@ -109,7 +109,8 @@ export function useStep(page) {
     await draft.load();
     const { id, earlier } = draft.latest;
     if (!earlier) return toast(t("There is nothing earlier to go back to."));
-    const content = [h("p", {}, t("This undoes the last change of model or recipe:")), changeList(earlier.changes ?? [], earlier.more_changes)];
+    const changes = changeList(earlier.changes ?? [], earlier.more_changes, (file) => modelName(file, known.models) ?? t("Not trained here"));
+    const content = [h("p", {}, t("This undoes the last change of model or recipe:")), changes];
     const send = () => post("/api/recipe/undo", { based_on: id, to: earlier.id });
     return decide(page, t("Go back?"), content, t("Go back now"), send, t("Undone. The line sorts as it did before."));
   }
