@@ -37,7 +37,8 @@ class McapWriter:
         self._parts: list[bytes] = []  # of the chunk in progress
         self._length = 0
         self._indexes: dict[int, list[int]] = defaultdict(list)  # times and offsets, by channel
-        self._chunks: list[records.ChunkIndex] = []
+        self._chunks = bytearray()  # their indexes, packed, as they pile up until the file ends
+        self._chunk_count, self._span = 0, (0, 0)
         self._counts = Counter[int]()
         self._write(MCAP0_MAGIC, _packed(records.Header("", "sorter")))
         about = _packed(metadata)
@@ -73,7 +74,10 @@ class McapWriter:
             self._write(HEAD.pack(Opcode.MESSAGE_INDEX, len(index)), index)
             self._counts[channel] += len(each) // 2
         self._file.flush()
-        self._chunks.append(
+        first, last = self._span if self._chunk_count else span
+        self._span = min(first, span[0]), max(last, span[1])
+        self._chunk_count += 1
+        self._chunks += _packed(
             records.ChunkIndex(
                 message_start_time=span[0], message_end_time=span[1], chunk_start_offset=at,
                 chunk_length=end - at, message_index_offsets=offsets,
@@ -87,15 +91,15 @@ class McapWriter:
             self.flush()
             self._write(_packed(records.DataEnd(0)))
             start, offsets = self.size, []
-            groups: dict[Opcode, Sequence[records.McapRecord]] = {
-                Opcode.CHANNEL: self._channels,
-                Opcode.STATISTICS: [self._statistics()],
-                Opcode.CHUNK_INDEX: self._chunks,
-                Opcode.METADATA_INDEX: [self._metadata],
+            groups = {
+                Opcode.CHANNEL: _packed(*self._channels),
+                Opcode.STATISTICS: _packed(self._statistics()),
+                Opcode.CHUNK_INDEX: bytes(self._chunks),
+                Opcode.METADATA_INDEX: _packed(self._metadata),
             }
             for opcode, group in groups.items():
                 at = self.size
-                self._write(_packed(*group))
+                self._write(group)
                 offsets += [records.SummaryOffset(opcode, at, self.size - at)] * bool(group)
             self._write(_packed(*offsets, records.Footer(start, self.size, 0)), MCAP0_MAGIC)
             self._file.flush()
@@ -109,9 +113,8 @@ class McapWriter:
     def _statistics(self) -> records.Statistics:
         return records.Statistics(
             message_count=self._counts.total(), channel_message_counts=self._counts,
-            message_start_time=min((each.message_start_time for each in self._chunks), default=0),
-            message_end_time=max((each.message_end_time for each in self._chunks), default=0),
-            channel_count=len(self._channels), chunk_count=len(self._chunks), metadata_count=1,
+            message_start_time=self._span[0], message_end_time=self._span[1],
+            channel_count=len(self._channels), chunk_count=self._chunk_count, metadata_count=1,
             attachment_count=0, schema_count=0,
         )  # fmt: skip
 
