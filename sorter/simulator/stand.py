@@ -1,6 +1,7 @@
 """The simulated line in real time: its PLC on a port, and its devices on sockets."""
 
 import contextlib
+import gc
 import sys
 import threading
 import time
@@ -23,6 +24,7 @@ from sorter.simulator.sources import sources
 from sorter.simulator.world import World
 
 SHORT_PATHS = "/tmp"  # not TMPDIR: a socket's path is limited to 107 bytes
+NEVER = (1 << 31) - 1
 
 
 class Stand:
@@ -72,6 +74,9 @@ class Stand:
             outlets = list(self.outlets.values())
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(0.0005)  # so that drawing a frame does not hold up a reply
+            # A full collection walks every item so far, and the PLC would fall silent meanwhile.
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(*gc.get_threshold()[:2], NEVER)
             pool = stack.enter_context(ThreadPoolExecutor(2))
             stack.callback(stop.set)
             self._jobs = [pool.submit(slave.serve, stop), pool.submit(deliver_all, outlets, stop)]
