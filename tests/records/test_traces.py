@@ -63,6 +63,10 @@ def test_the_mcap_library_reads_the_same_messages_by_index_and_by_stream(state):
     with path.open("rb") as file:
         summary = make_reader(file).get_summary()
         assert summary.statistics.message_count == len(ours)
+        assert summary.statistics.chunk_count == len(summary.chunk_indexes) > 1
+        times = [time_ns for _, time_ns, _ in ours]
+        span = summary.statistics.message_start_time, summary.statistics.message_end_time
+        assert span == (min(times), max(times))
         for chunk in summary.chunk_indexes:
             for channel, at in chunk.message_index_offsets.items():
                 file.seek(at)
