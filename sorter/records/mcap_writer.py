@@ -127,4 +127,4 @@ def _packed(*some: records.McapRecord) -> bytes:
     builder = RecordBuilder()
     for record in some:
         record.write(builder)
-    return bytes(builder.end())  # type: ignore[no-untyped-call]
+    return bytes(builder.end())  # type: ignore[no-untyped-call, unused-ignore]
