@@ -58,18 +58,15 @@ function valueOf({ what, subject }, value) {
   return gradeName(value);
 }
 
-function changeRow(change, nameOfFile) {
+function howOf(change, nameOfFile) {
   const { what, from, to } = change;
-  const names = what === "file" && nameOfFile ? [from, to].map(nameOfFile) : [];
-  const named = names[0] !== names[1];
-  const whole = !named && (from === true || to === true || what === "file");
-  const [before, after] = named ? names : whole ? [] : [valueOf(change, from), valueOf(change, to)];
-  const how = whole
-    ? h("b", {}, from == null ? t("is added") : to == null ? t("is left out") : t("is different"))
-    : [h("span", {}, before), icon("bypass"), h("b", {}, after)];
-  return h("li", {}, h("span.what", {}, titleOf(change)), h("span.how", {}, how));
+  const step = (before, after) => [h("span", {}, before), icon("bypass"), h("b", {}, after)];
+  if (what === "file" && nameOfFile(from) !== nameOfFile(to)) return step(nameOfFile(from), nameOfFile(to));
+  if (what !== "file" && from !== true && to !== true) return step(valueOf(change, from), valueOf(change, to));
+  return h("b", {}, from == null ? t("is added") : to == null ? t("is left out") : t("is different"));
 }
 
-export function changeList(changes, more = 0, nameOfFile = null) {
-  return h("ul.recipe-changes", {}, changes.map((each) => changeRow(each, nameOfFile)), more > 0 && h("li", {}, t("and {n} more", { n: number(more) })));
+export function changeList(changes, more = 0, nameOfFile = () => null) {
+  const row = (change) => h("li", {}, h("span.what", {}, titleOf(change)), h("span.how", {}, howOf(change, nameOfFile)));
+  return h("ul.recipe-changes", {}, changes.map(row), more > 0 && h("li", {}, t("and {n} more", { n: number(more) })));
 }
