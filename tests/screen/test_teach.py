@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 from playwright.sync_api import expect
 
 from sorter.daemon.asking import request
+from sorter.daemon.shelf import Shelf
 from sorter.inference.card import CARD_KEY
 from tests.lines import PRESETS
 from tests.screen.rig import assert_fits, visit, wait
@@ -69,12 +70,14 @@ def ripeness(shared_line, tmp_path_factory):
     folder, state = tmp_path_factory.mktemp("r"), shared_line.state
     calls_all_unripe(folder / "ripeness.onnx")
     (folder / "recipe.toml").write_text(RECIPE)
-    before = shared_line.status()["recipe"]["id"]
+    before, kept = shared_line.status()["recipe"]["id"], Shelf(state).choice().kept
     yield request(state, "recipe", 240, file=str(folder / "recipe.toml"))["recipe"]["id"]
     if shared_line.status()["shadow"]:
         request(state, "shadow-stop")
     while shared_line.status()["recipe"]["id"] != before:
         request(state, "rollback", 240)
+    for each in Shelf(state).choice().kept - kept:
+        request(state, "recipe-forget", product=each)
 
 
 def press(scope, name, exact=True):
