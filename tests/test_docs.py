@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from sorter.config import camera, recipe, spectrometer, station
+from sorter.config import alarms, camera, recipe, spectrometer, station
 from sorter.config.toml_file import Table
 from tests.lines import ROOT
 
@@ -20,6 +20,7 @@ def test_generated_tables_are_current():
     ("module", "pages"),
     [
         (station, "station-file mailbox soft-plc bench spectra traces reports mqtt screen"),
+        (alarms, "operations"),
         (camera, "station-file finding-items"),
         (spectrometer, "station-file spectra"),
         (recipe, "recipes foreign-models laboratory"),

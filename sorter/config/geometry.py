@@ -13,7 +13,16 @@ from sorter.config.link_timing import (
 )
 from sorter.config.spectrometer import Spectrometer
 from sorter.config.station import Exit, StationFile
-from sorter.core.line import SPEED_MS, TICKS_PER_CUP, Jet, Line, Plant, PlcTiming, Station
+from sorter.core.line import (
+    SPEED_MS,
+    TICKS_PER_CUP,
+    AlarmLimits,
+    Jet,
+    Line,
+    Plant,
+    PlcTiming,
+    Station,
+)
 from sorter.core.units import MS, SECOND
 from sorter.core.wire import WATCHDOG_SLACK, byte_ns
 
@@ -55,6 +64,11 @@ def line_of(file: StationFile) -> Line:
         slots=1 << (file.plc.slots - 1).bit_length(),
         plant=_plant(file),
         timing=timing,
+        alarms=AlarmLimits(
+            failsafe_run=file.alarms.failsafe_run,
+            failsafe_stop=file.alarms.failsafe_stop,
+            stall_ns=int(file.alarms.stall_s * SECOND),
+        ),
     )
 
 

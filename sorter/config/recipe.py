@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from sorter.config.sensor import MAX_LANES
 from sorter.config.toml_file import Name, PathText, Table, Word, read_toml
@@ -18,6 +18,19 @@ MAX_LISTED = 4096  # wavelengths; a file may hold more
 Hues = Annotated[list[Annotated[float, Field(ge=0, le=360)]], Field(min_length=2, max_length=2)]
 Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 Nm = Annotated[float, Field(ge=100, le=30_000)]
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("must be the least and then the most")
+    return ends
+
+
+Percents = Annotated[
+    list[Annotated[float, Field(ge=0, le=100)]],
+    Field(min_length=2, max_length=2),
+    AfterValidator(_rising),
+]
 
 
 class Description(Table):
@@ -127,6 +140,7 @@ class Recipe(Table):
     name: Name
     crop_px: Annotated[int, Field(ge=8, le=1024)] | None = None
     also_read: Annotated[list[str], Field(max_length=MAX_VIEWS)] = []
+    usual_reject_percent: Percents | None = None
     grades: Annotated[list[GradeEntry], Field(min_length=1, max_length=MAX_ENTRIES)]
     models: Annotated[dict[Name, ModelEntry], Field(max_length=16)] = {}
     colours: Annotated[dict[Word, ColourEntry], Field(max_length=MAX_COLOURS)] = {}
@@ -138,6 +152,11 @@ class Recipe(Table):
         if any(grade.reject is not None for grade in self.grades):
             return tuple(grade.name for grade in self.grades if grade.reject)
         return tuple(grade.name for grade in self.grades[1:][-1:])
+
+    @property
+    def usual_rejects(self) -> tuple[float, float] | None:
+        ends = self.usual_reject_percent
+        return (ends[0] / 100, ends[1] / 100) if ends else None
 
     @property
     def content(self) -> str:

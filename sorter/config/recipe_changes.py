@@ -117,4 +117,4 @@ def _rest(recipe: Recipe, other: Recipe) -> object:
     their_rules, rejects = {each.name for each in other.rules}, set(recipe.rejects)
     grades = [(g.name, g.name in rejects) for g in recipe.grades if g.name in their_grades]
     rules = [each.name for each in recipe.rules if each.name in their_rules]
-    return recipe.crop_px, recipe.also_read, grades, rules
+    return recipe.crop_px, recipe.also_read, recipe.usual_reject_percent, grades, rules

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from sorter.config.alarms import Alarms
 from sorter.config.bench import Bench
 from sorter.config.camera import Camera
 from sorter.config.cpus import CPUS, CpuModel
@@ -170,6 +171,7 @@ class StationFile(Table):
     exits: Annotated[list[Exit], Field(min_length=1, max_length=MAX_EXITS)]
     failsafe: Failsafe = Failsafe()
     inference: Inference = Inference()
+    alarms: Alarms = Alarms()
     records: Records = Records()
     screen: Screen = Screen()
     mqtt: Mqtt | None = None

@@ -15,16 +15,23 @@ class Alarm(StrEnum):
     BIN_FULL = "bin_full"
     BIN_OVERFLOWING = "bin_overflowing"
     BELT_UNSTEADY = "belt_unsteady"
+    BELT_STALLED = "belt_stalled"
+    FAILSAFE_RUN = "failsafe_run"
+    FAILSAFE_STOP = "failsafe_stop"
+    REJECT_SHARE = "reject_share"
     UNCONFIRMED = "unconfirmed"
     SLIPPING = "slipping"
     PLC_LATE = "plc_late"
     DEVICE_DOWN = "device_down"
     NO_READINGS = "no_readings"
     READINGS_CONTRADICT = "readings_contradict"
+    DIRTY_LENS = "dirty_lens"
+    LIGHT_FADING = "light_fading"
     NO_REFERENCE = "no_reference"
     REFERENCE_DUE = "reference_due"
     NO_PROCESS_VALUE = "no_process_value"
     INFERENCE_DOWN = "inference_down"
+    MODEL_FAILING = "model_failing"
     OVERLOAD = "overload"
     JOURNAL_DOWN = "journal_down"
     JOURNAL_BEHIND = "journal_behind"
@@ -96,6 +103,26 @@ ALARMS = {
         "A belt with no encoder has stopped, or has not yet run empty since it started.",
         "Start the belt and wait. If it is running, check the cup sensor or the running input.",
     ),
+    Alarm.BELT_STALLED: Row(
+        True,
+        "The encoder has counted less than `belt.min_speed_m_s` for `alarms.stall_s`.",
+        "Start the belt. If it is running, check the encoder's wheel, coupling and cable.",
+    ),
+    Alarm.FAILSAFE_RUN: Row(
+        False,
+        "A lane's last `alarms.failsafe_run` items took the fail-safe exit for a fault or doubt.",
+        "See to the reason given with the alarm. Then feed the fail-safe bin through again.",
+    ),
+    Alarm.FAILSAFE_STOP: Row(
+        True,
+        "Such a run has reached `alarms.failsafe_stop`.",
+        "See to the reason given with the alarm. Then stop the line, and start it again.",
+    ),
+    Alarm.REJECT_SHARE: Row(
+        False,
+        "The share of rejects is far above or below its usual.",
+        "Look into the bins. If they are right, start a new lot; if not, check light and recipe.",
+    ),
     Alarm.UNCONFIRMED: Row(
         False,
         "A jet fired, but its confirming eye saw no item.",
@@ -126,6 +153,16 @@ ALARMS = {
         "A camera keeps finding no item where the eye saw one, so none of its matches is trusted.",
         "Check the station's offset, scale and belt colour, and clean the lens.",
     ),
+    Alarm.DIRTY_LENS: Row(
+        False,
+        "A camera's picture has spots or haze that stay while the belt moves.",
+        "Stop the line for cleaning, and clean that camera's lens and window.",
+    ),
+    Alarm.LIGHT_FADING: Row(
+        False,
+        "A device gets much less or more light than when it was set up.",
+        "Clean its window and its lamp's, and replace the lamp if that does not help.",
+    ),
     Alarm.NO_REFERENCE: Row(
         True,
         "A device's dark or white reference is missing, stale, at other settings or has drifted.",
@@ -145,6 +182,11 @@ ALARMS = {
         False,
         "The inference process ended or hung. It is being restarted.",
         "If it recurs, look at the log and at free memory.",
+    ),
+    Alarm.MODEL_FAILING: Row(
+        False,
+        "A model raised an error, or gave numbers that are not finite.",
+        "Roll back to the last model that worked, and replay the trace to see on which items.",
     ),
     Alarm.OVERLOAD: Row(
         False,

@@ -7,7 +7,7 @@ change of their format. A renewal of references is a running script, so none is 
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -22,6 +22,7 @@ from sorter.core.line import Line, Station
 from sorter.core.modes import Mode, Situation
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
+from sorter.core.reject_share import Excess
 from sorter.core.rules import Plan
 from sorter.core.views import views_of
 
@@ -96,6 +97,23 @@ class _Renewal(Struct):
     _failures: int
 
 
+class _Stall(Struct):
+    _mark: tuple[int, float] | None
+    _slow_ns: int
+
+
+class _Streaks(Struct):
+    _runs: dict[int, int]
+
+
+class _Rejects(Struct):
+    _usual: float
+    _seen: int
+    _above: Excess
+    _below: Excess
+    _lot: int
+
+
 class _Trust(Struct):
     trusted: bool
     _recent: list[bool]
@@ -117,7 +135,10 @@ class _Work(Struct, array_like=True):
 
 class _Checkpoint(Struct):
     plans: list[Plan]  # the first is the one in force
-    parts: tuple[_Controller, _Health, _Bins, _Judge, _Tracker, _Belt, _Beltless, _Renewal]
+    parts: tuple[
+        _Controller, _Health, _Bins, _Judge, _Tracker, _Belt, _Beltless, _Renewal,
+        _Stall, _Streaks, _Rejects,
+    ]  # fmt: skip
     trusts: list[dict[str, _Trust]]
     items: dict[int, _Item]  # with those already recorded that something still points at
     on_belt: list[int]
@@ -127,7 +148,7 @@ class _Checkpoint(Struct):
     agendas: list[list[_Work]]
 
 
-_PARTS = _Controller, _Health, _Bins, _Judge, _Tracker, _Belt, _Beltless, _Renewal
+_PARTS = get_args(_Checkpoint.__annotations__["parts"])
 _encode = msgspec.msgpack.Encoder(enc_hook=list).encode  # the hook is for a deque
 
 
@@ -205,7 +226,10 @@ def _item(saved: _Item, plans: list[Plan], views: list[dict[str, Station]]) -> I
 
 def _owners(core: Controller) -> tuple[object, ...]:
     tracker, beltless = core.tracker, core._beltless
-    return core, core.health, core.bins, core.judge, tracker, tracker.belt, beltless, core.renewal
+    return (
+        core, core.health, core.bins, core.judge, tracker, tracker.belt, beltless, core.renewal,
+        core._stall, core._streaks, core._rejects,
+    )  # fmt: skip
 
 
 def _trusts(core: Controller) -> list[dict[str, Any]]:

@@ -12,9 +12,12 @@ from sorter.core.judge import Judge
 from sorter.core.line import Line
 from sorter.core.modes import Wish
 from sorter.core.reasons import Reason
-from sorter.core.record import GapRecord
+from sorter.core.record import GapRecord, ItemRecord
+from sorter.core.reject_share import RejectShare
 from sorter.core.renewal import Renewal
 from sorter.core.rules import Plan
+from sorter.core.stall import Stall
+from sorter.core.streaks import Streaks
 from sorter.core.tracker import Tracker
 from sorter.core.units import SECOND, HostNs, Mm
 from sorter.core.views import views_of
@@ -43,6 +46,8 @@ class Controller:
         self.renewal = Renewal(
             line, self.health, self._leading_mm, lambda: self.tracker.belt.speed, self._out
         )
+        self._stall, self._streaks = Stall(line, self.health), Streaks(line, self.health)
+        self._rejects = RejectShare(self.health)
         self.last_item = last_item
         self._flags = self._dropped = 0
         self._boot: int | None = None
@@ -67,6 +72,10 @@ class Controller:
             self._inferred(event)
         else:
             self._occasional(event)
+        for command in self._out:
+            if isinstance(command, ItemRecord):
+                self._streaks.recorded(command)
+                self._rejects.recorded(command, self.plan)
         commands = self._out.copy()
         self._out.clear()
         return commands
@@ -82,6 +91,8 @@ class Controller:
             self._gap = self._gap or Reason.REPORT_LOST  # tags count such items only up to 1024
             self.health.flash(event.now, Alarm.REPORTS_LOST, f"{event.lost} entries overflowed")
         self.tracker.polled(event)
+        if not self.line.estimated:  # such a belt's stop is the PLC's to tell
+            self._stall.polled(event.now, event.sampled_ns, self.tracker.belt.top_mm)
         if self.renewal.busy:
             self.renewal.advance(event.now)
         if event.drained:
@@ -128,10 +139,16 @@ class Controller:
         owner = self.tracker if event.item in self.tracker.items else self._beltless
         item = owner.items.get(event.item)
         if item and not item.verdict:
+            if event.output is None and event.reason is Reason.MODEL_FAILED:
+                self._model_failed(event.now, item, event.job)
             self.judge.inferred(item, event, owner.deadline_ns(item))
             if item.verdict and event.output is None and event.reason is Reason.OVERLOAD:
                 self.health.flash(event.now, Alarm.OVERLOAD)
             owner.progressed(event.now, item)
+
+    def _model_failed(self, now: HostNs, item: Item, job: int) -> None:
+        if job in item.jobs:
+            self.health.flash(now, Alarm.MODEL_FAILING, subject=item.jobs[job][0].name)
 
     def _occasional(self, event: events.Event) -> None:
         now, health = event.now, self.health
@@ -162,6 +179,7 @@ class Controller:
                     in_eye_mm = self.line.longest_mm() + self.line.merge_gap_mm
                     self._heard_ns = min(self._heard_ns, belt.time_at(belt.top_mm - in_eye_mm))
                 self.tracker = self._new_tracker()  # its count has begun again
+                self._stall.restarted()
                 self._gap = self._gap or Reason.PLC_RESTARTED
                 health.flash(now, Alarm.PLC_RESTARTED)
             case events.Gauged():
@@ -176,16 +194,23 @@ class Controller:
                     self._dropped = event.dropped
                     health.flash(now, Alarm.RECORDS_DROPPED, f"{event.dropped} lost so far")
             case events.Warned() if event.passing:
-                health.flash(now, event.alarm, event.why)
+                health.flash(now, event.alarm, event.why, event.subject)
             case events.Warned():
-                health.restate(now, event.alarm, "", event.why)
+                health.restate(now, event.alarm, event.subject, event.why)
             case events.LotChanged():
                 self.lot = event.lot
+                if event.ordinary:
+                    self._rejects.lot_began(now, event.lot)
             case events.RecipeChanged():
+                if event.plan.digest != self.plan.digest:  # a new model alone should not move it
+                    self._rejects.forget(now)
                 self.plan, self._views = event.plan, views_of(self.line, event.plan)
                 self.bins.review(now, self.plan)
             case events.OperatorAsked():
                 health.situation.wish = event.wish
+                self._stall.review(now)
+                if event.wish is Wish.START:
+                    self._streaks.started(now)
             case events.ShutdownAsked():
                 health.situation.shutting_down = True
                 if event.final:

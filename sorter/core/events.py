@@ -182,10 +182,12 @@ class Warned(Timed, frozen=True):
     alarm: Alarm
     why: str = ""
     passing: bool = False  # it has no end of its own
+    subject: str = ""
 
 
 class LotChanged(Timed, frozen=True):
     lot: int
+    ordinary: bool = True  # its items are the day's product, not a batch or a rerun
 
 
 class RecipeChanged(Timed, frozen=True):

@@ -68,6 +68,12 @@ class Plant(Struct, frozen=True, kw_only=True):
     move_ms: int = 0  # that either takes, in or out
 
 
+class AlarmLimits(Struct, frozen=True, kw_only=True):
+    failsafe_run: int = 20  # in a row on one lane
+    failsafe_stop: int | None = None
+    stall_ns: int = 2 * SECOND
+
+
 class PlcTiming(Struct, frozen=True, kw_only=True):
     tick_ms: float = 1.0  # the longest between two looks at the inputs, and at what is due
     input_lag_ms: float = 0.5  # the mean wait from an edge until it is seen
@@ -102,6 +108,7 @@ class Line(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
     slots: int  # the PLC holds one item fewer than this for each lane
     plant: Plant
     timing: PlcTiming
+    alarms: AlarmLimits = AlarmLimits()
 
     @cached_property
     def exit_names(self) -> tuple[str, ...]:

@@ -79,6 +79,7 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
     optional: tuple[str, ...] = ()  # the stations that an item can be judged without
     shares: dict[str, tuple[Colour, ...]] = {}  # by station, the colours that its rules measure
     rejects: tuple[str, ...] = ()  # the grades that are not good product
+    usual_rejects: tuple[float, float] | None = None  # their least and most share, if stated
     crop_px: int = 0  # the least that the recipe asks for
 
     @cached_property

@@ -55,6 +55,10 @@ def began(product: Product, who: str) -> Change:
     return Change(who, "run", product.id, {"recipe": product.plan.name})
 
 
+def entering(now: int, lot: Lot | None) -> events.LotChanged:
+    return events.LotChanged(now, lot.id if lot else 0, not lot or lot.kind == "product")
+
+
 class Recording:
     def __init__(
         self,
@@ -174,7 +178,7 @@ class Recording:
         lot, self._before_lot = self.lots.current, self._core.last_item
         if lot and lot.kind in BATCHES:
             self.tracer.collected.add(lot.id)
-        self._tell(events.LotChanged(time.monotonic_ns(), lot.id if lot else 0))
+        self._tell(entering(time.monotonic_ns(), lot))
 
     async def stored(self, within_s: float) -> bool:
         number, until = self.stream.number, time.monotonic() + within_s

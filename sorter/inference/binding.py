@@ -62,6 +62,7 @@ def bind(path: object, recipe: Recipe, station: StationFile, models: Mapping[str
         views={name: views[name] for name in station.stations if name in views},
         optional=tuple(sorted({name for e in recipe.models.values() for name in e.may_lack})),
         rejects=recipe.rejects,
+        usual_rejects=recipe.usual_rejects,
         crop_px=recipe.crop_px or 0,
         shares={
             camera.name: tuple(

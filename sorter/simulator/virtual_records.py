@@ -10,7 +10,7 @@ from sorter.core.controller import Controller
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import user_name
 from sorter.daemon.products import begin_with
-from sorter.daemon.recording import began, run_of
+from sorter.daemon.recording import began, entering, run_of
 from sorter.daemon.state import State, killed_gap
 from sorter.records.entries import BATCHES, Entry, Numbered, RunEnded
 from sorter.records.journal import Journal
@@ -57,7 +57,7 @@ class VirtualRecords:
             self.tracer.collected.add(lot.id)
         for entry in about, product, began(product, user_name(os.getuid())):
             self.publish(now, entry)
-        return events.LotChanged(now, lot.id if lot else 0)
+        return entering(now, lot)
 
     def note_gap(self, now: int) -> None:
         """Once the trace has begun, so that it holds this too."""
