@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sorter.config.link_timing import reply_ns
@@ -89,6 +90,7 @@ class PythonCabinet(Cabinet):
     def __init__(self, wires: Wires) -> None:
         super().__init__(wires)
         self.plc = Plc(self._pulse)
+        self._reply_ns = cache(partial(reply_ns, wires.station.plc))
         self._running = True
         first_mm = 4000 * wires.line.ticks_per_mm
         self._first_count = 2**32 - round(first_mm) if wires.wraps else 1234
@@ -122,7 +124,7 @@ class PythonCabinet(Cabinet):
             self._step(tick)
         words = self.plc.serve(*request[:3])
         self._cover(arrived_ns, self.plc.covers)
-        return words, arrived_ns + reply_ns(self.wires.station.plc, *request.shape)
+        return words, arrived_ns + self._reply_ns(*request.shape)
 
     def switch(self, time_ns: int, on: bool, power: bool) -> None:
         self._running, self._tick = on, self._tick_after(time_ns)

@@ -1,14 +1,13 @@
 """The figures of a simulated run."""
 
-from array import array
 from collections import defaultdict
 from typing import Any
 
 from sorter.core.alarms import Alarm
 from sorter.core.record import AlarmRecord, GapRecord, ItemRecord, ModeRecord, Record
 from sorter.core.units import MS, SECOND
-from sorter.daemon.tally import percentiles
 from sorter.simulator.feeder import Body
+from sorter.simulator.long_run import Histogram
 from sorter.simulator.referee import Referee
 from sorter.simulator.scenario import Scenario
 from sorter.simulator.scores import Score, unscorable
@@ -22,8 +21,9 @@ OUTAGES = ("link-drops", "unplugged", "plc-stop", "power-cycle", "pc-killed")
 class Figures:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self._latencies: dict[str, array[float]] = defaultdict(lambda: array("f"))
-        self._waits: dict[str, array[float]] = defaultdict(lambda: array("f"))
+        self.jet_errors = Histogram()  # those that the world has been rid of
+        self._latencies: dict[str, Histogram] = defaultdict(Histogram)
+        self._waits: dict[str, Histogram] = defaultdict(Histogram)
         self._alarms: set[Alarm] = set()
         self._standing: dict[Alarm, str] = {}
         self._gaps = 0
@@ -63,7 +63,9 @@ class Figures:
         feeding_ns = world.motion.reach(world.last_lead_mm) - world.motion.reach(
             world.first_lead_mm
         )
-        stations = {name: percentiles(values) for name, values in self._latencies.items()}
+        stations = {name: values.percentiles() for name, values in self._latencies.items()}
+        errors = Histogram(world.air.errors_mm)
+        errors.counts += self.jet_errors.counts
         phantoms = referee.phantoms()
         cabinet = {"kind": scenario.plc, **world.cabinet.figures()}
         mishaps = phantoms or world.air.over_limit or cabinet.get("lost_interrupts")
@@ -85,10 +87,10 @@ class Figures:
             "alarms": sorted(self._alarms),
             "plc": cabinet,
             "fitted": scenario.fitted,
-            "jet_error_mm": percentiles(world.air.errors_mm) if world.air.errors_mm else None,
+            "jet_error_mm": errors.percentiles() if errors.counts else None,
             "valves": {
                 "blasts": world.air.blasts,
-                "measured": len(world.air.errors_mm),
+                "measured": errors.counts.total(),
                 "longest_on_ms": round(world.air.longest_on_ns / MS, 1),
                 "over_limit": world.air.over_limit,
             },
@@ -99,9 +101,11 @@ class Figures:
             "examples": referee.examples,
             "items_per_s": round(rate, 2),
             "as_decided_per_s": round(rate * referee.counts["as_decided"] / max(fed, 1), 2),
-            "latency_ms": max(stations.values(), key=lambda s: s["p50"], default=percentiles([])),
+            "latency_ms": max(
+                stations.values(), key=lambda s: s["p50"], default=Histogram().percentiles()
+            ),
             "station_latency_ms": stations,
-            "link_wait_ms": {kind: percentiles(values) for kind, values in self._waits.items()},
+            "link_wait_ms": {kind: values.percentiles() for kind, values in self._waits.items()},
             "scores": {name: score.report() for name, score in self._scores.items()},
             **costs,
         }

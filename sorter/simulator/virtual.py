@@ -26,6 +26,7 @@ from sorter.inference.queue import Queue
 from sorter.inference.worker import outcome
 from sorter.simulator.eras import Eras
 from sorter.simulator.instruments import LONGEST_STALL_NS
+from sorter.simulator.long_run import Tenths
 from sorter.simulator.referee import Referee
 from sorter.simulator.report import Figures, Report
 from sorter.simulator.scenario import SATURATED, Scenario
@@ -69,6 +70,7 @@ class VirtualRun:
         self.referee = Referee(
             Eras(setup), self.world, self._senses, overloaded, False, self._figures.add
         )
+        self._tenths = Tenths(scenario.items)
         self._running = True
 
     def run(self) -> Report:
@@ -77,13 +79,14 @@ class VirtualRun:
             self._sort()
         self.referee.review(final=True)
         fed = max(self.world.feeder.fed, 1)
-        costs = {
+        costs: Report = {
             "time": "virtual",
             "inference_capacity_per_s": self._capacity and round(self._capacity, 1),
             "simulated_items_per_s": round(fed / (time.perf_counter() - wall_started)),
             "cpu_ms_per_item": round(1000 * (time.process_time() - started) / fed, 3),
             "memory_mb": round(psutil.Process().memory_full_info().pss / 1e6),
         }
+        costs |= {"tenths": self._tenths.rows} if self._tenths.rows else {}
         return self._figures.report(self.world, self.referee, costs)
 
     def at(self, time_ns: int, happen: Callable[..., None], *arguments: Any) -> None:
@@ -159,6 +162,9 @@ class VirtualRun:
         if self._records:
             self._records.flush()
         self.referee.review()
+        self._figures.jet_errors.extend(world.air.errors_mm)
+        del world.air.errors_mm[:]
+        self._tenths.look(world.feeder.fed)
         self._running = not (world.stuck or (world.finished and not self.core.in_flight))
         # Seldom, to save time, unless a mailbox's sensor may be given up on a tick.
         self.at(

@@ -190,12 +190,12 @@ class World:
             return
         boot, tags = tagging
         restarted = before is None or before[0] != boot or len(before[1]) != len(tags)
+        # One that left the eye a long scan before the last look is never to have a tag.
+        waited_ns = 0 if restarted else 2 * (self.line.timing.scan_ms + 50) * MS
+        gone_mm = self.motion.at(since_ns - int(waited_ns)) - self.line.resolved_gap_mm()
         for lane, untagged in enumerate(self._untagged[: len(tags)]):
             first = 0 if restarted or not before else before[1][lane]
             given = (tags[lane] - first) % TAGS
-            # One that left the eye a long scan before the last look is never to have a tag.
-            waited_ns = 0 if restarted else 2 * (self.line.timing.scan_ms + 50) * MS
-            gone_mm = self.motion.at(since_ns - int(waited_ns)) - self.line.resolved_gap_mm()
             while len(untagged) > given and untagged[0].trail < gone_mm:
                 untagged.popleft()
             for number in range(min(given, len(untagged))):
