@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 from msgspec import Struct
 
@@ -17,6 +16,7 @@ from sorter.devices.device import Device, DeviceSpec, Shot
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.colours import balanced
 from sorter.sensing.grid import sampled
+from sorter.sensing.opencv import cv2
 from sorter.sensing.pixels import eight_bit
 from sorter.sensing.view import BAYER_CELLS, View
 

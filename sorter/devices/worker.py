@@ -2,7 +2,6 @@
 
 import time
 
-import cv2
 import msgspec
 
 from sorter.config.worker_end import WorkerEnd, work
@@ -15,6 +14,7 @@ from sorter.devices.opening import open_device
 from sorter.devices.promptness import wake_promptly
 from sorter.devices.reader import Reader
 from sorter.devices.sight import Look, Sighter
+from sorter.sensing.opencv import cv2
 from sorter.sensing.raw import RawSlots
 from sorter.sensing.slots import Slots
 
@@ -25,8 +25,9 @@ class DeviceSetup(msgspec.Struct):
 
 
 def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
-    cv2.setNumThreads(0)  # a pool costs more than it gains on one crop, and its threads spin
     spec, slots = setup.spec, Slots(setup.slots[setup.spec.name])
+    if spec.frame:
+        cv2.setNumThreads(0)  # a pool costs more than it gains on one crop, and its threads spin
     device = open_device(spec)
     if not device.by_file and device.clock_ns() is None:
         wake_promptly()  # it is timed by arrival, so a reading that waits for a core is lost

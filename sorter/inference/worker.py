@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import msgspec
 
 from sorter.config.worker_end import WorkerEnd, work
@@ -18,6 +17,7 @@ from sorter.inference.model import Model, ModelFailedError
 from sorter.inference.parts import judge_pixels, judge_tiles
 from sorter.inference.queue import Queue
 from sorter.sensing.arrays import Pixels
+from sorter.sensing.opencv import cv2
 from sorter.sensing.slots import Slots
 
 
@@ -66,12 +66,13 @@ def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
 
 def open_all(setup: InferenceSetup) -> dict[str, Model]:
     """By digest, and warm."""
-    cv2.setNumThreads(0)
     models = {}
     for digest, (path, described) in setup.models.items():
         model = models[digest] = Model(Path(path), setup.gpu, described)
         if model.digest != digest:
             raise ValueError(f"{model.path} has changed since the recipe was checked")
+        if model.card.photo_px:
+            cv2.setNumThreads(0)
         model.bare_ms(10)  # the first runs are slow
     return models
 

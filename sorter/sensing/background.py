@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-import cv2
 import msgspec
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -13,6 +12,7 @@ from PIL import Image, PngImagePlugin
 from sorter.core.errors import BadInputError
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.grid import grid_shape, grid_step
+from sorter.sensing.opencv import cv2
 from sorter.sensing.photos import read_photo
 from sorter.sensing.view import Setting, View
 

@@ -3,11 +3,11 @@
 import colorsys
 import functools
 
-import cv2
 import numpy as np
 
 from sorter.core.readings import Colour
 from sorter.sensing.arrays import Pixels
+from sorter.sensing.opencv import cv2
 
 ROUNDING = 1e-4  # so that a pixel on the end of a range is in it, in single precision too
 

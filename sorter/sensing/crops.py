@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from sorter.core.matching import pick_object
@@ -14,17 +13,18 @@ from sorter.sensing.arrays import Pixels
 from sorter.sensing.background import REACH, limits_of, stands_out
 from sorter.sensing.colours import balanced, colour_measures
 from sorter.sensing.grid import grid_step, sampled
+from sorter.sensing.opencv import cv2
 from sorter.sensing.scaling import fit_photo
 from sorter.sensing.view import Box, View
 
 SMALLEST_OBJECT = 0.04  # of the smallest item's square; less is dirt
 BLUR_PX, BLOCK = 11, 11  # of the threshold: its Gaussian, and the samples that it is local to
 DEMOSAIC = {
-    "BayerRG8": cv2.COLOR_BayerRGGB2RGB,
-    "BayerGR8": cv2.COLOR_BayerGRBG2RGB,
-    "BayerGB8": cv2.COLOR_BayerGBRG2RGB,
-    "BayerBG8": cv2.COLOR_BayerBGGR2RGB,
-    "Mono8": cv2.COLOR_GRAY2RGB,
+    "BayerRG8": "COLOR_BayerRGGB2RGB",
+    "BayerGR8": "COLOR_BayerGRBG2RGB",
+    "BayerGB8": "COLOR_BayerGBRG2RGB",
+    "BayerBG8": "COLOR_BayerBGGR2RGB",
+    "Mono8": "COLOR_GRAY2RGB",
 }
 
 
@@ -135,7 +135,7 @@ def develop(frame: Pixels, view: View, box: Box, size_px: int) -> Pixels:
 
 def demosaiced(raw: Pixels, view: View) -> Pixels:
     code = DEMOSAIC.get(view.pixel_format)
-    return raw if code is None else cv2.cvtColor(raw, code)
+    return raw if code is None else cv2.cvtColor(raw, getattr(cv2, code))
 
 
 def _not_belt(samples: Pixels, view: View) -> Pixels:

@@ -1,10 +1,10 @@
 """Converts frames from and to the formats of `sorter.core.formats`."""
 
-import cv2
 import numpy as np
 
 from sorter.core.formats import FORMATS, group_px
 from sorter.sensing.arrays import Pixels
+from sorter.sensing.opencv import cv2
 
 
 def counts(raw: Pixels, name: str) -> Pixels:

@@ -1,9 +1,9 @@
 """Brings a photo or a spectrum to a model's input size. Training and the line both use this."""
 
-import cv2
 import numpy as np
 
 from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.opencv import cv2
 
 _MOST_BRIDGED_BANDS = 8
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from msgspec import Struct
 
 from sorter.core.formats import columns, group_px
 from sorter.core.reasons import Reason
 from sorter.sensing.arrays import Floats, Pixels
+from sorter.sensing.opencv import cv2
 from sorter.sensing.pixels import counts
 from sorter.sensing.references import Correction
 

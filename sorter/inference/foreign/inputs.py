@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from sorter.core.errors import BadInputError
@@ -13,6 +12,7 @@ from sorter.inference.foreign.queries import Queries
 from sorter.sensing.arrays import MAX_BANDS, Floats, Pixels
 from sorter.sensing.columns import find_columns, is_header, wavelength_in
 from sorter.sensing.envi import read_wavelengths
+from sorter.sensing.opencv import cv2
 from sorter.sensing.tables import read_table
 
 FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
