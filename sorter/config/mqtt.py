@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from sorter.config.secrecy import HIDDEN
 from sorter.config.toml_file import Name, PathText, Table
 from sorter.core.errors import Slip
 
 Command = Literal["start", "stop", "lot-start", "lot-name", "lot-end", "acknowledge", "recipe"]
 FILES = "password_file", "ca_file", "certificate", "key"
-HIDDEN = "***"
 _NEVER_HERE = (
     "a password never stands in the station file, which is copied and passed round; "
     "give user, and password_file or password_env"

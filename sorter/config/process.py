@@ -8,6 +8,7 @@ import msgspec
 from pydantic import Field
 
 from sorter.config import plugins
+from sorter.config.secrecy import masked, without_secrets
 from sorter.config.toml_file import Name, Table, one_of
 from sorter.core.errors import Slip
 
@@ -51,4 +52,5 @@ class ProcessInput(Table):
         except (msgspec.ValidationError, ValueError) as error:
             known = ", ".join(plugins.load("gauges", self.driver).takes.__struct_fields__)
             why = str(error).replace("$.", "").replace("Object ", "")
-            yield f"{key}.options", self.options, f"{why}; this driver's options: {known}"
+            allowed = f"{without_secrets(why, self.options)}; this driver's options: {known}"
+            yield f"{key}.options", masked(self.options), allowed

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from sorter.config.secrecy import SECRET_NAME, masked
 from sorter.core.errors import BadInputError, mistake
 
 MAX_BYTES = 1 << 20
@@ -93,8 +94,10 @@ def _quote(text: str, error: ValueError) -> str:
     found = re.search(r"at line (\d+)", str(error))
     if not found:
         return ""
-    line = text.split("\n")[int(found[1]) - 1].strip()
-    if re.search(r"pass|pwd|secret|token|:.*@", line, re.IGNORECASE):
+    line = text.split("\n")[int(found[1]) - 1]
+    has_address, line = re.search("@|://", line), line.partition("#")[0].strip()
+    is_prose = not re.search(r"^\[|=", line)
+    if has_address or is_prose or any(map(SECRET_NAME.search, re.findall(r"\w+", line))):
         return ""  # the message may go to a log
     hint = "; write decimals with a point" if re.search(r"= *-?\d+,\d", line) else ""
     return f": {line[:80]!r}{hint}"
@@ -105,11 +108,13 @@ def _word(path: object, schema: type[Table], error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return f"{path}: {key} is missing, and is required"
     allowed = error["msg"].replace("Input should", "must").removeprefix("Value error, ")
+    name = ""
     if error["type"] == "extra_forbidden":
+        name = str(error["loc"][-1])
         allowed = "unknown key; allowed here: " + ", ".join(_keys(schema, error["loc"][:-1]))
     elif error["type"] in ("model_type", "dict_type"):
         allowed = "must be a table"
-    return mistake(path, key, error["input"], allowed)
+    return mistake(path, key, masked(error["input"], name), allowed)
 
 
 def _keys(schema: type[Table], location: tuple[int | str, ...]) -> list[str]:

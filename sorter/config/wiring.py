@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sorter.config import plugins
 from sorter.config.cpus import CPUS
+from sorter.config.secrecy import masked
 from sorter.config.station import FRAME_LINK, OTHER_CPU, Mailbox, Plant, StationFile
 from sorter.config.toml_file import one_of
 from sorter.core.errors import Slip
@@ -102,7 +103,8 @@ def _mailbox(station: StationFile) -> Iterator[Slip]:
         yield "mailbox.eye_driver", mailbox.eye_driver, one_of(eyes)
     modem = mailbox.trigger == "eye" and mailbox.eye_driver == "modem-line"
     if modem and not isinstance(mailbox.eye_options.get("port"), str):
-        yield "mailbox.eye_options", mailbox.eye_options, "needs port, the eye's serial port"
+        allowed = "needs port, the eye's serial port"
+        yield "mailbox.eye_options", masked(mailbox.eye_options), allowed
     if not plc.scan_ms:
         yield "plc.scan_ms", plc.scan_ms, "a mailbox needs the plant's longest scan"
     if plc.link == FRAME_LINK:

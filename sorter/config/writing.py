@@ -1,17 +1,11 @@
 """Writes a station file or a recipe as it was understood, without its comments."""
 
-import re
-from typing import Any
-
 import tomlkit
 
 from sorter.config.bench import BELT_TABLES
-from sorter.config.mqtt import HIDDEN
 from sorter.config.recipe import Recipe
+from sorter.config.secrecy import Scrubber, masked, secrets_of
 from sorter.config.station import StationFile
-
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|credential|auth|(^|_|api)key", re.IGNORECASE)
-_IN_ADDRESS = re.compile(r"(?<=://)\S*(?=@)|(?<=\?)\S*=\S*")  # a user and password, or a query
 
 
 def as_toml(table: Recipe | StationFile, secrets: bool = True) -> str:
@@ -20,16 +14,10 @@ def as_toml(table: Recipe | StationFile, secrets: bool = True) -> str:
     if secrets:
         return tomlkit.dumps(data)
     data.pop("mqtt", None)  # a trace travels, and need not tell how to reach the plant's broker
-    return tomlkit.dumps(_without_secrets(data))
+    return tomlkit.dumps(masked(data, by_name=False))
 
 
-def _without_secrets(value: Any, key: str = "", is_option: bool = False) -> Any:
-    """Only a driver's options, which are of any form, can hold one."""
-    if is_option and _SECRET_KEY.search(key):
-        return HIDDEN
-    if isinstance(value, dict):
-        is_option = is_option or key.endswith("options")
-        return {name: _without_secrets(each, name, is_option) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(each, "", is_option) for each in value]
-    return _IN_ADDRESS.sub(HIDDEN, value) if is_option and isinstance(value, str) else value
+def scrubber_of(station: StationFile) -> Scrubber:
+    """For what its drivers say, which may repeat their options."""
+    data = station.model_dump(exclude_defaults=True, exclude={"mqtt"})
+    return Scrubber(secrets_of(data, masked(data, by_name=False)))

@@ -6,6 +6,7 @@ import msgspec
 
 from sorter.config import plugins
 from sorter.config.camera import Camera
+from sorter.config.secrecy import masked, without_secrets
 from sorter.config.spectrometer import LineCamera
 from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of
@@ -37,5 +38,6 @@ def driver_slips(station: StationFile) -> Iterator[Slip]:
                 where = f"{key}.devices[{number}]" if device.options else key
                 known = ", ".join(driver.takes.__struct_fields__) or "none"
                 why = str(error).replace("$.", "").replace("Object ", "")
-                yield f"{where}.options", options, f"{why}; this driver's options: {known}"
+                allowed = f"{without_secrets(why, options)}; this driver's options: {known}"
+                yield f"{where}.options", masked(options), allowed
                 break

@@ -1,6 +1,7 @@
 """The machine that the station file names: its link, its devices' processes and its gauges."""
 
 import contextlib
+import dataclasses
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from sorter.core.record import ItemRecord
 from sorter.core.units import MS
 from sorter.daemon.bench import BenchLink
 from sorter.daemon.control_socket import Handlers
+from sorter.daemon.discretion import discreet
 from sorter.daemon.gauges import Gauges
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
 from sorter.daemon.machine import Inside
@@ -80,7 +82,9 @@ class Hardware:
 
     @contextlib.contextmanager
     def running(self, inside: Inside) -> Iterator[None]:
-        self._inside, setup = inside, self._setup
+        setup = self._setup
+        inside = dataclasses.replace(inside, tell=discreet(setup.station, inside.tell))
+        self._inside = inside
         for worker in self._devices.values():
             inside.spawn(worker.run())
         if not isinstance(self._talk, BenchLink) and (mailbox := mailbox_with_eye(self._talk)):
