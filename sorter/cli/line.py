@@ -1,6 +1,7 @@
 """The commands that set up, check and run a line."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -54,17 +55,16 @@ def run(
     """Run the line until SIGINT or SIGTERM."""
     import asyncio
 
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy starts a spinning thread for each core
+
     from sorter.daemon.control import Daemon
     from sorter.daemon.log import background_log
-    from sorter.daemon.places import default_folder
-    from sorter.daemon.products import in_force
-    from sorter.daemon.setup import load
+    from sorter.daemon.preflight import checked_apart, give_back_memory
     from sorter.daemon.state import State
 
-    setup = load(config)
-    setup = in_force(setup, state or default_folder(setup.station.name))
-    setup.require_possible()
-    setup.require_simulator_for_simulated()
+    setup = checked_apart(config, state)
     kept = State(setup.state)
     with background_log():
-        asyncio.run(Daemon(setup, kept).run())
+        daemon = Daemon(setup, kept)
+        give_back_memory()
+        asyncio.run(daemon.run())

@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import onnxruntime as ort
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
@@ -93,6 +92,10 @@ class Model:
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
 
+    def close(self) -> None:
+        """What is left still describes it, and can be pickled."""
+        self._session = None
+
     def answer_blank(self) -> None:
         self.answers(self._blank)
 
@@ -156,6 +159,8 @@ def uncovered(file: str, need: Floats, low_nm: float, high_nm: float) -> str | N
 
 
 def _open(path: Path, content: bytes, gpu: bool) -> Any:
+    import onnxruntime as ort  # here, so that the control process does without it
+
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
