@@ -108,7 +108,7 @@ class InferencePool:
         member.worker = Worker(
             "sorter.inference.worker", product.for_worker(self._slots, self._gpu), Inferred,
             [*self._slots.values()], HUNG_AFTER_S + 3 * product.item_ms / 1000, START_WITHIN_S,
-            received, lambda why: settle(False, why),
+            received, lambda why: settle(False, why), awaited=True,
         )  # fmt: skip
         member.task = self._spawn(member.worker.run())
         return member

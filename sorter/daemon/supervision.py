@@ -21,9 +21,10 @@ WORKER_ENVIRONMENT = {
     # Pools of spinning threads would take the cores that inference needs.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # A worker wakes with cold caches for each item; huge pages spare it most page-table walks.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+# A worker wakes with cold caches for each item; huge pages spare it most page-table walks.
+# They cost it some megabytes, so they are for those that an item waits for.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -39,13 +40,18 @@ class Worker:
         start_within_s: float,
         received: Callable[[Any], None],
         died: Callable[[str], None],
+        awaited: bool = False,
     ) -> None:
-        """`says` is the type of its messages, besides those that every worker sends."""
+        """`says` is the type of its messages, besides those that every worker sends.
+
+        It is `awaited` if items wait for its answers.
+        """
         self.pid: int | None = None
         self._decode = msgspec.msgpack.Decoder(Alive | Ready | Failed | says).decode
         self._module, self._setup, self._descriptors = module, setup, descriptors
         self._hung_after_s, self._received, self._died = hung_after_s, received, died
         self._start_within_s = start_within_s
+        self._environment = WORKER_ENVIRONMENT | (HUGE_PAGES if awaited else {})
         self._socket: socket.socket | None = None
         self._unsent: deque[bytes] = deque()
         self._buffer = bytearray(MAX_MESSAGE_BYTES)
@@ -107,7 +113,7 @@ class Worker:
             [sys.executable, "-P", "-m", self._module],
             stdin=channel.fileno(),
             pass_fds=self._descriptors,
-            env=os.environ | WORKER_ENVIRONMENT,
+            env=os.environ | self._environment,
             process_group=0,  # Ctrl-C is for the control process, which still needs its workers
         )
 

@@ -57,6 +57,7 @@ def device_workers(
             OPEN_WITHIN_S + len(setup.devices),
             partial(received, spec.name),
             partial(died, spec.name),
+            awaited=True,
         )
         for spec in setup.devices
     }
