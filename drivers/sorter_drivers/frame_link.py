@@ -26,10 +26,12 @@ MOST_BYTES = 65536  # all that a port can hold: bytes left for the next look wou
 class FrameLink:
     def __init__(self, plc: Plc, talk: FrameTalk) -> None:
         self._plc, self._talk = plc, talk
+        self.attempts = 0
 
     async def run(self, emit: Callable[[Event], None]) -> None:
         plc, talk = self._plc, self._talk
         while True:
+            self.attempts += 1
             try:
                 with open_serial(plc) as port:
                     while True:
@@ -44,6 +46,7 @@ class FrameLink:
             await asyncio.sleep(REOPEN_S)
 
     def _look(self, port: serial.Serial) -> None:
+        self.attempts += 1
         asked_ns = time.monotonic_ns()
         received = port.read(MOST_BYTES)
         now = time.monotonic_ns()

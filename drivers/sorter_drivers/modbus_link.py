@@ -18,6 +18,7 @@ class ModbusLink:
     def __init__(self, plc: Plc, conversation: Conversation) -> None:
         self._plc, self._conversation = plc, conversation
         self._master = Master(plc)
+        self.attempts = 0
         self._port: Port | None = None
 
     def submit(self, command: LinkCommand) -> None:
@@ -27,6 +28,7 @@ class ModbusLink:
         conversation, master, cycle_ns = self._conversation, self._master, 0
         try:
             while True:
+                self.attempts += 1
                 request = conversation.request
                 start_ns = max(master.free_ns, request.not_before_ns)
                 if pause_s := until_s(max(start_ns, cycle_ns if request.starts_cycle else 0)):

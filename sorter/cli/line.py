@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -53,18 +54,24 @@ def run(
     state: StateFolder = None,
 ) -> None:
     """Run the line until SIGINT or SIGTERM."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closed terminal is no reason to stop sorting
     import asyncio
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy starts a spinning thread for each core
 
     from sorter.daemon.control import Daemon
     from sorter.daemon.log import background_log
+    from sorter.daemon.plc_claim import claiming
     from sorter.daemon.preflight import checked_apart, give_back_memory
+    from sorter.daemon.priority import keep_capability_from_children
     from sorter.daemon.state import State
+    from sorter.daemon.systemd import Notifier, Progress
 
+    notifier = Notifier()
+    notifier.send(STATUS="opening the models")
+    keep_capability_from_children()
     setup = checked_apart(config, state)
-    kept = State(setup.state)
-    with background_log():
-        daemon = Daemon(setup, kept)
+    with claiming(setup.station), background_log():
+        daemon = Daemon(setup, State(setup.state))
         give_back_memory()
-        asyncio.run(daemon.run())
+        asyncio.run(daemon.run(Progress(notifier)))

@@ -10,8 +10,8 @@ from pathlib import Path
 from sorter.commissioning.findings import Finding
 from sorter.core.alarms import ALARMS, Alarm
 from sorter.daemon.asking import ask
-from sorter.daemon.control import PRIORITY
 from sorter.daemon.places import SOCKET_NAME
+from sorter.daemon.priority import PRIORITY
 from sorter.daemon.state import MAX_SOCKET_PATH
 
 STATE, DAEMON = "state folder", "daemon"

@@ -22,6 +22,8 @@ SWITCH = "switch"
 
 
 class BenchLink:
+    attempts: int | None = None  # it may wait for a file or a timer for ever
+
     def __init__(self, bench: Bench, able: Callable[[], bool], models_ns: int = 0) -> None:
         """`able` tells whether the models, their process inputs and the journal are there."""
         self._within_ns = JUDGE_WITHIN_NS + 3 * models_ns

@@ -176,6 +176,7 @@ class Changeover:
                 station=setup.station.model_dump_json(exclude_unset=True),
                 state=str(setup.state),
                 recipe=request.file or str(base),
+                own=not (request.file or request.models),
                 models=request.models,
                 first=setup.plan,
                 ranges_nm=[*self.ranges_nm.values()],

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import signal
 import time
@@ -27,19 +26,18 @@ from sorter.daemon.log import log_record
 from sorter.daemon.lookout import Lookout
 from sorter.daemon.machine import Inside, Machine
 from sorter.daemon.operating import Operating
+from sorter.daemon.priority import raise_priority
 from sorter.daemon.recording import Recording, run_of
 from sorter.daemon.setup import Setup
 from sorter.daemon.shadow import Shadow
 from sorter.daemon.state import State
+from sorter.daemon.systemd import Progress
 from sorter.daemon.tally import Tally
 from sorter.records.entries import Product
 
 TICK_S = events.TICK_NS / SECOND
 FINISH_WITHIN_S = 10.0
 QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
-PRIORITY = 10
-
-log = logging.getLogger("sorter")
 
 
 class Daemon:
@@ -72,14 +70,14 @@ class Daemon:
         self._error: BaseException | None = None
         self._halted = self._closed = False
 
-    async def run(self) -> None:
+    async def run(self, progress: Progress | None = None) -> None:
         loop, recording, products = asyncio.get_running_loop(), self._recording, self._products
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self._stop.set)
         loop.set_exception_handler(lambda _, context: self._crashed(context))
         gc.freeze()
         if not self._machine.simulated:  # a recording played at speed could starve a real line
-            _raise_priority()
+            raise_priority()
         feeds: dict[str, Feed] = {"subscribe": recording.stream.listeners, "watch": self._lookout}
         socket = ControlSocket(self._handlers(), self._status, feeds, self._machine.slots)
         parts = self._core, self._pool, products, recording
@@ -89,7 +87,7 @@ class Daemon:
                     self._spawn(worker.run())
                 self._pool.start(products.current)
                 recording.begin(products.current.product, user_name(os.getuid()))
-                self._spawn(self._tick())
+                self._spawn(self._tick(progress))
                 self._spawn(self._lookout.run())
                 self._spawn(self._resume_shadow())
                 async with socket.serving(self._state.socket):
@@ -167,12 +165,15 @@ class Daemon:
     def _inference_changed(self, up: bool, why: str) -> None:
         self._stamp(events.PartChanged(0, INFERENCE, up, why))
 
-    async def _tick(self) -> None:
+    async def _tick(self, progress: Progress | None) -> None:
         while True:
             await asyncio.sleep(TICK_S)
             self._machine.tick()
             self._recording.tick(time.monotonic_ns())
             self._pool.retire(lambda: self._core.items)
+            if progress:
+                linking = None if self._closed else self._hardware
+                progress.ticked(self._core.health, linking.link_attempts if linking else None)
 
     async def _finish(self) -> None:
         """Drop the permit, see the belt's items out, and store their records."""
@@ -239,10 +240,3 @@ class Daemon:
             **recording.status(),
             **self._tally.status([lot.id for lot in recording.lots.open]),
         }
-
-
-def _raise_priority() -> None:
-    try:
-        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
-    except PermissionError:
-        log.info("running at normal priority; CAP_SYS_NICE would allow real-time priority")

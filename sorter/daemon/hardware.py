@@ -71,6 +71,10 @@ class Hardware:
         return self._talk
 
     @property
+    def link_attempts(self) -> int | None:
+        return self._link.attempts
+
+    @property
     def handlers(self) -> Handlers:
         return {"look": (Looking, self._look)}
 

@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from sorter.config.recipe import Recipe
 from sorter.config.recipe_changes import Difference, differences
 from sorter.config.station import StationFile
-from sorter.core.errors import BadInputError
+from sorter.config.station_reader import read_station
+from sorter.core.errors import BadInputError, mistake
 from sorter.core.rules import Plan
 from sorter.daemon.products import Vetted, product_of, uncovered_by, vetted
 from sorter.daemon.setup import Setup, with_recipe
@@ -35,6 +36,7 @@ class Order(msgspec.Struct, kw_only=True):
     station: str  # as it is running, in JSON
     state: str
     recipe: str
+    own: bool = False  # `recipe` is meant as the one that the station file names
     models: list[str] = []  # in place of the recipe's own
     first: Plan | None = None  # what the running line was laid out for
     ranges_nm: list[tuple[str, float, float]] = []  # of each open device, with its station
@@ -44,6 +46,9 @@ class Order(msgspec.Struct, kw_only=True):
 
 def vet(order: Order) -> Vetted:
     station = StationFile.model_validate_json(order.station)
+    if order.own and (named := read_station(Path(order.path)).recipe) != station.recipe:
+        allowed = f"it was {station.recipe!r} at the start; restart the daemon to take this up"
+        raise BadInputError(mistake(order.path, "recipe", named, allowed))
     setup = with_recipe(Path(order.path), station, Path(order.recipe), order.models)
     if order.first and (needs := list(beyond(order.first, setup.plan))):
         raise BadInputError(*(f"{order.recipe}: {each}; {RESTART}" for each in needs))

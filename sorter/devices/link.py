@@ -12,5 +12,8 @@ class Link(Protocol):
     That is a `sorter.plc.requests.Conversation`, or for plain serial frames a `FrameTalk`.
     """
 
+    # Rises with each try to reach the PLC, answered or not. One that stands still has hung.
+    attempts: int | None
+
     async def run(self, emit: Callable[[Event], None]) -> None:
         """Keep the link going, through every failure, until cancelled."""

@@ -11,6 +11,7 @@ import uvicorn
 
 from sorter.config.station import StationFile
 from sorter.core.errors import BadInputError, mistake
+from sorter.daemon.systemd import Notifier
 from sorter.screen.app import make_app
 from sorter.screen.connection import MAX_CONNECTIONS, Connection, prepare
 from sorter.screen.peers import is_loopback
@@ -19,6 +20,19 @@ from sorter.screen.place import Place
 NICE = 5  # below the devices and inference, whose deadlines are real
 MAX_MESSAGE_BYTES = 4096  # from a page
 STOP_WITHIN_S = 2
+FEED_EVERY_TICKS = 20  # of a tenth of a second
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, address: str) -> None:
+        super().__init__(config)
+        self._notifier, self._address = Notifier(), address
+
+    async def on_tick(self, counter: int) -> bool:
+        """Not `callback_notify`, which would fall silent when the clock is put back."""
+        if counter % FEED_EVERY_TICKS == 0:
+            self._notifier.send(READY=1, WATCHDOG=1, STATUS=self._address)
+        return await super().on_tick(counter)
 
 
 def serve(place: Place, host: str, port: int, say: Callable[[str], None]) -> None:
@@ -46,8 +60,8 @@ def serve(place: Place, host: str, port: int, say: Callable[[str], None]) -> Non
     with _listener(host, port) as listener:
         shown = own if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         os.nice(max(NICE - os.nice(0), 0))
-        say(f"http{'s' * bool(tls)}://{shown}:{listener.getsockname()[1]}/")
-        uvicorn.Server(config).run([listener])
+        say(address := f"http{'s' * bool(tls)}://{shown}:{listener.getsockname()[1]}/")
+        _Server(config, address).run([listener])
 
 
 def _listener(host: str, port: int) -> socket.socket:
