@@ -12,6 +12,7 @@ from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.readings import CAMERA_MEASURES, Colour
 from sorter.core.rules import Plan, Rule
 from sorter.inference.card import Card
+from sorter.inference.confinement import capped
 from sorter.inference.grades import exit_slips, grades_of
 from sorter.inference.inability import inability_slips
 from sorter.inference.model import Model
@@ -24,11 +25,12 @@ def open_models(
 ) -> dict[str, Model]:
     """If any cannot be opened, says all else that is wrong with the recipe as well."""
     models, mistakes = {}, list[str]()
-    for name, entry in recipe.models.items():
-        try:
-            models[name] = open_entry(path, name, entry, gpu)
-        except BadInputError as error:
-            mistakes += error.mistakes
+    with capped(gpu):  # all together
+        for name, entry in recipe.models.items():
+            try:
+                models[name] = open_entry(path, name, entry, gpu)
+            except BadInputError as error:
+                mistakes += error.mistakes
     if mistakes:
         others = (mistake(path, *slip) for slip in _slips(recipe, station, models))
         raise BadInputError(*mistakes, *others)

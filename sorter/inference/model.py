@@ -8,18 +8,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
-from sorter.inference.card import CARD_FORMAT, CARD_KEY, Card
-from sorter.inference.model_file import NOT_ONNX, ModelFile
+from sorter.inference.card import CARD_KEY, read_card, require_modest
+from sorter.inference.confinement import capped, cause_of, timed
+from sorter.inference.model_file import ModelFile
+from sorter.inference.session import open_session
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import covers, fit_photo, resample
 
-CUDA = "CUDAExecutionProvider"
-_AS_FLOAT32 = "if it takes float64, export it again from X.astype(np.float32); onnxruntime says: "
 Feed = dict[str, Any]
 
 
@@ -32,12 +31,20 @@ class Model:
         self, path: Path, gpu: bool = False, described: Mapping[str, Any] | None = None
     ) -> None:
         """`described` has a recipe's keys for the model, which count if its file has no card."""
+        self.path, self._gpu = path, gpu
+        try:
+            with timed(path), capped(gpu):
+                self._open(path, gpu, described)
+        except MemoryError as error:
+            raise BadInputError(f"{path}: {cause_of(error)}") from None
+
+    def _open(self, path: Path, gpu: bool, described: Mapping[str, Any] | None) -> None:
         file = ModelFile(path)
-        self.path, self.side_files = path, file.side_files
+        self.side_files = file.side_files
         digest = hashlib.sha256(file.content)
         self._clock = time.perf_counter if gpu else time.thread_time
         self.file_digest = digest.digest()
-        self._session = session = _open(path, file.content, gpu)
+        self._session = session = open_session(path, file.content, gpu)
         text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
         self.foreign, self.gives_confidence, flags = text is None, True, []
         self.described = dict(described or {}) if self.foreign else {}
@@ -48,8 +55,9 @@ class Model:
             self.card, self.gives_confidence = graph.card, graph.gives_confidence
             digest.update(graph.meaning)
         else:
-            self.card = _read_card(path, text)
+            self.card = read_card(path, text)
             flags = [output.name for output in session.get_outputs() if output.name == "unknown"]
+        require_modest(path, self.card)
         self.digest = digest.hexdigest()[:16]
         self.wavelengths_nm = np.array(self.card.wavelengths_nm or [], dtype=np.float64)
         self._outputs = ["probabilities" if self.card.classes else "value", *flags]
@@ -74,7 +82,7 @@ class Model:
             feed["spectrum"] = resample(*spectrum, self.wavelengths_nm)[None]
         if card.process:
             feed["process"] = np.array([process], np.float32)
-        results = self._run(feed)
+        results = self._results(feed)
         numbers: list[float] = results[0].ravel().tolist()
         if not all(map(math.isfinite, numbers)):
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
@@ -87,7 +95,7 @@ class Model:
 
     def answers(self, feed: Feed) -> tuple[Floats, Pixels]:
         """For a batch: rows x outputs, and whether each row is unknown."""
-        numbers, *unknown = self._run(feed)
+        numbers, *unknown = self._results(feed)
         if not np.isfinite(numbers).all():
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
@@ -111,17 +119,32 @@ class Model:
     def bare_ms(self, runs: int = 50, within_s: float = 1.0, rows: int = 1) -> float:
         """The median time of the graph alone, on one thread, without any wait for a core."""
         feed, times = self._blanks(rows), list[float]()
-        while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
-            start = self._clock()
-            self._run(feed)
-            times.append(self._clock() - start)
+        try:
+            with capped(self._gpu):  # once, so that the times are without it
+                while len(times) < runs and (len(times) < 3 or sum(times) < within_s):
+                    start = self._clock()
+                    self._run(feed)
+                    times.append(self._clock() - start)
+        except ModelFailedError as error:
+            raise BadInputError(f"{self.path}: it fails on a plain trial item: {error}") from None
         return 1e3 * statistics.median(times)
 
-    def _run(self, feed: dict[str, Any]) -> list[Any]:
+    def _results(self, feed: Feed) -> list[Any]:
+        """A graph can give one item more than another, whatever it says of itself."""
+        results, rows = self._run(feed), max(map(len, feed.values()), default=1)
+        widths = len(self.card.classes or [0]), 1
+        for name, result, width in zip(self._outputs, results, widths, strict=False):
+            numeric = isinstance(result, np.ndarray) and result.dtype.kind in "fiub"
+            if not numeric or result.size != rows * width:
+                raise ModelFailedError(f"{name} is not {width} numbers an item")
+        return results
+
+    def _run(self, feed: Feed) -> list[Any]:
         try:
-            return list(self._session.run(self._outputs, feed))
+            with timed(self.path), capped(self._gpu):
+                return list(self._session.run(self._outputs, feed))
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise ModelFailedError(str(error)) from error
+            raise ModelFailedError(cause_of(error)) from error
 
     def _blanks(self, rows: int) -> Feed:
         return {name: blank.repeat(rows, axis=0) for name, blank in self._blank.items()}
@@ -156,55 +179,3 @@ def uncovered(file: str, need: Floats, low_nm: float, high_nm: float) -> str | N
     if not len(need) or covers((low_nm, high_nm), need):
         return None
     return f"covers {low_nm:g} to {high_nm:g} nm, but {file} needs {need[0]:g} to {need[-1]:g} nm"
-
-
-def _open(path: Path, content: bytes, gpu: bool) -> Any:
-    import onnxruntime as ort  # here, so that the control process does without it
-
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 4
-    if gpu and CUDA not in ort.get_available_providers():
-        raise BadInputError(
-            f"{path}: inference.gpu asks for a GPU, but this onnxruntime has no CUDA. Uninstall "
-            "both onnxruntime and onnxruntime-gpu, then install onnxruntime-gpu alone"
-        )
-    try:
-        providers = [CUDA] * gpu + ["CPUExecutionProvider"]
-        session = ort.InferenceSession(content, options, providers=providers)
-    except Exception as error:
-        doubles = any(word in str(error) for word in ("tensor(double)", "SVMRegressor"))
-        raise BadInputError(f"{path}: {NOT_ONNX}: {_AS_FLOAT32 * doubles}{error}") from None
-    if gpu and CUDA not in session.get_providers():  # it falls back without a word
-        raise BadInputError(
-            f"{path}: inference.gpu asks for a GPU, but the model would run on the CPU. Check "
-            "the driver with nvidia-smi, and that CUDA and cuDNN suit this onnxruntime-gpu"
-        )
-    session.disable_fallback()
-    return session
-
-
-def _read_card(path: Path, text: str) -> Card:
-    key = f"metadata.{CARD_KEY}"
-    try:
-        version = msgspec.json.decode(text, type=dict[str, Any]).get("format")
-        if version != CARD_FORMAT:
-            allowed = f"this version of sorter reads format {CARD_FORMAT}"
-            raise BadInputError(mistake(path, f"{key}.format", version, allowed))
-        card = msgspec.json.decode(text, type=Card)
-    except msgspec.DecodeError as error:
-        raise BadInputError(mistake(path, key, text, str(error))) from None
-    if not card.inputs:
-        raise BadInputError(mistake(path, key, text, "needs photo_px, wavelengths_nm or both"))
-    if card.either_sensor and len(card.inputs) < 2:
-        allowed = "needs both photo_px and wavelengths_nm"
-        raise BadInputError(mistake(path, f"{key}.either_sensor", True, allowed))
-    if card.classes and len(set(card.classes)) < len(card.classes):
-        raise BadInputError(mistake(path, f"{key}.classes", card.classes, "must all differ"))
-    if card.wavelengths_nm and not np.all(np.diff(card.wavelengths_nm) > 0):
-        raise BadInputError(
-            mistake(path, f"{key}.wavelengths_nm", card.wavelengths_nm, "must rise")
-        )
-    return card

@@ -48,9 +48,9 @@ def test_model_that_misdescribes_itself_is_refused(tmp_path, card, words):
 
 def test_gpu_line_opens_each_model_once_and_on_the_gpu(tmp_path, monkeypatch):
     config = edited(tmp_path, station=[("[belt]", "[inference]\ngpu = true\n[belt]")])
-    asked, opens = [], module._open
+    asked, opens = [], module.open_session
     monkeypatch.setattr(
-        module, "_open", lambda path, content, gpu: asked.append(gpu) or opens(path, content, False)
+        module, "open_session", lambda *given: asked.append(given[2]) or opens(*given[:2], False)
     )
     assert len(load(config).models) == len(asked) == asked.count(True) > 0
 

@@ -13,6 +13,7 @@ import numpy as np
 from sorter.config.recipe import Description
 from sorter.core.errors import BadInputError
 from sorter.inference.card import CARD_FORMAT, CARD_KEY, Card
+from sorter.inference.confinement import cause_of
 from sorter.inference.foreign.inputs import PhotoInput, SpectrumInput
 from sorter.inference.foreign.lineage import Lineage
 from sorter.inference.foreign.outputs import Outputs, Results
@@ -60,7 +61,8 @@ class ForeignGraph:
             try:
                 self._outputs.settle(self._results(self._outputs.probed, probes, self._batch or 1))
             except Exception as error:  # onnxruntime's errors share no narrower base
-                self.queries.unusable.append(f"it fails on a trial {self._input.key}: {error}")
+                why = cause_of(error)
+                self.queries.unusable.append(f"it fails on a trial {self._input.key}: {why}")
         if self.queries or described is None:
             raise UndescribedError(path, self)
         self.gives_confidence = self._outputs.gives_confidence
