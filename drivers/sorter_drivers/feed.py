@@ -38,7 +38,7 @@ class Feed:
         self.greeting = msgspec.msgpack.decode(message, type=bus.Greeting)
         self._taken, self._buffers = bus.attach(descriptors[0], self.greeting)
         os.close(descriptors[0])
-        self._poller = select.poll()
+        self._poller, self._short = select.poll(), False
         self._poller.register(self._socket, select.POLLIN)
 
     def next(self, timeout_s: float) -> Delivery | None:
@@ -53,7 +53,8 @@ class Feed:
         if notice == bus.CRASH:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             ctypes.string_at(0)
-        if notice == bus.NOTHING:
+        if notice in (bus.NOTHING, bus.SHORT):
+            self._short |= notice == bus.SHORT
             return None
         count, sequence, started_ns, arrived_ns = bus.NOTICE.unpack(notice)
         # One with no clock is sent ahead, so that the simulator's own lateness cannot mistime it.
@@ -61,6 +62,8 @@ class Feed:
             time.sleep(early_ns / SECOND)
         self._taken[0] = count + 1
         data = self._buffers[count % len(self._buffers)]
+        if self._short:
+            data, self._short = data[: len(data) // 2], False
         return Delivery(
             sequence, data, None if started_ns < 0 else DeviceNs(started_ns), arrived_ns
         )

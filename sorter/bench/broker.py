@@ -1,14 +1,8 @@
-"""A mosquitto that can be stopped and frozen, and what has reached it."""
+"""What has reached a broker, against what the journal holds."""
 
 import asyncio
 import contextlib
 import json
-import os
-import shutil
-import signal
-import socket
-import subprocess
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,65 +10,23 @@ from typing import Any
 
 import aiomqtt
 
-from sorter.core.errors import BadInputError
 from sorter.core.record import AlarmRecord
 from sorter.records import queries
 from sorter.records.journal import read_records
 from sorter.records.schema import reading
 from sorter.records.tallies import summaries
-from sorter.simulator.tied import tied
+from sorter.simulator.mosquitto import HOST, Mosquitto
 
-HOST = "127.0.0.1"
 TOPICS = "sorter/+/events/lot", "sorter/+/events/alarm"
-START_WITHIN_S, QUIET_S = 10.0, 0.5
-SETTINGS = """\
-listener {port} {host}
-allow_anonymous true
-user root
-persistence true
-persistence_location {folder}/
-max_queued_messages 0
-"""  # were root to become another user, the broker would no longer end with us
+QUIET_S = 0.5
 
 
-def mosquitto() -> str | None:
-    return shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-
-
-class Broker:
+class Broker(Mosquitto):
     """It keeps lots and alarms for a subscriber that is away, whose reading would disturb a run."""
 
     def __init__(self, folder: Path) -> None:
-        with socket.create_server((HOST, 0)) as free:
-            self.port: int = free.getsockname()[1]
-        self._settings = folder / "mosquitto.conf"
-        self._settings.write_text(SETTINGS.format(port=self.port, host=HOST, folder=folder))
-        self._process: subprocess.Popen[bytes] | None = None
+        super().__init__(folder)
         self._events: dict[str, dict[str, Any]] = {}  # by id, as one may come twice
-
-    def run(self) -> None:
-        if self._process:
-            self._process.send_signal(signal.SIGCONT)
-            return
-        command = tied([str(mosquitto()), "-c", str(self._settings)], signal.SIGKILL)
-        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, process_group=0)
-        until_s = time.monotonic() + START_WITHIN_S
-        while self._process.poll() is None and time.monotonic() < until_s:
-            with contextlib.suppress(OSError), socket.create_connection((HOST, self.port)):
-                return
-            time.sleep(0.02)
-        raise BadInputError(f"bench: mosquitto did not start on port {self.port}")
-
-    def freeze(self) -> None:
-        assert self._process
-        self._process.send_signal(signal.SIGSTOP)
-
-    def close(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.terminate()
-            process.send_signal(signal.SIGCONT)
-            process.wait()
 
     def events(self) -> list[dict[str, Any]]:
         """All since the first call, which subscribes."""

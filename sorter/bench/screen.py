@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from sorter.bench.broker import HOST, Broker, mosquitto
+from sorter.bench.broker import Broker
 from sorter.bench.panels import NICE, chromium, panels
 from sorter.bench.records import sorting_of
 from sorter.bench.screen_trial import STEPS, Say, Trial
@@ -17,6 +17,7 @@ from sorter.bench.usage import growth
 from sorter.config.mqtt import Mqtt
 from sorter.config.screen import Screen
 from sorter.core.errors import BadInputError
+from sorter.simulator.mosquitto import HOST, mosquitto
 from sorter.simulator.realtime import RealtimeRun
 from sorter.simulator.report import Report
 from sorter.simulator.scenario import Scenario, prepare

@@ -20,6 +20,7 @@ from sorter.sensing.references import Response
 # Count of readings sent before, sequence, device time or -1, and the host time of its arrival.
 NOTICE = struct.Struct("qqqq")
 NOTHING, HANG, CRASH = b"-", b"h", b"c"  # in place of a notice
+SHORT = b"s"  # before a notice: only the first half of that reading came
 EDGE = struct.Struct("qq")  # of an eye on the PC: when, and +1 or -1 for a shadow's start or end
 HEADER_BYTES = 64
 MAX_GREETING_BYTES = 1 << 18

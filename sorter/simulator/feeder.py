@@ -29,6 +29,7 @@ class Body:
     no_air: bool = False
     unseen: bool = False  # a camera was still busy when this item triggered it
     grey: bool = False  # a card for the white balance
+    slid_mm: float = 0.0  # backwards, between the last station and the second eye
 
     @property
     def lead(self) -> float:
@@ -52,6 +53,8 @@ class Feeder:
         self.fed = 0
         self.switched_on = True
         self.cards = False  # the pieces laid by hand are grey cards
+        self.jam_mm = 0.0  # the next body is a train of touching items, as long as this
+        self.slide_mm = 0.0  # for each body from now on
         # For each lane, the lengths of the pieces still to be laid on it; None for any.
         self.by_hand: list[deque[float | None]] = [deque() for _ in range(station.lanes)]
         self._items, self._faults, self._random = station.items, faults, random.Random(seed)
@@ -82,8 +85,11 @@ class Feeder:
         if "touching" in self._faults and draw.random() < 0.01:
             second = pieces[0][1] + draw.choice((0.0, draw.uniform(0, self._merged_mm)))
             pieces.append((second, second + draw.uniform(*sizes)))
-        self.fed += 1
-        return Body(self.fed - 1, lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm, grey=grey)
+        while (last := pieces[-1][1]) < lead + self.jam_mm:
+            pieces.append((last, last + draw.uniform(*sizes)))
+        self.fed, self.jam_mm = self.fed + 1, 0.0
+        placed = lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm
+        return Body(self.fed - 1, *placed, grey=grey, slid_mm=self.slide_mm)
 
     def shadows(self, body: Body, gap_after: float) -> list[tuple[float, float]]:
         """Where an eye reads as blocked."""

@@ -45,6 +45,12 @@ class Motion:
         """Ramp to a speed and keep it. What has been looked up ahead of its time stays true."""
         self._wanted = speed
 
+    def stall(self, seconds: float) -> tuple[int, int]:
+        """Stop after all that has been looked up. Gives when it begins to brake, and sets off."""
+        with self._planning:
+            self._stop(seconds, rolls_back=False)
+            return self._drives[-2][0], self._drives[-1][0]
+
     def at(self, time_ns: int) -> float:
         start_ns, from_mm, _, speed, acceleration = self._stretch(time_ns)
         elapsed = (time_ns - start_ns) / SECOND
@@ -107,20 +113,22 @@ class Motion:
         belt, draw = self._belt, self._random
         self._add(draw.uniform(2, 6), self._end_speed)
         if self._faults & {"stops", "roll-back"} and draw.random() < 0.4:
-            self._drives.append((self._end_ns, -1))
-            self._ramp(0.0)
-            if "roll-back" in self._faults:
-                back = math.sqrt(
-                    draw.uniform(0.5, MAX_ROLL_BACK_MM) * 500 * belt.max_acceleration_m_s2
-                )
-                self._ramp(-back, share=0.51)
-                self._ramp(0.0, share=0.51)
-            self._add(draw.uniform(0.05, 3), 0.0)
-            self._drives.append((self._end_ns, 1))
-            self._ramp(belt.speed_m_s * 1000)
+            self._stop(None, "roll-back" in self._faults)
         elif "ramps" in self._faults:
             slowest = max(belt.min_speed_m_s, belt.speed_m_s / 3)
             self._ramp(1000 * draw.uniform(slowest, belt.max_speed_m_s))
+
+    def _stop(self, seconds: float | None, rolls_back: bool) -> None:
+        belt, draw = self._belt, self._random
+        self._drives.append((self._end_ns, -1))
+        self._ramp(0.0)
+        if rolls_back:
+            back = math.sqrt(draw.uniform(0.5, MAX_ROLL_BACK_MM) * 500 * belt.max_acceleration_m_s2)
+            self._ramp(-back, share=0.51)
+            self._ramp(0.0, share=0.51)
+        self._add(seconds or draw.uniform(0.05, 3), 0.0)
+        self._drives.append((self._end_ns, 1))
+        self._ramp(belt.speed_m_s * 1000)
 
     def _ramp(self, speed: float, share: float | None = None) -> None:
         limit = self._belt.max_acceleration_m_s2 * 1000

@@ -5,11 +5,13 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from sorter.core.units import MS, SECOND
+from sorter.sensing.arrays import Pixels
 from sorter.simulator import bus
 from sorter.simulator.instruments import Exposure, Instrument
 from sorter.simulator.signals import Painter, Spectra
@@ -27,6 +29,8 @@ class Outlet:
     def __init__(self, path: Path, instrument: Instrument, source: Painter | Spectra) -> None:
         self._instrument, self._source, spec = instrument, source, instrument.spec
         self._spec = spec
+        # Is given each reading as drawn, with its start. It says whether to cut it short.
+        self.spoil: Callable[[Pixels, int], bool] | None = None
         self._spare = SPARE_FRAMES if spec.view else max(SPARE_NS // spec.period_ns, SPARE_FRAMES)
         self._ahead_ns = AHEAD_NS * (instrument.clock_offset_ns is None and not spec.view)
         spectra = source if isinstance(source, Spectra) and not spec.frame else None
@@ -49,6 +53,11 @@ class Outlet:
         self._sent = self._turn = self._absent_ns = 0
         self._next: Exposure | None = None
         self._blow: bytes | None = None
+
+    @property
+    def full_scale(self) -> float | None:
+        response = self._source.response if isinstance(self._source, Spectra) else None
+        return response.full_scale if response else None
 
     def strike(self, last_words: bytes, until_ns: int) -> None:
         """Unplug it, or with `bus.HANG` or `bus.CRASH` do that to its driver."""
@@ -134,10 +143,13 @@ class Outlet:
         # Like a camera with no free buffer, it loses a reading rather than overwrite one in use.
         room = self._sent - self._taken[0] < self._spare
         if room:
-            self._source.draw(self._buffers[self._sent % len(self._buffers)], exposure.turn)
+            buffer, spoil = self._buffers[self._sent % len(self._buffers)], self.spoil
+            self._source.draw(buffer, exposure.turn)
             started = instrument.clock_ns(exposure.start_ns)
             sequence, stamp = instrument.sequence(exposure.turn), -1 if started is None else started
             with contextlib.suppress(BlockingIOError, ConnectionError):
+                if spoil and spoil(buffer, exposure.start_ns):
+                    self._driver.send(bus.SHORT)
                 self._driver.send(bus.NOTICE.pack(self._sent, sequence, stamp, exposure.arrival_ns))
                 self._sent += 1
                 return

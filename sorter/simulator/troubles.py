@@ -1,7 +1,7 @@
 """When the faults of the link, the PLC, the PC and the plant strike, and when they did."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from sorter.core.units import MS, SECOND
@@ -30,6 +30,8 @@ WIRE_SHARES = {"bad-crc": 0.02, "late-reply": 0.005, "stray-byte": 0.1, "echo": 
 class Troubles:
     def __init__(self, faults: frozenset[str], seed: int) -> None:
         self.spans: dict[str, list[tuple[int, int]]] = defaultdict(list)  # in order, by fault
+        self.on_cue = False  # no spell comes by itself
+        self.befallen = Counter[str]()  # exchanges, by the fault on the wire
         self._seed, self._turn = seed, 0
         self._kinds = [name for name in SPELLS if name in faults]
         self._shares = [(name, share) for name, share in WIRE_SHARES.items() if name in faults]
@@ -51,6 +53,7 @@ class Troubles:
             return "unplugged"
         for number, (name, share) in enumerate(self._shares):
             if chance(self._seed, time_ns, number) < share:
+                self.befallen[name] += 1
                 return name
         return None
 

@@ -142,6 +142,17 @@ class World:
         self.advance(now)
         return self.cabinet.swap(now, received)
 
+    def strike(self, name: str, length_ns: int) -> None:
+        """Begin a spell of trouble now."""
+        if name == "pc-killed":
+            self._doomed_ns = length_ns
+            return
+        self.troubles.spans[name].append((self.now, self.now + length_ns))
+        for after_ns, *level in self.bins.spell(name, length_ns):
+            self._at(self.now + after_ns, self._level, *level)
+        self._toggle(name, False)
+        self._at(self.now + length_ns, self._toggle, name, True)
+
     def between(self, lane: int, low_mm: float, high_mm: float) -> list[Body]:
         """The bodies of a lane that reach into a stretch of belt."""
         bodies = self.lanes[lane]
@@ -231,11 +242,12 @@ class World:
         self.last_trail_mm = max(self.last_trail_mm, body.trail)
         self._shade(Signal(Kind.EYE, lane), 0.0, self.feeder.shadows(body, gap))
         if second_mm := self.line.plant.second_eye_mm:
+            second_mm += body.slid_mm
             self._shade(Signal(Kind.SECOND_EYE, lane), second_mm, self.feeder.shadows(body, gap))
         for instrument in self._triggered:
             if lane in instrument.spec.lanes and not instrument.by_plc:
                 instrument.expect(body)
-        self._plan_feed(lane, body.trail + gap, gap)
+        self._plan_feed(lane, body.trail + body.slid_mm + gap, gap)
 
     def _shade(self, signal: Signal, offset_mm: float, shadows: list[tuple[float, float]]) -> None:
         for shadow in shadows:
@@ -263,19 +275,12 @@ class World:
             self._at(start_ns, self._strike, name, length_ns)
 
     def _strike(self, name: str, length_ns: int) -> None:
-        if self.feeder.fed >= self.items:
+        if self.feeder.fed >= self.items or self.troubles.on_cue:
             return
-        if not self.permit:  # so that a line that is slow to come back is still fed
+        if self.permit:
+            self.strike(name, length_ns)
+        else:  # so that a line that is slow to come back is still fed
             self._at(self.now + 3 * SECOND, self._strike, name, length_ns)
-            return
-        if name == "pc-killed":
-            self._doomed_ns = length_ns
-            return
-        self.troubles.spans[name].append((self.now, self.now + length_ns))
-        for after_ns, *level in self.bins.spell(name, length_ns):
-            self._at(self.now + after_ns, self._level, *level)
-        self._toggle(name, False)
-        self._at(self.now + length_ns, self._toggle, name, True)
 
     def _toggle(self, name: str, well: bool) -> None:
         if name in ("plc-stop", "power-cycle"):
