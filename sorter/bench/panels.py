@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,7 +91,7 @@ class Panel:
 
 
 @contextmanager
-def panels() -> Iterator[list[Panel]]:
+def panels(sizes: Sequence[tuple[int, int]]) -> Iterator[list[Panel]]:
     from playwright.sync_api import Error, sync_playwright
 
     try:
@@ -101,6 +101,6 @@ def panels() -> Iterator[list[Panel]]:
                 started = playwright.chromium.launch(executable_path=chromium(), args=QUIET.split())
                 return stack.enter_context(closing(started))
 
-            yield [Panel(launch(), *size) for size in SIZES]
+            yield [Panel(launch(), *size) for size in sizes]
     except Error as error:
         raise BadInputError(f"bench: a browser failed: {error.message}") from None

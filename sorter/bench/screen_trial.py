@@ -3,57 +3,32 @@
 import signal
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 
-import psutil
-
-from sorter.bench.broker import Broker, compared
-from sorter.bench.panels import Panel
-from sorter.bench.usage import Floors, Groups, Shares
+from sorter.bench.scene import PATIENCE_S, Say, Scene
+from sorter.bench.usage import Floors, Shares, by_station
 from sorter.daemon.asking import request
-from sorter.records.schema import FILE_NAME
-from sorter.simulator.daemon_process import DaemonFailedError
-from sorter.simulator.realtime import RealtimeRun
 from sorter.simulator.report import Report
-from sorter.simulator.screen_process import ScreenProcess, screen_process
 
 STEPS = 6
-LOOK_EVERY_S, PATIENCE_S, GIVE_UP_S, BIN_FULL_S = 0.2, 30.0, 10.0, 0.3
-
-Say = Callable[[str], None]
+BIN_FULL_S = 0.3
 
 
 class Trial:
-    def __init__(
-        self,
-        run: RealtimeRun,
-        sorting: Future[Report],
-        broker: Broker,
-        browsers: list[Panel],
-        say: Say,
-    ) -> None:
-        self._run, self._sorting, self._broker, self._say = run, sorting, broker, say
-        *self._measured, self._stalled = self._browsers = browsers
-        self._groups: Groups = {}
-        self._step_s = 0.0
+    def __init__(self, scene: Scene, step_s: float, say: Say) -> None:
+        self._scene, self._run, self._step_s, self._say = scene, scene.run, step_s, say
+        self._wait, self._require = scene.wait, scene.require
+        *self._measured, self._stalled = scene.browsers
+        self._groups = by_station(scene.processes())
 
-    def carry_out(self, step_s: float) -> Report:
-        run, self._step_s = self._run, step_s
-        run.world.feeder.switched_on = False
-        self._require(lambda: run.world.permit, "the line to start")
-        with screen_process(run.folder, run.state) as screen:
-            for panel in self._browsers:
-                panel.open(screen.wait())
-            self._require(lambda: run.status()["mqtt"]["pid"], "the MQTT process")
-            self._groups = self._processes(screen)
-            parts = self._under_load(screen)
-            request(run.state, "lot-end")
-            self._wait(lambda: self._delivered()["met"], PATIENCE_S)
-            return parts | {"broker": self._delivered(), "noticed_ms": self._losses()}
+    def carry_out(self) -> Report:
+        parts, delivered = self._under_load(), self._scene.delivered
+        request(self._run.state, "lot-end")
+        self._wait(lambda: delivered()["met"], PATIENCE_S)
+        return parts | {"broker": delivered(), "noticed_ms": self._losses()}
 
-    def _under_load(self, screen: ScreenProcess) -> Report:
-        broker, world, cut_off = self._broker, self._run.world, {}
-        world.feeder.switched_on = True
+    def _under_load(self) -> Report:
+        scene, broker, world, cut_off = self._scene, self._scene.broker, self._run.world, {}
+        scene.feed(True)
         self._step("Warming up, with no broker.", alarm=True)
         for panel in self._measured:
             panel.measure()
@@ -68,12 +43,13 @@ class Trial:
             trouble()
             with stall():
                 later.append(self._step(news, alarm=True))
-                cut_off[how] = self._wait(lambda: self._viewers(screen) < len(self._browsers))
+                cut_off[how] = self._wait(lambda: scene.viewers() < len(scene.browsers))
             broker.run()
             later.append(self._step("Both are back."))
-            cut_off[how] &= self._wait(lambda: self._viewers(screen) == len(self._browsers))
-        world.feeder.switched_on, cpu = False, shares.of_a_core()
-        self._require(self._empty, "the belt to run empty")
+            cut_off[how] &= self._wait(lambda: scene.viewers() == len(scene.browsers))
+        scene.feed(False)
+        cpu = shares.of_a_core()
+        self._require(scene.empty, "the belt to run empty")
         pages = {p.name: p.figures(range(first, world.feeder.fed + 1)) for p in self._measured}
         return {
             "pages": pages,
@@ -93,7 +69,7 @@ class Trial:
             run.world.bins.empty(name)
         self._wait(lambda: False, began_s + self._step_s / 2 - time.monotonic())
         self._wait(floors.look, self._step_s / 2)
-        return floors.mb
+        return floors.least
 
     def _losses(self) -> Report:
         """On an empty belt, as they are no faults for the referee to judge."""
@@ -120,40 +96,5 @@ class Trial:
         strike()
         return round(max(waits())) if self._wait(waits) else None
 
-    def _processes(self, screen: ScreenProcess) -> Groups:
-        status = self._run.status()
-        pids = status["processes"] | {"mqtt": status["mqtt"]["pid"], "screen": screen.pid}
-        names = {pid: name for name, pid in reversed(pids.items())}  # devices may share one
-        groups = {"control": self._run.daemon.family()[:1]}
-        for pid, name in names.items():  # a station's devices together
-            groups.setdefault(name.partition(".")[0], []).append(psutil.Process(pid))
-        return groups
-
-    def _viewers(self, screen: ScreenProcess) -> int:
-        screen.look()
-        return screen.viewers
-
-    def _empty(self) -> bool:
-        world = self._run.world
-        gone = world.motion.at(time.monotonic_ns()) > world.last_trail_mm + world.end_mm
-        return gone and not self._run.status()["in_flight"]
-
     def _back(self) -> bool:
         return all(panel.live for panel in self._measured) and self._run.world.permit
-
-    def _delivered(self) -> Report:
-        return compared(self._broker.events(), self._run.state / FILE_NAME)
-
-    def _require(self, met: Callable[[], object], what: str) -> None:
-        if not self._wait(met, 3 * PATIENCE_S):
-            raise DaemonFailedError(f"waited in vain for {what}")
-
-    def _wait(self, met: Callable[[], object], within_s: float = GIVE_UP_S) -> bool:
-        until_s = time.monotonic() + within_s
-        while not met():
-            if self._sorting.done():
-                self._sorting.result()
-            if time.monotonic() >= until_s:
-                return False
-            time.sleep(LOOK_EVERY_S)
-        return True

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from typing import Any
 
 import psutil
@@ -11,19 +12,34 @@ from sorter.simulator.daemon_process import cpu_s
 Groups = dict[str, list[psutil.Process]]
 
 
-class Floors:
-    """The least memory that each group held at any look, which no passing peak can raise."""
+def private_mb(process: psutil.Process) -> float:
+    """Without files and shared rings, of which ever more pages get touched."""
+    memory = process.memory_info()
+    return float(memory.rss - memory.shared) / 1e6
 
-    def __init__(self, groups: Groups) -> None:
-        self.mb: dict[str, float] = {}
-        self._groups = groups
+
+def by_station(processes: dict[str, psutil.Process]) -> Groups:
+    """A station's devices together."""
+    groups: Groups = {}
+    for name, process in processes.items():
+        groups.setdefault(name.partition(".")[0], []).append(process)
+    return groups
+
+
+class Floors:
+    """The least that each group held at any look, which no passing peak can raise."""
+
+    def __init__(
+        self, groups: Groups, gauge: Callable[[psutil.Process], float] = private_mb
+    ) -> None:
+        self.least: dict[str, float] = {}
+        self._groups, self._gauge = groups, gauge
 
     def look(self) -> None:
         for name, processes in self._groups.items():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                # Without files and shared rings, of which ever more pages get touched.
-                held = sum(m.rss - m.shared for m in map(psutil.Process.memory_info, processes))
-                self.mb[name] = min(round(held / 1e6, 1), self.mb.get(name, held))
+            with contextlib.suppress(psutil.Error):
+                held = round(sum(map(self._gauge, processes)), 2)
+                self.least[name] = min(held, self.least.get(name, held))
 
 
 def growth(early: dict[str, float], late: dict[str, float], most_mb: float) -> dict[str, Any]:

@@ -76,3 +76,39 @@ def screen(
     report = in_real_time(lambda: measure(preset, rate, seconds, partial(print, file=sys.stderr)))
     print(json.dumps(report, indent=2) if as_json else screen_text(report))
     raise typer.Exit(not report["met"])
+
+
+@app.command()
+def soak(
+    preset: Annotated[
+        str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
+    ] = "ten-lane",
+    minutes: Annotated[float, typer.Option(help="Of feeding, in ten periods.")] = 30,
+    rate: Annotated[
+        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
+    ] = None,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable."),
+    ] = None,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="In place of the recipe's; repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """A long run with records, screen and MQTT. Status 1 unless it is clean and stays flat."""
+    from sorter.bench.soak import measure
+    from sorter.cli.simulation import in_real_time, require_rate
+    from sorter.cli.soak_text import PeriodTable, refereed_text, sampled_text
+
+    require_rate("bench", rate)
+    say, periods = partial(print, file=sys.stderr if as_json else None, flush=True), PeriodTable()
+    report = in_real_time(
+        lambda: measure(
+            preset, rate, minutes, data or (), model or (), say,
+            lambda period: say(periods.row(period)), lambda found: say(sampled_text(found)),
+        )
+    )  # fmt: skip
+    print(json.dumps(report, indent=2) if as_json else refereed_text(report))
+    raise typer.Exit(not report["met"])

@@ -33,20 +33,19 @@ def records_text(report: dict[str, Any]) -> str:
         f"{replay['changed']} of {replay['items']} changed; with Python's start, "
         f"{replay['command_s']:g} s for {replay['traced_s']:g} s"
     )
-    return _table(rows, report)
+    return table(rows, report)
 
 
 def screen_text(report: dict[str, Any]) -> str:
     sorting, drawn, smooth, memory, broker, lost = map(
         report.__getitem__, ("sorting", "drawn", "smooth", "memory", "broker", "lost_daemon")
     )
-    counts = ("fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted")
     rows = {
         "line": f"{report['line']}, simulated, at {report['items_per_s']:g} items/s "
         f"with its stops, for {report['seconds']} s",
         "panels": f"three browsers on this PC, at nice {report['browsers_nice']}",
         "sorting": f"{sorting['missed_deadlines']} deadlines missed (target 0); "
-        f"{pairs({key: sorting[key] for key in counts})}{', NOT CLEAN' * (not sorting['clean'])}",
+        f"{counts_text(sorting)}",
     }
     if sorting["reasons"]:
         rows["  reasons"] = pairs(sorting["reasons"])
@@ -72,18 +71,24 @@ def screen_text(report: dict[str, Any]) -> str:
         "  growth": f"{pairs(memory['growth_mb'], '{:+.1f}')} MB (target {memory['target']:g})",
         "broker": f"{broker['lots_equal']} of {broker['lots']} lots' totals and "
         f"{broker['alarms_equal']} of {broker['alarms']} changes of alarms are as in the journal",
+        "  alarms": ", ".join(broker["alarm_kinds"]),
         "lost daemon shown": f"{pairs(noticed)} (target {lost['target']})",
         "share of a core": pairs(report["share_of_a_core"], "{:.1%}"),
         "bare models": pairs(report["bare_model_ms"], "{:.2f} ms"),
     }
-    return _table(rows, report)
+    return table(rows, report)
+
+
+def counts_text(sorting: dict[str, Any]) -> str:
+    counts = ("fed", "as_decided", "failsafe", "uncontrolled", "missorted", "unaccounted")
+    return pairs({key: sorting[key] for key in counts}) + ", NOT CLEAN" * (not sorting["clean"])
 
 
 def _marks(marks: dict[str, float]) -> str:
     return f"{pairs({key: marks[key] for key in ('p50', 'p99', 'max')}, '{:.0f}')} ms"
 
 
-def _table(rows: dict[str, str], report: dict[str, Any]) -> str:
+def table(rows: dict[str, str], report: dict[str, Any]) -> str:
     parts = {name: part for name, part in report.items() if isinstance(part, dict)}
     missed = [name for name, part in parts.items() if not part.get("met", True)]
     verdict = f"MISSED: {', '.join(missed)}" if missed else "all targets met"

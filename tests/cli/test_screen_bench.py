@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from sorter.bench import screen
+from sorter.bench import scene, screen
 from sorter.bench.broker import compared
 from sorter.core.errors import BadInputError
 from sorter.core.record import AlarmRecord, ItemRecord
@@ -68,6 +68,6 @@ def test_broker_must_have_each_lots_totals_and_each_alarm_of_the_journal(tmp_pat
 
 def test_all_missing_tools_are_named_at_once(monkeypatch):
     for name in "find_spec", "chromium", "mosquitto":
-        monkeypatch.setattr(screen, name, lambda *_: None)
+        monkeypatch.setattr(scene, name, lambda *_: None)
     with pytest.raises(BadInputError, match=r"(?s)playwright.*Chromium.*mosquitto"):
         screen.measure("coal", None, 6, print)
