@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sorter.config.budget import smallest_gap_mm
 from sorter.config.camera import Camera
 from sorter.config.sensor import Device
 from sorter.config.spectrometer import LineCamera, Spectrometer
@@ -100,14 +101,18 @@ def _keep(line: Line, sensor: Camera | Spectrometer, lanes: int, frame: Frame | 
     wait_ms = 3 * line.cycle_ns / MS
     # Near the eye, an item's frame is taken before its tag is known.
     untagged_mm = max(line.max_length_mm + line.merge_gap_mm - sensor.offset_mm, 0)
-    reach_mm = sensor.extent_mm + untagged_mm + line.travel_mm(wait_ms * MS)
+    seen_mm = sensor.extent_mm
+    if isinstance(sensor, Camera) and sensor.trigger in ("eye", "plc") and lanes == 1:
+        seen_mm = seen_mm / 2 - sensor.trigger_mm  # from its own frame to the end of its window
+    reach_mm = seen_mm + untagged_mm + line.travel_mm(wait_ms * MS)
     if isinstance(sensor, Spectrometer):
         passing_ms = 1000 * line.max_length_mm / line.min_speed
         readings = (
             wait_ms + max(passing_ms, 500 + 2 * sensor.timing_tolerance_ms)
         ) / sensor.period_ms
     elif sensor.triggered:
-        readings = lanes * reach_mm / (line.min_length_mm + line.merge_gap_mm)
+        # A long row that is too close to separate loses only the second tries that come latest.
+        readings = lanes * reach_mm / (line.min_length_mm + smallest_gap_mm(line))
     else:
         readings = reach_mm / line.travel_mm(sensor.period_ms * MS)
     shape, kind = frame.layout if frame else ((4096,), "float64")

@@ -12,6 +12,7 @@ from sorter.core.errors import BadInputError, mistake
 
 FORMAT = 1
 FILE_NAME = "journal.sqlite"
+WRITER_CACHE_KIB = 400  # a writer appends, and so meets few pages twice
 TABLES = """
 CREATE TABLE runs (
     run INTEGER PRIMARY KEY, alive_ns INTEGER, stored INTEGER, ended INTEGER DEFAULT 0, record TEXT
@@ -78,6 +79,7 @@ def connect(path: Path, tables: str | None, known_format: int) -> sqlite3.Connec
             raise BadInputError(mistake(path, "user_version", version, allowed))
         if tables:
             database.execute("PRAGMA journal_mode = WAL")
+            database.execute(f"PRAGMA cache_size = -{WRITER_CACHE_KIB}")
     except BaseException:
         database.close()
         raise
