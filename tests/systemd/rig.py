@@ -65,11 +65,18 @@ class Rig:
         """By their numbers outside, oldest first."""
         found = []
         with contextlib.suppress(OSError):
-            for pid in next(self._cgroup.rglob(unit), self._cgroup / unit).glob("cgroup.procs"):
-                for number in pid.read_text().split():
+            for listing in self._cgroup.glob(f"**/{unit}/**/cgroup.procs"):
+                for number in listing.read_text().split():
                     with contextlib.suppress(psutil.NoSuchProcess):
                         found.append(psutil.Process(int(number)))
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
+
+    def freeze(self, unit, process):
+        """Gives what thaws it. SIGSTOP would be undone by the death of its parent."""
+        (cold := next(self._cgroup.rglob(unit)) / f"frozen-{process.pid}").mkdir()
+        (cold / "cgroup.procs").write_text(str(process.pid))
+        (cold / "cgroup.freeze").write_text("1")
+        return lambda: (cold / "cgroup.freeze").write_text("0")
 
 
 @contextlib.contextmanager
