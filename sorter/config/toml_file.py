@@ -12,8 +12,13 @@ from pydantic_core import ErrorDetails
 
 from sorter.config.secrecy import SECRET_NAME, masked
 from sorter.core.errors import BadInputError, mistake
+from sorter.core.nesting import MAX_DEPTH, levels, too_deep
 
 MAX_BYTES = 1 << 20
+MOST_TOLD = 200  # mistakes
+# tomllib takes memory by the square of the parts of a key.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_DEPTH}}}")
 
 
 class Table(BaseModel):
@@ -51,6 +56,8 @@ T = TypeVar("T", bound=Table)
 
 def parse_toml(path: Path) -> dict[str, Any]:
     try:
+        if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
+            raise BadInputError(f"{path}: cannot read it: not a plain file")
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
@@ -60,12 +67,25 @@ def parse_toml(path: Path) -> dict[str, Any]:
         raise BadInputError(f"{path}: cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInputError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+    return parse_text(path, text)
+
+
+def parse_text(path: Path, text: str) -> dict[str, Any]:
+    deep = BadInputError(f"{path}: keys or brackets are nested too deeply: at most {MAX_DEPTH}")
+    if _LONG_KEY.search(text):
+        raise deep
     try:
-        return tomllib.loads(text)
+        data = tomllib.loads(text)
     except RecursionError:
-        raise BadInputError(f"{path}: brackets are nested too deeply") from None
+        raise deep from None
     except ValueError as error:
         raise BadInputError(f"{path}: not valid TOML: {error}{_quote(text, error)}") from None
+    if too_deep(data):
+        raise deep
+    values = (value for level in levels(data) for value in level)
+    if any(isinstance(value, int) and not -(2**63) <= value < 2**63 for value in values):
+        raise BadInputError(f"{path}: not valid TOML: a whole number has more than 64 bits")
+    return data
 
 
 def read_toml(path: Path, schema: type[T], known_format: int) -> T:
@@ -79,7 +99,9 @@ def validated(path: Path, data: dict[str, Any], schema: type[T], known_format: i
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        raise BadInputError(*(_word(path, schema, each) for each in error.errors())) from None
+        told = [_word(path, schema, each) for each in error.errors()[:MOST_TOLD]]
+        more = error.error_count() - len(told)
+        raise BadInputError(*told, *[f"{path}: and {more} more"] * bool(more)) from None
 
 
 def one_of(names: Any) -> str:

@@ -20,6 +20,8 @@ from sorter.core.errors import BadInputError
 from sorter.daemon.whole_file import read_whole, write_whole
 from sorter.inference.model import Model
 from sorter.inference.model_file import ModelFile
+from sorter.sensing.plain_files import read_plain
+from sorter.sensing.tables import MAX_TABLE_BYTES
 
 FORMAT = 1
 REMEMBERED = 10
@@ -65,7 +67,7 @@ def fingerprint(recipe: Path) -> str:
         for entry in read.models.values():
             digest.update(ModelFile(recipe.parent / entry.file).content)
             if entry.wavelengths_file:
-                digest.update(Path(entry.wavelengths_file).read_bytes())
+                digest.update(read_plain(Path(entry.wavelengths_file), MAX_TABLE_BYTES))
     except (BadInputError, OSError):
         return ""
     return digest.hexdigest()[:16]
@@ -127,5 +129,6 @@ class Shelf:
         if entry.wavelengths_file:
             source = Path(entry.wavelengths_file)
             place["wavelengths_file"] = f"{model.digest}/wavelengths{source.suffix}"
-            write_whole(self._folder / place["wavelengths_file"], source.read_bytes())
+            content = read_plain(source, MAX_TABLE_BYTES)
+            write_whole(self._folder / place["wavelengths_file"], content)
         return entry.model_copy(update=place)

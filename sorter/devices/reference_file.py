@@ -50,6 +50,8 @@ def load(path: Path) -> Stored:
             return Stored(notes, {shade: arrays[shade] for shade in notes.taken})
     except FileNotFoundError:
         return Stored()
+    except MemoryError:  # an array's header states its size
+        raise RefusedError(f"{path} claims more than the limit of {MAX_BYTES} bytes") from None
     except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
         raise RefusedError(f"{path} cannot be read: {error}") from None
 

@@ -17,6 +17,7 @@ from sorter.sensing.scans import Scan, Strip
 from sorter.sensing.tables import is_number
 
 MAX_CUBE_VALUES = 2**30
+MAX_CUBE_LINES, MAX_LINE_VALUES = 100_000, 2**24
 _LEAST_SAMPLES = 8
 # The line works in 16-bit counts, so other numbers become these: room for -0.25 to 3 of the white.
 _ZERO, _WHITE, _FULL = 5000, 20_000, 65_535
@@ -83,11 +84,14 @@ class Scanned:
 
 def _cube(header: Path) -> Cube:
     cube = read_cube(header)
-    _, bands, samples = shape = cube.data.shape
+    lines, bands, samples = shape = cube.data.shape
     if cube.data.size > MAX_CUBE_VALUES or samples < _LEAST_SAMPLES or bands < 2:
         allowed = (
             f"at least 2 bands and {_LEAST_SAMPLES} samples; at most {MAX_CUBE_VALUES:,} values"
         )
+        raise BadInputError(mistake(header, "lines, bands, samples", shape, allowed))
+    if lines > MAX_CUBE_LINES or bands * samples > MAX_LINE_VALUES:
+        allowed = f"at most {MAX_CUBE_LINES:,} lines, of {MAX_LINE_VALUES:,} values each"
         raise BadInputError(mistake(header, "lines, bands, samples", shape, allowed))
     if len(np.unique(cube.wavelengths_nm)) < bands:
         raise BadInputError(f"{header}: two bands have the same wavelength")

@@ -137,7 +137,9 @@ def _header(path: Path, lines: list[str]) -> Header:
     )
     if (interleave := fields.get("interleave", "").lower()) not in _AXES:
         raise BadInputError(mistake(path, "interleave", interleave, "must be bil, bip or bsq"))
-    wavelengths = _listed_nm(path, fields, samples if _is_library(fields) else bands)
+    if (listed := samples if _is_library(fields) else bands) > MAX_BANDS:
+        raise BadInputError(mistake(path, "bands", listed, f"at most {MAX_BANDS:,}"))
+    wavelengths = _listed_nm(path, fields, listed)
     return Header(samples, count, bands, interleave, data_type, wavelengths, fields)
 
 

@@ -16,11 +16,13 @@ import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
+from sorter.sensing.plain_files import read_plain, require_modest_lines
 
 IsHeader = Callable[[list[str]], bool]
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_ROWS = 200_000
+MAX_CELLS = 2**26
 MAX_MISTAKES = 20
 _HEADER_WITHIN_ROWS = 50
 _LARGEST_NUMBER = 1e15  # its square still fits the models' float32
@@ -121,8 +123,8 @@ def parse_table(path: Path, text: str, is_header: IsHeader, needs: str) -> Table
                 mistakes.append(mistake(path, f"line {line}, cells", len(row), allowed))
             rows.append(row + [""] * (len(header) - len(row)))
             lines.append(line)
-            if len(rows) > MAX_ROWS or len(rows) * len(header) > MAX_TABLE_BYTES // 4:
-                allowed = f"at most {MAX_ROWS:,} rows and {MAX_TABLE_BYTES // 4:,} cells"
+            if len(rows) > MAX_ROWS or len(rows) * len(header) > MAX_CELLS:
+                allowed = f"at most {MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
                 raise BadInputError(f"{path}: the table is too large: {allowed}")
     except csv.Error as error:
         where = f"after line {max(lines, default=header_line)}"
@@ -166,12 +168,10 @@ def _to_number(cell: str, mark: str) -> float:
 
 def read_text(path: Path, most_bytes: int, padded: bool = False) -> str:
     """`padded` allows the NULs with which instruments fill up a name."""
-    try:
-        if (size := path.stat().st_size) > most_bytes:
-            raise BadInputError(mistake(path, "size", size, f"at most {most_bytes:,} bytes"))
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot read the file: {error.strerror}") from None
+    content = read_plain(path, most_bytes)
+    require_modest_lines(path, content)
+    if max(map(content.count, DELIMITERS.encode())) > MAX_CELLS:
+        raise BadInputError(f"{path}: the table is too large: at most {MAX_CELLS:,} cells")
     return decoded(path, content, padded)
 
 

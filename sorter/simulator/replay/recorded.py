@@ -1,14 +1,12 @@
 """The station, recipe and models that a trace tells of. Nothing that they name is opened."""
 
-import tomllib
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from sorter.config import bench, recipe, station
-from sorter.config.toml_file import validated
+from sorter.config.toml_file import parse_text, validated
 from sorter.core.errors import BadInputError
 from sorter.inference.card import Card
 from sorter.inference.model import Model
@@ -18,7 +16,7 @@ STATION, RECIPE = Path("the trace's station file"), Path("the trace's recipe")
 
 
 def station_of(run: Run) -> station.StationFile:
-    data = _parsed(STATION, run.station)
+    data = parse_text(STATION, run.station)
     if "bench" in data:
         own = validated(STATION, {"bench": data["bench"]}, bench.BenchOnly, station.FORMAT)
         data = bench.completed(data, own.bench)
@@ -26,7 +24,7 @@ def station_of(run: Run) -> station.StationFile:
 
 
 def recipe_of(product: Product) -> recipe.Recipe:
-    return validated(RECIPE, _parsed(RECIPE, product.recipe), recipe.Recipe, recipe.FORMAT)
+    return validated(RECIPE, parse_text(RECIPE, product.recipe), recipe.Recipe, recipe.FORMAT)
 
 
 class StandIn(Model):
@@ -45,10 +43,3 @@ class StandIn(Model):
 
     def takes_batches(self) -> bool:
         return True  # a new use of it finds no recorded output, and is told so
-
-
-def _parsed(what: Path, text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInputError(f"{what}: not valid TOML: {error}") from None
