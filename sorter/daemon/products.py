@@ -104,11 +104,10 @@ def uncovered_by(product: Product, station: str, low_nm: float, high_nm: float) 
 
 
 def _identity(model: Model) -> Identity:
-    card = msgspec.structs.replace(model.card, trained_on=[], marks=[])
     return Identity(
         file=model.path.name,
         digest=model.digest,
-        card=msgspec.to_builtins(card),
+        card=msgspec.to_builtins(model.card.about),
         described=model.described,
         flags_unknown=model.flags_unknown,
         gives_confidence=model.gives_confidence,

@@ -21,6 +21,7 @@ from sorter.core.rules import ModelUse, Plan
 from sorter.core.units import MS
 from sorter.daemon.drivers import driver_slips
 from sorter.daemon.recipe_limits import recipe_slips
+from sorter.daemon.room import MAX_LINE_MEMORY_BYTES, beyond_memory
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 from sorter.inference.binding import bind, open_models
@@ -92,6 +93,8 @@ class Setup:
         problems += [mistake(self.station.recipe, *slip) for slip in slips]
         if problems:
             raise BadInputError(*problems)
+        for why in beyond_memory(self, MAX_LINE_MEMORY_BYTES, "the limit for a line is"):
+            raise BadInputError(f"{self.path}: {why}")
         for spec in self.devices:  # reads the files that they name
             if spec.view and spec.view.background:
                 limits_of(spec.view)

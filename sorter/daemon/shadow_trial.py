@@ -7,6 +7,7 @@ from sorter.core.messages import ALIVE_EVERY_S, Ready
 from sorter.core.outputs import Output
 from sorter.core.record import ItemRecord
 from sorter.core.rules import Plan, Verdict
+from sorter.inference.confinement import confine_worker
 from sorter.inference.trial import Trial
 from sorter.inference.worker import InferenceSetup, open_all
 from sorter.sensing.slots import Slots
@@ -37,6 +38,7 @@ def second_slots(device: str) -> str:
 
 
 def serve(end: WorkerEnd, setup: ShadowSetup) -> None:
+    confine_worker(setup.inference.gpu)
     trial = Trial(setup.plan, open_all(setup.inference), setup.failsafe_exit)
     slots = {device: Slots(descriptor) for device, descriptor in setup.inference.slots.items()}
     end.ready(Ready())

@@ -7,10 +7,19 @@ from sorter.config import budget, limits, plugins
 from sorter.config.station import OTHER_CPU
 from sorter.core.errors import BadInputError
 from sorter.core.units import MS
+from sorter.daemon.room import beyond_memory, memory_by_station
 from sorter.daemon.setup import Setup
+from sorter.inference.confinement import pc_bytes
 
 
 def survey(setup: Setup) -> dict[str, Any]:
+    report = _timing(setup)
+    report["device_memory_mb"] = round(sum(memory_by_station(setup).values()) / 1e6)
+    report["warnings"] += beyond_memory(setup, pc_bytes(), "this PC has")
+    return report
+
+
+def _timing(setup: Setup) -> dict[str, Any]:
     station, line, model_ms = setup.station, setup.line, setup.station_model_ms
     if station.bench:
         setup.require_possible()

@@ -20,10 +20,11 @@ from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.rules import Plan
 from sorter.daemon.products import Vetted, product_of, uncovered_by, vetted
+from sorter.daemon.room import room_px
 from sorter.daemon.setup import Setup, with_recipe
 from sorter.daemon.shelf import DRAFT, Shelf
 from sorter.daemon.supervision import WORKER_ENVIRONMENT
-from sorter.daemon.workers import room_px
+from sorter.inference.confinement import OVERRUN_STATUS, too_long
 from sorter.inference.model import ModelFailedError
 from sorter.records.entries import Product
 
@@ -95,6 +96,8 @@ async def vet_apart(order: Order) -> Vetted:
     finally:
         if process.returncode is None:
             process.kill()
+    if process.returncode == OVERRUN_STATUS:
+        raise BadInputError(f"a model is refused: {too_long()}")
     if process.returncode:
         raise BadInputError(f"opening it ended the checking process (status {process.returncode})")
     result: Vetted | list[str] = msgspec.msgpack.decode(answer, type=Vetted | list[str])
@@ -133,6 +136,7 @@ def _main() -> None:
     result: Vetted | list[str]
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a driver's library may print
+    Path("/proc/self/oom_score_adj").write_text("1000")  # short of memory, the line comes first
     try:
         result = vet(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Order))
     except BadInputError as error:

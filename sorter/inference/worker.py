@@ -13,6 +13,7 @@ from sorter.core.events import Inferred
 from sorter.core.messages import ALIVE_EVERY_S, Ready
 from sorter.core.outputs import Output
 from sorter.core.reasons import Reason
+from sorter.inference.confinement import confine_worker
 from sorter.inference.model import Model, ModelFailedError
 from sorter.inference.parts import judge_pixels, judge_tiles
 from sorter.inference.queue import Queue
@@ -78,6 +79,7 @@ def open_all(setup: InferenceSetup) -> dict[str, Model]:
 
 
 def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
+    confine_worker(setup.gpu)
     models = open_all(setup)
     slots = {device: Slots(descriptor) for device, descriptor in setup.slots.items()}
     queue = Queue(setup.costs_ns)
