@@ -12,14 +12,14 @@ from sorter.cli.options import AsJson
 
 PRESET_NAMES = "plums, coal, wool, macerals, tailings, ten-lane or small-rig."
 Config = Annotated[
-    str, typer.Argument(metavar="CONFIG", help="A station file, or the name of a preset.")
+    str, typer.Argument(metavar="CONFIG", help="A station file, an installed line or a preset.")
 ]
 StateFolder = Annotated[
     Path | None,
     typer.Option(
         metavar="DIR",
         help="Holds the journal, traces, references and control socket. "
-        "Default: ~/.local/state/sorter/NAME.",
+        "Default: /var/lib/sorter/NAME for an installed line, else ~/.local/state/sorter/NAME.",
     ),
 ]
 

@@ -26,6 +26,7 @@ from sorter.cli import (
     teaching,
     traces,
     training,
+    upkeep,
 )
 from sorter.core.errors import BadInputError
 
@@ -43,7 +44,7 @@ COMMANDS = (
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)
-for commands in reporting, replaying, traces, teaching, laboratory, checking:
+for commands in reporting, replaying, traces, teaching, laboratory, checking, upkeep:
     app.add_typer(commands.app)
 app.add_typer(lots.app, name="lot")
 app.add_typer(recipes.app, name="recipe")

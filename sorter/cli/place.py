@@ -14,33 +14,62 @@ Line = Annotated[
     typer.Option(
         "--line",
         metavar="CONFIG",
-        help="The station file or preset. Not needed with --state, or where only one has run.",
+        help="An installed line's name, a station file or a preset. "
+        "Not needed with --state, or where there is only one.",
     ),
 ]
-By = Annotated[str, typer.Option(metavar="NAME", help="Who does this, for the journal.")]
+By = Annotated[
+    str, typer.Option(metavar="NAME", envvar="SORTER_BY", help="Who does this, for the journal.")
+]
 
 
 def state_of(line: str | None, state: Path | None) -> Path:
-    from sorter.daemon.places import default_folder
+    from sorter.config import installed
+    from sorter.daemon.places import permitted, state_folder
     from sorter.records.schema import FILE_NAME
 
     given = state or Path(line or "")
     if given.suffix.lower() == ".mcap":
         raise BadInputError(f"{given}: give a state folder; a trace is for `replay` and `inspect`")
     if given.name == FILE_NAME:
-        return given.parent
+        return permitted(given.parent)
     if state:
-        return state
-    if line and (Path(line) / FILE_NAME).is_file():
-        return Path(line)
-    if line:
-        from sorter.config.presets import locate
-        from sorter.config.station_reader import read_station
+        return permitted(state)
+    if not line:
+        return permitted(_only_state())
+    # Without reading its station file, which may be the very thing that is wrong.
+    if name := line if line in installed.names() else installed.line_of(given):
+        return permitted(installed.STATE / name)
+    if (given / FILE_NAME).is_file():
+        return given
+    from sorter.config.presets import locate
+    from sorter.config.station_reader import read_station
 
-        return default_folder(read_station(locate(line)).name)
-    found = sorted(path.parent for path in default_folder("").glob(f"*/{FILE_NAME}"))
+    return state_folder(None, path := locate(line), read_station(path).name)
+
+
+def only_line() -> str:
+    """The name of the one that is installed."""
+    from sorter.config import installed
+
+    if len(names := installed.names()) != 1:
+        there = f"this PC has {', '.join(names)}" if names else "none is installed"
+        raise BadInputError(f"which line? {there}; name one")
+    return names[0]
+
+
+def _only_state() -> Path:
+    from sorter.config import installed
+    from sorter.daemon.places import own_states
+    from sorter.records.schema import FILE_NAME
+
+    found = sorted(path.parent for path in own_states().glob(f"*/{FILE_NAME}"))
+    if (names := installed.names()) and (installed.is_service_user() or not found):
+        if len(names) > 1:
+            raise BadInputError(f"which line? this PC has {', '.join(names)}; give --line NAME")
+        return installed.STATE / names[0]
     if len(found) != 1:
-        seen = f"{len(found) or 'no'} lines have run in {default_folder('')}"
+        seen = f"{len(found) or 'no'} lines have run in {own_states()}"
         raise BadInputError(f"which line? {seen}; give --state DIR or --line CONFIG")
     return found[0]
 
@@ -52,8 +81,14 @@ def who(by: str) -> str:
 
 
 def request(state: Path, command: str, timeout_s: float = 10.0, **given: Any) -> dict[str, Any]:
+    from sorter.config import installed
     from sorter.daemon import asking
 
+    if (given.get("file") or given.get("models")) and installed.line_of(state) and state.is_dir():
+        from sorter.daemon.handover import handed_over
+
+        with handed_over(state, given.get("file", ""), given.get("models", [])) as copies:
+            return asking.request(state, command, timeout_s, **given | copies)
     return asking.request(state, command, timeout_s, **given)
 
 

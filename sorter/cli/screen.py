@@ -30,13 +30,13 @@ def screen(
     """Serve the operator's page, the HTTP API and the metrics."""
     from sorter.config.presets import locate
     from sorter.config.station_reader import read_station
-    from sorter.daemon.places import default_folder
+    from sorter.daemon.places import state_folder
     from sorter.screen.place import Place
     from sorter.screen.serving import serve
 
     station = read_station(path := locate(config))
     where = host or station.screen.host, station.screen.port if port is None else port
-    folder = state or default_folder(station.name)
+    folder = state_folder(state, path, station.name)
     place = Place(path.absolute(), station, folder.absolute())
     serve(place, *where, lambda address: print(address, flush=True))
 

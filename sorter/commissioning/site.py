@@ -14,7 +14,7 @@ from sorter.config.station_reader import read_station
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.drivers import driver_slips
-from sorter.daemon.places import default_folder, lock
+from sorter.daemon.places import lock, state_folder
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 
@@ -30,7 +30,7 @@ class Site:
         if slips := list(driver_slips(self.station)):
             raise BadInputError(*(mistake(self.path, *slip) for slip in slips))
         self.line = line_of(self.station)
-        self.state = state or default_folder(self.station.name)
+        self.state = state_folder(state, self.path, self.station.name)
 
     def claim(self) -> None:
         """Refuses while a daemon runs the line, and keeps one from starting."""

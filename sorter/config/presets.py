@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from sorter import presets
+from sorter.config import installed
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 
@@ -16,18 +17,22 @@ def preset_names() -> list[str]:
 
 
 def locate(config: str) -> Path:
-    """A station file, a folder that holds one, or a preset's name. The user's own comes first."""
+    """A station file, a folder that holds one, an installed line's name or a preset's: in order."""
+    paths = [Path(config), Path(config) / STATION_FILE]
+    paths += [installed.CONFIG / config / STATION_FILE] * (config in installed.names())
     try:
-        for path in (Path(config), Path(config) / STATION_FILE):
+        for path in paths:
             if path.is_file():
                 return path
     except OSError as error:
+        if line := installed.line_of(path):
+            installed.require_service_user(f"the line {line}")
         raise BadInputError(f"{config[:200]}: cannot read it: {error.strerror}") from None
     if config in preset_names():
         return PRESETS / config / STATION_FILE
-    raise BadInputError(
-        f"{config}: no such station file, nor one of the presets {', '.join(preset_names())}"
-    )
+    known = f"one of the presets {', '.join(preset_names())}"
+    known += f", nor of this PC's lines {', '.join(installed.names())}" * bool(installed.names())
+    raise BadInputError(f"{config}: no such station file, nor {known}")
 
 
 def copy_preset(name: str, folder: Path) -> list[Path]:

@@ -6,15 +6,28 @@ import time
 from pathlib import Path
 from typing import TextIO
 
+from sorter.config import installed
 from sorter.core.errors import BadInputError
 
 SOCKET_NAME = "control.sock"
 LOCK_TRIES = 20  # a killed daemon's journal process holds the lock until it has stored the rest
 
 
-def default_folder(line_name: str) -> Path:
-    home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(home) / "sorter" / line_name
+def own_states() -> Path:
+    """Holds the state folders of this user's lines that are not installed."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "sorter")
+
+
+def state_folder(given: Path | None, station_file: Path, name: str) -> Path:
+    """`name` is the station file's own, which an installed line need not go by."""
+    line = installed.line_of(station_file)
+    return permitted(given or (installed.STATE / line if line else own_states() / name))
+
+
+def permitted(state: Path) -> Path:
+    if line := installed.line_of(state):
+        installed.require_service_user(f"the line {line}")
+    return state
 
 
 def lock(folder: Path) -> TextIO:

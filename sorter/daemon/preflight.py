@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from sorter.core.errors import BadInputError
-from sorter.daemon.places import default_folder
+from sorter.daemon.places import state_folder
 from sorter.daemon.products import in_force
 from sorter.daemon.setup import Setup, load
 
@@ -51,7 +51,7 @@ def give_back_memory() -> None:
 
 def _checked(config: str, state: Path | None) -> Setup:
     setup = load(config)
-    setup = in_force(setup, state or default_folder(setup.station.name))
+    setup = in_force(setup, state_folder(state, setup.path, setup.station.name))
     setup.require_possible()
     setup.require_simulator_for_simulated()
     for model in setup.models.values():

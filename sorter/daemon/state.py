@@ -23,6 +23,7 @@ from sorter.records.schema import FILE_NAME, reading
 from sorter.records.tallies import summaries
 
 MAX_SOCKET_PATH = 107
+WISH_FILE = "wish"
 
 
 def resumed(now: HostNs, heard_ns: HostNs, last: Sequence[ItemRecord]) -> Resumed:
@@ -38,10 +39,19 @@ def killed_gap(now: HostNs, alive_ns: HostNs, line: Line) -> GapRecord:
     return GapRecord(now, min(alive_ns, now) - on_belt_ns, Reason.KILLED)
 
 
+def read_wish(folder: Path) -> Wish:
+    if not (path := folder / WISH_FILE).exists():
+        return Wish.START
+    text = path.read_text(errors="replace").strip()
+    if text not in tuple(Wish):
+        raise BadInputError(mistake(path, "content", text, f"one of {', '.join(Wish)}"))
+    return Wish(text)
+
+
 class State:
     def __init__(self, folder: Path) -> None:
         self.journal, self.socket = folder / FILE_NAME, folder / SOCKET_NAME
-        self._wish = folder / "wish"
+        self._wish = folder / WISH_FILE
         if len(os.fsencode(self.socket)) > MAX_SOCKET_PATH:
             most = MAX_SOCKET_PATH - len(SOCKET_NAME) - 1
             raise BadInputError(f"{folder}: a state folder's path is limited to {most} bytes")
@@ -76,12 +86,7 @@ class State:
             raise BadInputError(f"{self.journal}: it holds {held} records; use another --state")
 
     def wish(self) -> Wish:
-        if not self._wish.exists():
-            return Wish.START
-        text = self._wish.read_text(errors="replace").strip()
-        if text not in tuple(Wish):
-            raise BadInputError(mistake(self._wish, "content", text, f"one of {', '.join(Wish)}"))
-        return Wish(text)
+        return read_wish(self._wish.parent)
 
     def remember(self, wish: Wish) -> None:
         write_whole(self._wish, f"{wish}\n".encode())

@@ -24,7 +24,7 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
 
 def resumed(database: sqlite3.Connection, path: Path, run: int, items: bool) -> Cursor:
     """Without a file, from the start of this run: a plant is not sent the years before it."""
-    fresh, old = _at_start_of(database, run), _read(path)
+    fresh, old = _at_start_of(database, run), read(path)
     assert fresh.place is not None
     if old is None or old.journal != fresh.journal:
         old = fresh
@@ -59,5 +59,5 @@ def _at_start_of(database: sqlite3.Connection, run: int) -> Cursor:
     )
 
 
-def _read(path: Path) -> Cursor | None:
+def read(path: Path) -> Cursor | None:
     return read_whole(path, Cursor, FORMAT, "remove it to publish from this run on")
