@@ -1,11 +1,12 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
+PINS = deploy/constraints.txt
 IDLE = chrt --idle 0
 
 # The tests start hundreds of processes, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-computing test-patient test-real-time lint models docs
+.PHONY: demo test test-computing test-patient test-real-time lint models docs pins
 
 # The demo has a small environment of its own, so that it never waits for torch.
 demo: .venv-demo/installed
@@ -40,12 +41,16 @@ models: .venv/installed
 docs: .venv/installed
 	.venv/bin/python docs/tables.py
 
-.venv-demo/installed: pyproject.toml
+# Pins the newest versions that pyproject.toml allows. Then run the tests, which install those.
+pins: .venv/installed
+	.venv/bin/python deploy/pins.py
+
+.venv-demo/installed: pyproject.toml $(PINS)
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/python $(PIP) -e .
+	.venv-demo/bin/python $(PIP) -c $(PINS) -e .
 	touch $@
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml $(PINS)
 	$(PYTHON) -m venv .venv
-	.venv/bin/python $(PIP) --no-compile -e ".[dev]"
+	.venv/bin/python $(PIP) --no-compile -c $(PINS) -e ".[dev]"
 	touch $@

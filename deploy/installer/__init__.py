@@ -1,0 +1,1 @@
+"""What install.sh runs. It needs nothing but the standard library."""

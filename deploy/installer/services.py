@@ -1,0 +1,93 @@
+"""The lines' units, as systemd sees them. While an image is being built, none runs."""
+
+import shlex
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from installer.layout import UNITS
+from installer.running import attempt, run
+
+PATTERNS = "sorter@*.service", "sorter-screen@*.service"
+STEADY_S = 3.0  # for which a unit must stay ready
+MOST_STARTS = 3
+
+
+class Unit(NamedTuple):
+    state: str
+    start: str  # systemd's id of this start of it
+
+    @property
+    def ready(self) -> bool:
+        return self.state in ("active", "reloading")
+
+
+def booted() -> bool:
+    return Path("/run/systemd/system").is_dir()
+
+
+def daemon_of(line: str) -> str:
+    return f"sorter@{line}.service"
+
+
+def reload() -> None:
+    if booted():
+        run("systemctl", "daemon-reload")
+
+
+def running() -> dict[str, Unit]:
+    """With those that still wait, as for their PLC."""
+    return {name: u for name, u in _units().items() if u.ready or u.state == "activating"}
+
+
+def environment_of(line: str) -> dict[str, str]:
+    """A drop-in may say where CUDA or a camera's producer lies."""
+    if not booted():
+        return {}
+    text = attempt("systemctl", "show", "--value", "-p", "Environment", daemon_of(line)).stdout
+    return dict(word.partition("=")[::2] for word in shlex.split(text))
+
+
+def restart(units: dict[str, Unit], within_s: float) -> list[str]:
+    """Gives those that were ready and are not so again. The others are not waited for."""
+    if not units:
+        return []
+    earlier = {name: unit.start for name, unit in _units().items()}
+    run("systemctl", "restart", "--no-block", *units)
+    awaited = {name for name, unit in units.items() if unit.ready}
+    starts, ready_since = defaultdict[str, set[str]](set), dict[str, float]()
+    deadline, missing = time.monotonic() + within_s + STEADY_S, awaited
+    while missing and (now := time.monotonic()) < deadline:
+        missing = set(awaited)
+        for name, unit in _units().items():
+            if name in awaited and unit.start not in ("", earlier.get(name)):
+                starts[name].add(unit.start)
+                if unit.ready and now - ready_since.setdefault(unit.start, now) >= STEADY_S:
+                    missing.remove(name)
+                elif unit.state == "failed" or len(starts[name]) >= MOST_STARTS:
+                    return [name]
+        time.sleep(0.25)
+    return sorted(missing)
+
+
+def log_of(name: str) -> str:
+    lines = attempt("journalctl", "--quiet", "--output=cat", "--lines=15", "--unit", name).stdout
+    return "".join(f"\n    {line}" for line in lines.splitlines())
+
+
+def stop_for_good() -> None:
+    if booted():
+        run("systemctl", "stop", *PATTERNS)
+    for pattern in PATTERNS:
+        for link in UNITS.glob(f"*.wants/{pattern}"):
+            link.unlink()
+
+
+def _units() -> dict[str, Unit]:
+    if not booted():
+        return {}
+    text = run("systemctl", "show", "-p", "Id,ActiveState,InvocationID", *PATTERNS)
+    blocks = (block.splitlines() for block in text.split("\n\n") if block.strip())
+    told = [dict(line.partition("=")[::2] for line in block) for block in blocks]
+    return {each["Id"]: Unit(each["ActiveState"], each["InvocationID"]) for each in told}
