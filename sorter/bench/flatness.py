@@ -17,9 +17,15 @@ def growth(values: Sequence[float]) -> float:
 
 
 def climb(values: Sequence[float]) -> float:
-    """The growth that its usual step would give. A leak is in every step, and a cache in few."""
-    steps = [after - before for before, after in pairwise(values[WARMING:])]
-    return round(statistics.median(steps) * len(steps), 2)
+    """The growth that is steady and stays.
+
+    A leak is in most steps, which a cache is not. It also lifts the later half above the earlier,
+    which the index of a trace file does not, as that goes with its file.
+    """
+    judged = values[WARMING:]
+    steps, half = [after - before for before, after in pairwise(judged)], len(judged) // 2
+    lift = (min(judged[half:]) - min(judged[:half])) / half
+    return round(min(statistics.median(steps), lift) * len(steps), 2)
 
 
 def memory_is_flat(floors_mb: Sequence[float]) -> bool:

@@ -73,7 +73,13 @@ class Panel:
 
     @property
     def live(self) -> bool:
-        return not self._page.locator("body.lost").count()
+        """Not once its browser has crashed, which must not end a long run."""
+        from playwright.sync_api import Error
+
+        try:
+            return not self._page.locator("body.lost").count()
+        except Error:
+            return False
 
     def figures(self, items: range) -> dict[str, Any]:
         probe = self._page.evaluate("probe")

@@ -1,9 +1,8 @@
 """Whether a line stays as it began, over a long run with its records, its screen and MQTT on."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
 from sorter.bench import flatness
 from sorter.bench.panels import SIZES
@@ -13,37 +12,32 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.simulator.judged_apart import JudgedApart
 from sorter.simulator.referee import COUNTS
 from sorter.simulator.report import Report
-from sorter.simulator.scenario import prepare
-from sorter.simulator.visit import ENDLESS
+from sorter.simulator.scenario import Scenario
 
 ONE_LANE_MB = 400
-FEWEST_ITEMS, SHORTEST_PERIOD_S = 10, 0.5  # of a period
-MOST_MINUTES = 7 * 24 * 60
+FEWEST_ITEMS = 10  # in a period
+LEAST_WATCHED = 0.5  # of a period: the browser gives way to the line, and may be cut off at times
 
 
 def measure(
-    config: str,
-    rate: float | None,
-    minutes: float,
-    data: Sequence[Path],
-    models: Sequence[Path],
+    scenario: Scenario,
+    seconds: int,
     say: Say,
     period_ended: Callable[[Report], None],
     sampled: Callable[[Report], None],
 ) -> Report:
     """`sampled` is given all of the report that does not wait for the referee."""
     require_tools("soak")
-    scenario = prepare(config, items=ENDLESS, rate=rate, data=data, models=models, say=say)
-    station = scenario.setup.station
-    period_s = max(FEWEST_ITEMS / station.items.rate_per_s, SHORTEST_PERIOD_S)
-    if not (least := math.ceil(flatness.PERIODS * period_s / 6) / 10) <= minutes <= MOST_MINUTES:
-        allowed = f"must be {least:g} to {MOST_MINUTES}, so that each period has items to time"
-        raise BadInputError(mistake("bench soak", "--minutes", minutes, allowed))
-    about = {"line": station.name, "rate_per_s": station.items.rate_per_s, "minutes": minutes}
+    station, models = scenario.setup.station, scenario.setup.models
+    if seconds < (least := math.ceil(flatness.PERIODS * FEWEST_ITEMS / station.items.rate_per_s)):
+        allowed = f"must be at least {least} at this rate, so that each period has items to time"
+        raise BadInputError(mistake("bench soak", "--seconds", seconds, allowed))
+    about = {"line": station.name, "rate_per_s": station.items.rate_per_s, "seconds": seconds}
+    about["bare_model_ms"] = {name: round(model.bare_ms(300), 3) for name, model in models.items()}
 
     def trial(scene: Scene) -> Report:
         soak = Soak(scene, lambda period: period_ended(period | {"judged": run.judged}))
-        found = soak.carry_out(60 * minutes)
+        found = soak.carry_out(seconds)
         sampled(figures := about | found | judged(found, station.lanes))
         return figures
 
@@ -61,13 +55,14 @@ def measure(
 def judged(found: Report, lanes: int) -> dict[str, Report]:
     """Each part of a soak's findings, with whether it met its target."""
     periods = found["periods"]
-    memory, most_mb = _series(periods, "memory_mb"), max(p["summed_pss_mb"] for p in periods)
-    target_mb = ONE_LANE_MB if lanes == 1 else None
+    memory, alone_mb = _series(periods, "memory_mb"), found["alone_mb"]
+    watched = min(period["watched"] for period in periods)
     return {
         "size": {
-            "most_mb": most_mb,
-            "target": target_mb,
-            "met": lanes > 1 or most_mb < ONE_LANE_MB,
+            "alone_mb": alone_mb,
+            "most_pss_mb": max(period["summed_pss_mb"] for period in periods),
+            "target": ONE_LANE_MB if lanes == 1 else None,
+            "met": lanes > 1 or alone_mb < ONE_LANE_MB,
         },
         "memory": _flat(memory, flatness.memory_is_flat)
         | {"climb": {name: flatness.climb(mb) for name, mb in memory.items()}},
@@ -75,7 +70,7 @@ def judged(found: Report, lanes: int) -> dict[str, Report]:
         "threads": _flat(_series(periods, "threads"), flatness.count_is_flat),
         "latency": _latency(periods),
         "restarts": {"of": found["restarted"], "met": not found["restarted"]},
-        "screen": {"met": all(period["watched"] for period in periods)},
+        "screen": {"least_watched": watched, "met": watched >= LEAST_WATCHED},
     }
 
 

@@ -1,5 +1,6 @@
 """Feeds a line for a long time, and samples its processes and its latency by period."""
 
+import statistics
 import time
 from collections.abc import Callable
 
@@ -7,7 +8,7 @@ import psutil
 
 from sorter.bench.flatness import PERIODS
 from sorter.bench.scene import PATIENCE_S, Scene
-from sorter.bench.usage import Floors, Shares, private_mb
+from sorter.bench.usage import Floors, Shares, alone_mb, private_mb
 from sorter.core.record import AlarmRecord
 from sorter.core.units import SECOND
 from sorter.core.views import station_of
@@ -32,7 +33,6 @@ class Soak:
         self._scene, self._period_ended = scene, period_ended
         self._journal, self._place = scene.run.state / FILE_NAME, 0
         self._processes = scene.processes()
-        self._controller = [p for name, p in self._processes.items() if name != "screen"]
         self._began_ns = time.monotonic_ns()
 
     def carry_out(self, seconds: float) -> Report:
@@ -48,6 +48,7 @@ class Soak:
         now, status = scene.processes(), scene.run.status()
         return {
             "periods": periods,
+            "alone_mb": alone_mb(scene.run.daemon.family()),
             "restarted": [name for name, was in self._processes.items() if now.get(name) != was],
             "alarms": self._alarms(),
             "lost": {key: status[key] for key in ("lost_events", "lost_readings")},
@@ -60,26 +61,26 @@ class Soak:
         request(scene.run.state, "lot-start")
         groups = {name: [process] for name, process in self._processes.items()}
         floors = {name: Floors(groups, gauge) for name, gauge in GAUGES.items()}
-        shares = Shares({"controller": self._controller})
+        shares = Shares({"controller": scene.run.daemon.family()})
         latencies = {station: list[float]() for station in scene.run.world.plan.stations}
-        watched, every_s = False, min(SAMPLE_EVERY_S, length_s / FEWEST_SAMPLES)
+        seen, every_s = list[bool](), min(SAMPLE_EVERY_S, length_s / FEWEST_SAMPLES)
         while True:
             time.sleep(max(min(every_s, until_s - self._elapsed_s()), 0))
             scene.wait(lambda: False, 0)
             for each in floors.values():
                 each.look()
             self._read_latencies(latencies)
-            watched |= panel.live  # asked each time, or playwright's news would pile up
+            seen.append(panel.live)
             if self._elapsed_s() >= until_s:
                 break
         return {
             "until_s": round(self._elapsed_s(), 1),
             "fed": scene.run.world.feeder.fed - fed,
-            "summed_pss_mb": memory_mb(*self._controller),
+            "summed_pss_mb": memory_mb(*scene.run.daemon.family()),
             "share_of_a_core": shares.of_a_core()["controller"],
             **{name: each.least for name, each in floors.items()},
             "latency_ms": {name: percentiles(values) for name, values in latencies.items()},
-            "watched": watched,
+            "watched": round(statistics.mean(seen), 3),
             "simulator_mb": round(private_mb(psutil.Process())),
         }
 

@@ -1,13 +1,20 @@
 """The memory and the CPU time of named groups of processes, over a run."""
 
 import contextlib
+import mmap
+import os
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from sorter.simulator.daemon_process import cpu_s
+
+PRESENT_IN_A_FILE = 1 << 63 | 1 << 61  # the bits of a page's entry in /proc/PID/pagemap
 
 Groups = dict[str, list[psutil.Process]]
 
@@ -62,3 +69,28 @@ class Shares:
 
     def _spent_s(self) -> dict[str, float]:
         return {name: cpu_s(*group, waited_for=False) for name, group in self._groups.items()}
+
+
+def alone_mb(processes: Sequence[psutil.Process]) -> int:
+    """What their PSS would sum to, if no other process shared a library or a buffer with them."""
+    private, pages = 0.0, defaultdict[tuple[str, str], set[int]](set)
+    for process in processes:
+        with contextlib.suppress(psutil.Error, FileNotFoundError, ProcessLookupError):
+            private += private_mb(process)
+            for file, numbers in _resident(process.pid):
+                pages[file].update(numbers)
+    return round(private + mmap.PAGESIZE * sum(map(len, pages.values())) / 1e6)
+
+
+def _resident(pid: int) -> Iterator[tuple[tuple[str, str], list[int]]]:
+    """For each mapping of a file or of shared memory: its device and inode, and those pages."""
+    with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as table:
+        for line in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines():
+            span, _, offset, device, inode, *_ = line.split()
+            if inode != "0":
+                start, end = (int(each, 16) // mmap.PAGESIZE for each in span.split("-"))
+                entries = np.frombuffer(
+                    os.pread(table.fileno(), 8 * (end - start), 8 * start), "u8"
+                )
+                found = np.flatnonzero(entries & PRESENT_IN_A_FILE == PRESENT_IN_A_FILE)
+                yield (device, inode), (found + int(offset, 16) // mmap.PAGESIZE).tolist()

@@ -83,7 +83,9 @@ def soak(
     preset: Annotated[
         str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
     ] = "ten-lane",
-    minutes: Annotated[float, typer.Option(help="Of feeding, in ten periods.")] = 30,
+    seconds: Annotated[
+        int, typer.Option(min=5, max=7 * 86400, help="Of feeding, in ten periods.")
+    ] = 1800,
     rate: Annotated[
         float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
     ] = None,
@@ -95,18 +97,27 @@ def soak(
         list[Path] | None,
         typer.Option(metavar="FILE", help="In place of the recipe's; repeatable."),
     ] = None,
+    emulate: Annotated[
+        bool, typer.Option("--emulate", help="Use the real drivers, on emulated hardware.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """A long run with records, screen and MQTT. Status 1 unless it is clean and stays flat."""
     from sorter.bench.soak import measure
     from sorter.cli.simulation import in_real_time, require_rate
     from sorter.cli.soak_text import PeriodTable, refereed_text, sampled_text
+    from sorter.simulator.scenario import prepare
+    from sorter.simulator.visit import ENDLESS
 
     require_rate("bench", rate)
     say, periods = partial(print, file=sys.stderr if as_json else None, flush=True), PeriodTable()
+    scenario = prepare(
+        preset, items=ENDLESS, rate=rate, data=data or (), models=model or (), emulate=emulate,
+        say=say,
+    )  # fmt: skip
     report = in_real_time(
         lambda: measure(
-            preset, rate, minutes, data or (), model or (), say,
+            scenario, seconds, say,
             lambda period: say(periods.row(period)), lambda found: say(sampled_text(found)),
         )
     )  # fmt: skip

@@ -40,7 +40,7 @@ def _cells(period: dict[str, Any]) -> dict[str, str]:
         station = name.partition(".")[0]
         memory[station] = memory.get(station, 0.0) + mb
     return {
-        "min": f"{period['until_s'] / 60:.1f}",
+        "s": f"{period['until_s']:.0f}",
         "fed": str(period["fed"]),
         "PSS": str(period["summed_pss_mb"]),
         **{name: f"{mb:.1f}" for name, mb in memory.items()},
@@ -70,12 +70,13 @@ def refereed_text(report: dict[str, Any]) -> str:
 def _sampled(report: dict[str, Any]) -> dict[str, str]:
     size, memory, latency, broker = map(report.__getitem__, ("size", "memory", "latency", "broker"))
     ends = {name: f"{a:.1f} to {b:.1f}" for name, (a, b) in latency["early_and_late_ms"].items()}
-    alarms = report["alarms"]
+    alarms, target = report["alarms"], f" (target: under {size['target']})" * bool(size["target"])
     rows = {
         "line": f"{report['line']}, simulated, at {report['rate_per_s']:g} items/s for "
-        f"{report['minutes']:g} min, with records, a browser and MQTT",
-        "summed PSS": f"at most {size['most_mb']} MB, the screen aside"
-        + f" (target: under {size['target']})" * bool(size["target"]),
+        f"{report['seconds']} s, with records, a browser and MQTT",
+        "bare models": pairs(report["bare_model_ms"], "{:.2f} ms"),
+        "size": f"{size['alone_mb']} MB{target}, the screen aside; summed PSS, which leaves out "
+        f"the simulator's share, at most {size['most_pss_mb']} MB",
         "memory": f"{_verdict(memory)}; most growth {_most(memory['growth'])} MB "
         f"(target {flatness.GROWTH_MB:g}), steepest climb {_most(memory['climb'])} MB "
         f"(target {flatness.CLIMB_MB:g})",
@@ -86,7 +87,7 @@ def _sampled(report: dict[str, Any]) -> dict[str, str]:
         "latency": f"{_verdict(latency)}; {pairs(ends)} ms"
         + "".join(f"; NO READING of {name} for a period" for name in latency["silent"]),
         "restarted": ", ".join(report["restarts"]["of"]) or "none",
-        "screen": "watched in each period" if report["screen"]["met"] else "NOT always watched",
+        "screen": f"live for at least {report['screen']['least_watched']:.0%} of each period",
         "broker": f"took {broker['sent']} messages; {broker['lots_equal']} of {broker['lots']} "
         "lots' totals are as in the journal",
         "trace": pairs(report["lost"]),
