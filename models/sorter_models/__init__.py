@@ -1,1 +1,3 @@
 """Training, export and evaluation of models."""
+
+import sorter  # noqa: F401  # before onnxruntime, whose reports it turns off
