@@ -14,7 +14,9 @@ WORD_BELOW = 8  # a shorter one is hidden only where it is a whole word
 SHORTEST_PART = 6  # of one that a message has cut short
 
 SECRET_NAME = re.compile(
-    r"(?<!by)(?<!band)pas[sw]|pwd|secret|token|credential|auth|login|psk|(^|_)(key|pw$)|key$", re.I
+    r"(?<!by)(?<!band)pas[sw]|pwd|secret|token|cookie|credential|auth|login|psk"
+    r"|(^|_)(key|pw$)|key$",
+    re.I,
 )
 _IN_ADDRESS = re.compile(  # a user and password, with or without a scheme; or a query
     r"(?<=://).*(?=@)|^[^/\s:]+:(?!//).*(?=@)|(?<=\?)[^\s=]*=\S*", re.S
@@ -30,6 +32,7 @@ _IN_TEXT = [  # the last group that matches is the secret
         rf"""{_SCHEME}[^\s?]{{0,1000}}\?([^\s'"=]{{0,200}}=[^\s'"]*)""",
         rf"""(?:{_NAMES})["']? *[=:] *"""
         r"""(?:"((?:[^"\\\n]|\\.)*)|'((?:[^'\\\n]|\\.)*)|(?:Bearer |Basic )?([^\s'"]+))""",
+        r"""cookies?["']? *[=:] *["']?([^\n'"]+)""",
         r"\bBearer +(\S{16,})",
     )
 ]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from sorter.config.secrecy import SECRET_NAME, masked
+from sorter.config.secrecy import HIDDEN, SECRET_NAME, masked
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.nesting import MAX_DEPTH, levels, too_deep
 
@@ -130,13 +130,14 @@ def _word(path: object, schema: type[Table], error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return f"{path}: {key} is missing, and is required"
     allowed = error["msg"].replace("Input should", "must").removeprefix("Value error, ")
-    name = ""
+    value = masked(error["input"])
     if error["type"] == "extra_forbidden":
-        name = str(error["loc"][-1])
+        # Under a name that is not known, any text could be a password.
+        value = masked(value, str(error["loc"][-1])) if isinstance(value, int | float) else HIDDEN
         allowed = "unknown key; allowed here: " + ", ".join(_keys(schema, error["loc"][:-1]))
     elif error["type"] in ("model_type", "dict_type"):
         allowed = "must be a table"
-    return mistake(path, key, masked(error["input"], name), allowed)
+    return mistake(path, key, value, allowed)
 
 
 def _keys(schema: type[Table], location: tuple[int | str, ...]) -> list[str]:

@@ -26,6 +26,7 @@ AWKWARD = "hun//ter 2'\"\\é&@x"
         (DRIVER, DRIVER + f'\noptions = {{ url = "rtsp://a:hunter2{"x" * 90}@cam" }}', "@cam"),
         (DRIVER, DRIVER + '\noptions = "admin:hunter2@cam"', "must be a table"),
         (DRIVER, DRIVER + '\napi_key = "hunter2"', "cameras[1].api_key = '***': unknown key"),
+        (DRIVER, DRIVER + '\nkennwort = "hunter2"', "cameras[1].kennwort = '***': unknown key"),
         (DRIVER, DRIVER + '\napi_key = "hunter2', "not valid TOML"),
         (DRIVER, DRIVER + "\nhunter2", "not valid TOML"),
         ("lanes = 1", "lanes = one  # hunter2", "'lanes = one'"),
@@ -82,6 +83,7 @@ def test_a_login_is_hidden_as_http_sends_it():
         ("GET http://cam/live?sig=hunter2 failed", "GET http://cam/live?*** failed"),
         ("not {'password': 'hunter 2', 'line': 'cts'}", "not {'password': '***', 'line': 'cts'}"),
         ("Authorization: Bearer hunter2", "Authorization: Bearer ***"),
+        ("Cookie: a=b; id=hunter2\nHost: cam", "Cookie: ***\nHost: cam"),
         ("-----BEGIN EC PRIVATE KEY-----\nhunter2", "-----BEGIN EC PRIVATE KEY-----***"),
     ],
 )
