@@ -1,5 +1,6 @@
 """`sorter doctor`: every check of a line in one pass, past any failure. It changes nothing."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,9 +20,12 @@ from sorter.commissioning.device_sample import longest_s
 from sorter.commissioning.findings import Finding
 from sorter.commissioning.link_check import examine_link
 from sorter.commissioning.recipe_check import MEND, Ranges, recipe_findings
+from sorter.commissioning.service_check import examine_service
 from sorter.commissioning.site import Site
+from sorter.config import installed
 from sorter.config.camera import Camera
 from sorter.config.station import StationFile
+from sorter.config.writing import scrubber_of
 from sorter.core.errors import BadInputError
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
@@ -31,11 +35,20 @@ OPEN_S = 20.0  # for a device to open and close, beyond the time for its reading
 
 
 def examine(site: Site) -> Iterator[Finding]:
+    scrub = scrubber_of(site.station).text  # a driver may repeat its options
+    for each in _examine(site):
+        yield each._replace(text=scrub(each.text), remedy=scrub(each.remedy))
+
+
+def _examine(site: Site) -> Iterator[Finding]:
     """Link, devices and models take turns, so that none is timed under another's load."""
     station, specs, ranges_nm, told = site.station, list[DeviceSpec](), Ranges(), set[str]()
     yield from host_check.state_findings(site.state)
     priority = run_apart({"": Job(host_check.priority_finding, OPEN_S)})[""]
     yield from [priority] if isinstance(priority, Finding) else []
+    line = installed.line_of(site.state) or installed.line_of(site.path)
+    of_service, started = examine_service(line) if line else ([], False)
+    yield from of_service
     for key, sensor in station.sensors.items():
         try:
             specs += device_specs(site.path, site.line, sensor, site.state)
@@ -44,17 +57,22 @@ def examine(site: Site) -> Iterator[Finding]:
             yield from (Finding(sensor.name, "failed", each, MEND) for each in error.mistakes)
         if isinstance(sensor, Camera) and not station.bench:
             yield from blur_findings(sensor, key, site.line)
-    with host_check.claimed(site.state) as free:
-        if free:
+    with host_check.claimed(site, started) as holder:
+        if not holder:
             yield from [] if station.bench else examine_link(site, LINK_S).findings
             yield from _devices(site, specs, ranges_nm)
         else:
-            yield from host_check.daemon_findings(site.state)
+            os.nice(19)  # the line's items go first
+            yield from host_check.daemon_findings(site.state, holder)
     if station.mqtt:
         found = run_apart({"": Job(partial(broker_findings, station.mqtt), OPEN_S)})[""]
         if isinstance(found, Lost):
             found = [Finding(BROKER, "failed", f"the attempt to connect {found.why}", REMEDY)]
         yield from found if isinstance(found, list) else []
+    if holder and station.inference.gpu:
+        text = "the models were not tried, as the running line has the GPU"
+        yield Finding("recipe", "warning", text, host_check.STOP_IT)
+        return
     yield from (each for each in recipe_findings(site, ranges_nm) if each.text not in told)
 
 

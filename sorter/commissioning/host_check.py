@@ -8,39 +8,50 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sorter.commissioning.findings import Finding
+from sorter.commissioning.site import Site
 from sorter.core.alarms import ALARMS, Alarm
-from sorter.daemon.asking import ask
+from sorter.core.errors import BadInputError
+from sorter.daemon.asking import request
 from sorter.daemon.places import SOCKET_NAME
+from sorter.daemon.plc_claim import require_unclaimed
 from sorter.daemon.priority import PRIORITY
 from sorter.daemon.state import MAX_SOCKET_PATH
 
 STATE, DAEMON = "state folder", "daemon"
+STOP_IT = "stop it for a full check"
 FULL_MB, LOW_MB = 100, 2000
 
 
 @contextlib.contextmanager
-def claimed(state: Path) -> Iterator[bool]:
-    """False if another has the line. Unlike `state.lock`, this makes no folder or file."""
+def claimed(site: Site, service_started: bool) -> Iterator[str]:
+    """Says who else has the line, if anyone. Unlike `state.lock`, this makes no folder or file."""
     with contextlib.ExitStack() as stack:
+        holder = "the service is started" * service_started
         try:
-            fcntl.flock(stack.enter_context((state / "lock").open()), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            free = True
-        except OSError as error:
+            require_unclaimed(site.station)  # a daemon may have another state folder
+            if not holder:
+                lock = stack.enter_context((site.state / "lock").open())
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BadInputError as error:
+            holder = str(error)
+        except (BlockingIOError, PermissionError):
             # A folder that cannot be looked into may be a running daemon's.
-            free = not isinstance(error, BlockingIOError | PermissionError)
-        yield free
+            holder = "another sorter may have the line"
+        except OSError:
+            pass
+        yield holder
 
 
-def daemon_findings(state: Path) -> Iterator[Finding]:
+def daemon_findings(state: Path, holder: str) -> Iterator[Finding]:
     untried = "so the link and the devices were left alone"
     try:
-        status = ask(state / SOCKET_NAME, "status")
-    except OSError as error:
-        text = f"another sorter may have the line, but does not answer ({error}), {untried}"
-        yield Finding(DAEMON, "failed", text, "let it end, or run doctor as that user")
+        status = request(state, "status")
+    except (BadInputError, OSError) as error:
+        text = f"{holder}, {untried}; it gives no status ({error})"
+        yield Finding(DAEMON, "failed", text, f"{STOP_IT}, or use its own user and --state")
         return
     text = f"it is running, in mode {status['mode']}, {untried}"
-    yield Finding(DAEMON, "warning", text, "stop it for a full check")
+    yield Finding(DAEMON, "warning", text, STOP_IT)
     for each in status["alarms"]:
         row = ALARMS[Alarm(each["alarm"])]
         text = f"alarm {each['alarm']}: {row.cause}" + f" ({each['detail']})" * bool(each["detail"])
