@@ -12,7 +12,7 @@ COMPUTING = """
     drivers/test_mailbox_rungs.py drivers/test_modbus_picker.py drivers/test_modbus_virtual.py
 """
 # These run in real time, but wait for what they need, and ask for no item to be sorted in time.
-PATIENT = "screen", "mqtt"
+PATIENT = "screen", "mqtt", "deploy"
 # These ask for a share of readings in time, or for intervals exact to the millisecond.
 ALONE = """
     test_demo_sorts_in_real_time test_benchmark_gives_each_item_its_own_spectrum

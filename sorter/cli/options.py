@@ -38,7 +38,8 @@ def needing(photos: bool) -> Iterator[None]:
         raise BadInputError(
             f"this needs {missing}, which comes with the extra `{extra}`: run  "
             f'pip install ".[{extra}]"  in the sorter checkout, or  '
-            f'pip install "FILE.whl[{extra}]"  with the wheel that you installed'
+            f'pip install "FILE.whl[{extra}]"  with the wheel that you installed. '
+            f"On a line's PC:  sudo deploy/install.sh --extras {extra}"
         ) from None
 
 

@@ -162,4 +162,5 @@ def library(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         remedy = f'in the folder of sorter\'s source, run: pip install ".[{extra}]"'
+        remedy += f", or on a line's PC: sudo deploy/install.sh --extras {extra}"
         raise DeviceError(f"{module} cannot be imported ({error})", remedy) from None

@@ -25,13 +25,15 @@ def open_session(path: Path, content: bytes, gpu: bool) -> Any:
     if gpu and CUDA not in ort.get_available_providers():
         raise BadInputError(
             f"{path}: inference.gpu asks for a GPU, but this onnxruntime has no CUDA. Uninstall "
-            "both onnxruntime and onnxruntime-gpu, then install onnxruntime-gpu alone"
+            "both onnxruntime and onnxruntime-gpu, then install onnxruntime-gpu alone; "
+            "on a line's PC: sudo deploy/install.sh --gpu"
         )
     with capped():
         session = _opened(path, content, [])
     if not gpu:
         return session
     del session  # it has shown that the constants fit, which no cap on CUDA could
+    ort.preload_dlls()  # CUDA and cuDNN from their wheels, where the loader would not look
     session = _opened(path, content, [CUDA])
     if CUDA not in session.get_providers():  # it falls back without a word
         raise BadInputError(
