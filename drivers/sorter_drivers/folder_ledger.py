@@ -2,8 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import msgspec
 
 from sorter.devices.device import DeviceError
 from sorter_drivers.folder_watch import Stamp
@@ -26,8 +29,8 @@ class Ledger:
     """`files` are those dealt with, as they were then. A digest stands for each of the readings."""
 
     def __init__(self, path: Path | None, folder: Path) -> None:
-        self._folder = os.fsencode(folder)
-        try:
+        self._path, self._folder = path, os.fsencode(folder)
+        with self._worded():
             if path:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = db = sqlite3.connect(path or ":memory:", check_same_thread=False)
@@ -35,18 +38,19 @@ class Ledger:
                 db.close()
                 cause = f"{path} has version {version}, and this sorter reads {VERSION}"
                 raise DeviceError(cause, "run the sorter that wrote it, or delete it")
+            # Now, or a file would be measured again at each start, and never be noted as done.
+            if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it is damaged")
             db.executescript(f"PRAGMA journal_mode=WAL; {_TABLES} PRAGMA user_version={VERSION};")
             self.is_new = db.execute("SELECT * FROM watched").fetchall() != [(self._folder,)]
-            rows = db.execute("SELECT * FROM files ORDER BY rowid")
+            rows = db.execute("SELECT * FROM files ORDER BY rowid").fetchall()
+            rows = msgspec.convert(rows, list[tuple[bytes, int, int, int, int]])
             self.files = {os.fsdecode(name): Stamp(*stamp) for name, *stamp in rows}
-        except (OSError, sqlite3.Error) as error:
-            remedy = "check the disk, or delete it: files already in the folder are then left out"
-            raise DeviceError(f"the ledger {path} cannot be used: {error}", remedy) from None
 
     def begin(self, files: dict[str, Stamp], digests: dict[str, list[bytes]]) -> None:
         """Count these as dealt with, all or none."""
         self.files = {}
-        with self._db:
+        with self._worded(), self._db:
             for table in ("watched", "files", "readings"):
                 self._db.execute(f"DELETE FROM {table}")
             self._db.execute("INSERT INTO watched VALUES (?)", (self._folder,))
@@ -60,24 +64,25 @@ class Ledger:
         return known[:2] == stamp[:2] and not self.digests(name)
 
     def digests(self, name: str) -> set[bytes]:
-        rows = self._db.execute("SELECT digest FROM readings WHERE name = ?", (os.fsencode(name),))
-        return {digest for (digest,) in rows}
+        query = "SELECT digest FROM readings WHERE name = ?"
+        with self._worded():
+            return {digest for (digest,) in self._db.execute(query, (os.fsencode(name),))}
 
     def measured(self, name: str, digest: bytes) -> None:
         """One reading of a file that has more."""
-        with self._db:
+        with self._worded(), self._db:
             self._put(name, Stamp(-1, 0, 0, 0), None)
             self._add(name, [digest])
 
     def finish(self, name: str, stamp: Stamp, digests: Iterable[bytes] | None) -> None:
         """None keeps the digests that it had."""
-        with self._db:
+        with self._worded(), self._db:
             self._put(name, stamp, digests)
 
     def rename(self, new_names: dict[str, str]) -> None:
         """All at once, since one file may take the name that another has left."""
         moved = {new: (self.files[old], self.digests(old)) for old, new in new_names.items()}
-        with self._db:
+        with self._worded(), self._db:
             for old in new_names:
                 self._drop(old)
             for new, (stamp, digests) in moved.items():
@@ -85,12 +90,20 @@ class Ledger:
 
     def trim(self, gone: list[str]) -> None:
         """`gone` is in the order of `files`, which has the oldest first."""
-        with self._db:
+        with self._worded(), self._db:
             for name in gone[: max(len(gone) - MAX_GONE, 0)]:
                 self._drop(name)
 
     def close(self) -> None:
         self._db.close()
+
+    @contextmanager
+    def _worded(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, sqlite3.Error) as error:
+            remedy = "check the disk, or delete it: files already in the folder are then left out"
+            raise DeviceError(f"the ledger {self._path} cannot be used: {error}", remedy) from None
 
     def _put(self, name: str, stamp: Stamp, digests: Iterable[bytes] | None) -> None:
         key = os.fsencode(name)

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 
 from sorter.core.units import SECOND, DeviceNs
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Options, Shot, options_of
-from sorter.sensing.arrays import MAX_BANDS
+from sorter.sensing.arrays import MAX_BANDS, Nm
 from sorter.sensing.references import Response
 
 PROTOCOL = 1
@@ -42,7 +42,7 @@ class Counts(Struct, forbid_unknown_fields=True):
 
 
 class Hello(Version, forbid_unknown_fields=True):
-    wavelengths_nm: Annotated[list[float], Meta(min_length=2, max_length=MAX_BANDS)]
+    wavelengths_nm: Annotated[list[Nm], Meta(min_length=2, max_length=MAX_BANDS)]
     counts: Counts | None = None
     timed: bool = False
     settings: Annotated[dict[str, str], Meta(max_length=64)] = {}

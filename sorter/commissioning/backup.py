@@ -20,6 +20,8 @@ from sorter.records.schema import FILE_NAME
 SUFFIX = ".tar.gz"
 ROLLING = kept.FOLDER, topics.FOLDER  # large, and deleted by age anyway
 PASSING = re.compile(r"\..*|(.*\.)?lock|.*\.sqlite-(wal|shm|journal)")
+# Besides its own errors, tarfile lets these through from a header, as does a name or a date in it.
+_DAMAGED = EOFError, OSError, ValueError, OverflowError, IndexError, RecursionError
 
 
 def back_up(line: str, out: Path) -> int:
@@ -53,7 +55,7 @@ def restore(backup: Path, line: str | None) -> str:
         drafts["state"].mkdir(0o700)
         try:
             own = _unpack(backup, drafts)
-        except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
+        except (tarfile.TarError, zlib.error, *_DAMAGED) as error:
             raise BadInputError(f"{backup}: cannot restore from it: {error}") from None
         if not re.fullmatch(installed.NAME, line := line or own):
             raise BadInputError(f"{line!r} cannot name a line: use letters, digits, - and _")
@@ -108,6 +110,7 @@ def _unpack(backup: Path, drafts: dict[str, Path]) -> str:
         for member in archive:
             parts = PurePosixPath(member.name).parts
             known = len(parts) > 2 and parts[1] in drafts and ".." not in parts
+            known &= not member.issparse()  # a few bytes of which could fill the disk
             if not (known and member.isfile() and (content := archive.extractfile(member))):
                 raise tarfile.TarError(f"`sorter backup` did not write {member.name[:80]!r}")
             line, path = parts[0], drafts[parts[1]].joinpath(*parts[2:])

@@ -1,6 +1,8 @@
 """The one error that users are meant to see."""
 
 Slip = tuple[str, object, str]  # a key, its value and what is allowed
+# All that a decoder raises for damaged bytes. It recurses even into keys that it only skips.
+UNDECODABLE = ValueError, RecursionError
 
 
 class BadInputError(Exception):

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.nesting import MAX_DEPTH, too_deep
-from sorter.sensing.arrays import MAX_BANDS
+from sorter.sensing.arrays import MAX_BANDS, Nm
 
 CARD_KEY = "sorter"
 CARD_FORMAT = 1
@@ -35,7 +35,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     target: str
     arch: str = ""
     photo_px: Annotated[int, Meta(ge=MIN_PHOTO_PX, le=MAX_PHOTO_PX)] | None = None
-    wavelengths_nm: Annotated[list[float], Meta(min_length=2, max_length=MAX_BANDS)] | None = None
+    wavelengths_nm: Annotated[list[Nm], Meta(min_length=2, max_length=MAX_BANDS)] | None = None
     process: list[str] = []  # the process inputs, in order
     either_sensor: bool = False  # it takes `present`, and can do without one of the two
     # It learnt from tiles of this side, cut from larger pictures.

@@ -14,7 +14,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
 from sorter.inference.card import CARD_KEY, read_card, require_modest
 from sorter.inference.confinement import capped, cause_of, timed
-from sorter.inference.model_file import ModelFile
+from sorter.inference.model_file import NOT_ONNX, ModelFile
 from sorter.inference.session import open_session
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import covers, fit_photo, resample
@@ -37,6 +37,8 @@ class Model:
                 self._open(path, gpu, described)
         except MemoryError as error:
             raise BadInputError(f"{path}: {cause_of(error)}") from None
+        except UnicodeDecodeError:  # onnxruntime decodes a name or a note only when asked for it
+            raise BadInputError(f"{path}: {NOT_ONNX}: it holds text that is not UTF-8") from None
 
     def _open(self, path: Path, gpu: bool, described: Mapping[str, Any] | None) -> None:
         file = ModelFile(path)

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
@@ -62,11 +61,14 @@ def unpack_readings(
     content: bytes, wavelengths: Callable[[bytes], bytes] = lambda digest: b""
 ) -> tuple[int, dict[str, Pixels]]:
     """The item's number, and its readings by view. Raises `ValueError` if it is damaged."""
-    readings = _decode(content)
+    try:
+        readings = _decode(content)
+    except RecursionError as error:
+        raise ValueError(error) from None
     for each in readings.views.values():
         if each.first_row:
             each.data = memoryview(wavelengths(each.first_row) + each.data)
     return readings.item, {
-        view: np.frombuffer(each.data, each.type, math.prod(each.shape)).reshape(each.shape)
+        view: np.frombuffer(each.data, each.type).reshape(each.shape)
         for view, each in readings.views.items()
     }

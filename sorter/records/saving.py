@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import UNDECODABLE, BadInputError
 from sorter.core.units import SECOND
 from sorter.records.tallies import rows_of, summaries
 from sorter.records.topics import BULKY, FOLDER, SAVED, Opening, Topic, reserve_of
@@ -41,7 +41,7 @@ class Saved(msgspec.Struct):
 
 
 def opening_of(path: Path) -> Opening | None:
-    with suppress(CutShortError, NotATraceError, FileNotFoundError, msgspec.MsgspecError):
+    with suppress(CutShortError, NotATraceError, FileNotFoundError, *UNDECODABLE):
         for *_, content in read_trace(path, {*Topic} - {Topic.OPENING}):
             return msgspec.json.decode(content, type=Opening)
     return None

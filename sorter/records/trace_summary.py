@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import UNDECODABLE, BadInputError
 from sorter.core.units import SECOND
 from sorter.records.entries import Product
 from sorter.records.readings import unpack_readings
@@ -68,7 +68,7 @@ def summary_of(path: Path) -> dict[str, Any]:
             cut = True
         times = [iso(each) if each else None for each in (survey.from_ns, survey.to_ns)]
         runs = [iso(run) for run in survey.runs]
-    except (ValueError, OverflowError, msgspec.MsgspecError) as error:
+    except (*UNDECODABLE, OverflowError) as error:
         raise BadInputError(f"{path}: a message in it cannot be read: {error}") from None
     abouts, products = [each.about for each in survey.runs.values()], survey.products.values()
     models = {f"{name} {m.digest}": m for each in products for name, m in each.models.items()}

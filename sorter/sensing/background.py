@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import UNDECODABLE, BadInputError
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.grid import grid_shape, grid_step
 from sorter.sensing.opencv import cv2
@@ -94,7 +94,7 @@ def limits_of(view: View) -> Limits:
     try:
         with Image.open(path) as image:
             note = msgspec.json.decode(image.info.get(NOTE, ""), type=_Note)
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         raise BadInputError(f"{path}: not a background as sorter wrote it; {RETAKE}") from None
     if why := _stale(note, picture.shape, view):
         raise BadInputError(f"{path}: {why}; {RETAKE}")

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.sensing.arrays import MAX_BANDS
+from sorter.sensing.arrays import HIGHEST_NM, LOWEST_NM, MAX_BANDS
 from sorter.sensing.band_ends import spoilt_ends
 from sorter.sensing.tables import Table, refuse
 
 HEADER_NEEDS = "a table needs a header with a column `file`, or a column for each wavelength in nm"
-LOWEST_NM, HIGHEST_NM = 100, 30_000
 # Without spaces and punctuation. Where a table has several, the earliest here wins.
 _FILE_NAMES = ("file", "filename")
 _ID_ENDINGS = ("id", "", "name", "no", "nr", "number")

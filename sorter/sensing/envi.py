@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.sensing.arrays import MAX_BANDS, Floats
+from sorter.sensing.arrays import HIGHEST_NM, LOWEST_NM, MAX_BANDS, Floats
 from sorter.sensing.band_ends import nearly_wavelength
-from sorter.sensing.columns import HIGHEST_NM, LOWEST_NM
 from sorter.sensing.tables import is_number, read_text
 
 MAX_HEADER_BYTES = 8 * 2**20

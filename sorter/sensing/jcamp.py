@@ -66,7 +66,7 @@ def _points(path: Path, block: dict[str, str]) -> tuple[Floats, Floats]:
     else:
         numbers = np.array([value for row in rows for value in row])
         axis, values = numbers[::2] * stated("XFACTOR", "1"), numbers[1::2]
-    if not len(axis) == len(values) == stated("NPOINTS"):
+    if not stated("NPOINTS") == len(axis) == len(values):
         raise BadInputError(mistake(path, "##NPOINTS", block["NPOINTS"], f"found {len(values)}"))
     check_order(path, axis)
     return to_nm(path, axis, block.get("XUNITS", "")), values * stated("YFACTOR", "1")

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.sensing.arrays import MAX_BANDS
-from sorter.sensing.columns import LOWEST_NM, is_header
+from sorter.sensing.arrays import LOWEST_NM, MAX_BANDS
+from sorter.sensing.columns import is_header
 from sorter.sensing.series import (
     MIN_POINTS,
     Export,

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.sensing.arrays import MAX_BANDS, Floats
-from sorter.sensing.columns import HIGHEST_NM, LOWEST_NM, wavelength_in
+from sorter.sensing.arrays import HIGHEST_NM, LOWEST_NM, MAX_BANDS, Floats
+from sorter.sensing.columns import wavelength_in
 
 EVERY = "*"
 MIN_POINTS = 3

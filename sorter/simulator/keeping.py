@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from sorter.core.errors import BadInputError, mistake
+from sorter.core.errors import UNDECODABLE, BadInputError, mistake
 from sorter.daemon.control_socket import user_name
 from sorter.daemon.lot_requests import End, Start, carry_out
 from sorter.daemon.places import lock
@@ -129,7 +129,7 @@ def _is_simulated_trace(path: Path) -> bool:
     """Or an empty file, such as mktemp leaves. A real line's trace cannot be made again."""
     if not path.is_file():
         return False
-    with contextlib.suppress(BadInputError, CutShortError, msgspec.DecodeError):
+    with contextlib.suppress(BadInputError, CutShortError, *UNDECODABLE):
         for *_, content in read_trace(path, {*Topic} - {Topic.OPENING}):
             return msgspec.json.decode(content, type=Opening).about.simulated
     return not path.stat().st_size

@@ -19,7 +19,7 @@ _NEEDS = (
     "needs the columns exit, grade and count; or a row for each exit and a column for each grade"
 )
 _WHOLE = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")  # 1.000 may be a thousand
-_PAIR = re.compile(r"(.+?)[=\uff1d]\s*(\d{1,9})\s*(?:[,;\uff0c]|$)")
+_PAIR = re.compile(r"(.{1,200}?)[=\uff1d]\s*(\d{1,9})\s*(?:[,;\uff0c]|$)")
 _A_COUNT = "must be a whole number of items, with no thousands separator"
 Counts = dict[str, Counter[str]]  # by exit, then by true grade
 

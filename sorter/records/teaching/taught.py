@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import UNDECODABLE, BadInputError
 
 FORMAT = 1
 FOLDER, ABOUT = "taught", "about.json"
@@ -76,7 +76,7 @@ class Store:
         try:
             about = (self.folder / str(number) / ABOUT).read_bytes()
             taught = msgspec.json.decode(about, type=Taught)
-        except (OSError, msgspec.DecodeError):
+        except (OSError, *UNDECODABLE):
             return None
         whole = (taught.format, taught.number) == (FORMAT, number) and self.path(taught).is_file()
         return taught if whole else None

@@ -9,6 +9,7 @@ import msgspec
 
 from sorter.core.checkpoint import restore
 from sorter.core.controller import Controller
+from sorter.core.errors import UNDECODABLE
 from sorter.core.units import HostNs
 from sorter.core.views import MAX_VIEWS
 from sorter.records.entries import Product
@@ -17,7 +18,7 @@ from sorter.records.trace_file import CutShortError, read_trace
 
 MAX_LANES = 256  # far above any line; a damaged count must not fill the memory
 # What a core raises on a state or an event that no line can give.
-NONSENSE = ValueError, LookupError, TypeError, ArithmeticError, AssertionError, AttributeError
+NONSENSE = *UNDECODABLE, LookupError, TypeError, ArithmeticError, AssertionError, AttributeError
 
 Cause = Literal["cut", "damaged", "dropped", "missing", "between_runs"]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import msgspec
 
-from sorter.core.errors import BadInputError
+from sorter.core.errors import UNDECODABLE, BadInputError
 from sorter.core.events import Event, ShutdownAsked
 from sorter.core.units import SECOND
 from sorter.records.entries import Numbered, Product
@@ -183,7 +183,7 @@ class _Splicer:
                     yield decode_product(content)
         except CutShortError as error:
             cursor.note("cut", error)
-        except ValueError as error:
+        except UNDECODABLE as error:
             cursor.note("damaged", error)
         torn = cursor.trouble is not None
         cursor.seek(*opening)
@@ -219,5 +219,5 @@ class _Splicer:
     def _closed(self) -> bool:
         try:
             return msgspec.json.decode(self._last, type=ShutdownAsked).final
-        except ValueError:
+        except UNDECODABLE:
             return False

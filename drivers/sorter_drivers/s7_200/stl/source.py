@@ -91,7 +91,7 @@ def _drafts(file: str, text: str, mistakes: list[str]) -> list[_Draft]:
         if re.search(r"[^\t -~]", code) and not code.upper().startswith("TITLE="):
             why = "outside comments, only ASCII reads the same in every Windows code page"
             mistakes.append(Place(file, number, line).say(why))
-        if not code:
+        if not code.strip():  # a form feed, say, which was refused above
             continue
         place = Place(file, number, code)
         word, _, rest = " ".join(code.upper().split()).partition(" ")
