@@ -15,6 +15,7 @@ from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 from sorter.daemon.drivers import driver_slips
 from sorter.daemon.places import lock, state_folder
+from sorter.daemon.plc_claim import require_unclaimed
 from sorter.daemon.specs import device_specs
 from sorter.devices.device import DeviceSpec
 
@@ -34,6 +35,7 @@ class Site:
 
     def claim(self) -> None:
         """Refuses while a daemon runs the line, and keeps one from starting."""
+        require_unclaimed(self.station)  # a daemon may have another state folder
         self._lock = lock(self.state)
         weakref.finalize(self, self._lock.close)
 
