@@ -123,3 +123,33 @@ def soak(
     )  # fmt: skip
     print(json.dumps(report, indent=2) if as_json else refereed_text(report))
     raise typer.Exit(not report["met"])
+
+
+@app.command()
+def faults(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FAULT]...", help="Each alone, or two as A+B. Default: all."),
+    ] = None,
+    pairs: Annotated[
+        int | None,
+        typer.Option(min=0, max=10_000, help="Random pairs of them. Default: 20, or 0 if named."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="Fixes the pairs, and each line's luck.")
+    ] = 0,
+    jobs: Annotated[int, typer.Option(min=1, max=64, help="Lines that run side by side.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Strike the real daemon with each fault, and with pairs. Status 1 unless all are clean."""
+    from sorter.bench.faults import cases, measure
+    from sorter.cli.faults_text import matrix_text, run_text
+    from sorter.cli.simulation import in_real_time
+
+    chosen = cases(names or (), pairs, seed)
+    print(f"{len(chosen)} runs, in real time.", file=sys.stderr)
+    report = in_real_time(
+        lambda: measure(chosen, seed, jobs, lambda row: print(run_text(row), file=sys.stderr))
+    )
+    print(json.dumps(report, indent=2) if as_json else matrix_text(report))
+    raise typer.Exit(not report["clean"])

@@ -32,6 +32,7 @@ class Wires(NamedTuple):
     output: Callable[[int, Signal, bool], None]
     troubles: Troubles
     advance: Callable[[int], None]  # moves the whole line on, while a reply is awaited
+    lead_in_s: int = 0  # puts the Python PLC's wraps off, for a real daemon to start
 
 
 class Cabinet(ABC):
@@ -92,9 +93,11 @@ class PythonCabinet(Cabinet):
         self.plc = Plc(self._pulse)
         self._reply_ns = cache(partial(reply_ns, wires.station.plc))
         self._running = True
-        first_mm = 4000 * wires.line.ticks_per_mm
-        self._first_count = 2**32 - round(first_mm) if wires.wraps else 1234
-        self._first_ms = 2**16 - 3000 if wires.wraps else 0
+        first_mm = 1000 * (4 + wires.lead_in_s * wires.station.belt.speed_m_s)
+        self._first_count = (
+            2**32 - round(first_mm * wires.line.ticks_per_mm) if wires.wraps else 1234
+        )
+        self._first_ms = 2**16 - 3000 - 1000 * wires.lead_in_s if wires.wraps else 0
         self._filter_ns = int((wires.line.timing.input_lag_ms - 0.5) * MS)
         self._tick = -1  # the last that was stepped
         self._due = NEVER, NEVER  # a count that the PLC waits for, and its tick

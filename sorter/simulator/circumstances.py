@@ -10,7 +10,7 @@ RESTART_NS = 3 * SECOND  # of a process, or of the link after a PLC's or the PC'
 DEVICE_BACK_NS = 5 * SECOND
 SPEED_LAG_NS = 80 * MS  # a PLC knows the speed only as it was over its last few samples
 LINK_FAULTS = {"link-drops", "unplugged", "bad-crc", "late-reply", "plc-stop", "power-cycle"}
-STALLS = {"stops", "roll-back"}
+STALLS = {"stops", "roll-back", "belt-stalled"}
 
 _READING = {Reason.NO_READING, Reason.DOUBTFUL_MATCH, Reason.LATE}
 _LINK = {Reason.LINK_LOST, Reason.VERDICT_LATE, Reason.REPORT_LOST, *_READING}
@@ -33,6 +33,13 @@ EXPLAINS: dict[str, set[Reason]] = {
     "answer held up": set(),
     "crash": {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN, *_READING},
     "device gone": {Reason.DEVICE_DOWN, *_READING},
+    "inference gone": {Reason.INFERENCE_DOWN, Reason.OVERLOAD, Reason.LATE},
+    "model failing": {Reason.MODEL_FAILED},
+    "short-frames": {Reason.BAD_READING, Reason.NO_READING},
+    "saturated": {Reason.SATURATED},
+    "slid": {Reason.SLIPPED},
+    "PC frozen": {Reason.OVERLOAD, *_LINK},
+    "cores hogged": {Reason.OVERLOAD, *_LINK},
     "reference taken": {Reason.NO_REFERENCE, Reason.BAD_READING, *_READING},
     "overload": {Reason.OVERLOAD, Reason.LATE},
     "bypass": {Reason.BYPASS},
@@ -61,6 +68,7 @@ class Circumstances:
             "PC too busy for a reading": any(e.held_up and e.was_held_up(body) for e in own),
             "camera misplaced": "camera-offset" in world.faults,
             "blast without air": body.no_air,
+            "slid": bool(body.slid_mm),
             "overload": self._overloaded,
         }
         if (jet := body.aimed_at_by or body.clipped_by) is not None:
@@ -72,7 +80,7 @@ class Circumstances:
             found["reference taken"] = self._covered(body)
         if world.troubles.spans or world.faults & STALLS:
             found |= self._in_time(body)
-        if not recorded and "all-killed" in world.faults:
+        if not recorded and "all-killed" in world.troubles.spans:
             found["record died"] = self._record_died(body)
         return [name for name, holds in found.items() if holds]
 
@@ -126,6 +134,12 @@ class Circumstances:
                 for name, each in world.instruments.items()
                 if body.lane in each.spec.lanes
             ),
+            "inference gone": struck("inference gone", entered, committed),
+            "model failing": struck("model failing", early, committed),
+            "short-frames": struck("short-frames", entered, committed),
+            "saturated": struck("saturated", entered, committed),
+            "PC frozen": struck("pc-frozen", early, committed),
+            "cores hogged": struck("cores-hogged", early, committed),
             "PLC down": any(struck(n, early - RESTART_NS - settle_ns, reported) for n in outages),
             "PC down": struck("pc-killed", early - RESTART_NS - settle_ns, reported),
             "low air": struck("low-air", committed - SPEED_LAG_NS, reported),

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import psutil
@@ -24,8 +24,11 @@ class DaemonFailedError(Exception):
 
 
 class DaemonProcess:
-    def __init__(self, folder: Path, state: Path | None = None) -> None:
-        self.killed = False
+    def __init__(
+        self, folder: Path, state: Path | None = None, environment: Mapping[str, str] = {}
+    ) -> None:
+        self.killed = self.is_frozen = False
+        self._environment = {SIMULATED: "1", **environment}
         self._folder, self._state = folder, state or folder
         self._process: subprocess.Popen[bytes] | None = None
         self._spent_s = 0.0  # by those that were killed
@@ -54,14 +57,13 @@ class DaemonProcess:
             self._process.wait()
         folder, state = str(self._folder), str(self._state)
         command = [sys.executable, "-P", "-m", "sorter", "run", folder, "--state", state]
-        environment = os.environ | {SIMULATED: "1"}
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
                 tied(command, signal.SIGKILL),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=environment,
+                env=os.environ | self._environment,
                 process_group=0,  # Ctrl-C is for the simulator, which may see the belt out first
             )
         self.killed = False
@@ -71,6 +73,19 @@ class DaemonProcess:
             self.killed, family = True, self.family()
             self._spent_s += cpu_s(*family)
             self._process.kill()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """The control process alone."""
+        process = self._process
+        assert process
+        process.send_signal(signal.SIGSTOP)
+        self.is_frozen = True
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+            self.is_frozen = False
 
     def kill_all(self) -> int:
         """Frozen first, so that none can finish its work on seeing another die. Gives the time."""

@@ -47,7 +47,7 @@ class DiskFaults:
         if self.active and now >= self._strikes[-1].start_ns + LASTS_NS:
             self.lift(now)
         elif not self.active and well_ns > WELL_FOR_NS and (fault := next(self._turns, None)):
-            self._strikes.append(Strike(fault, now))
+            self.begin(fault, now)
         if not self.active:
             return
         # At each look, as the daemon replaces a worker that fails.
@@ -56,6 +56,9 @@ class DiskFaults:
         else:
             self._frozen = set(filter(None, map(status["processes"].get, (JOURNAL, RECORDER))))
             self._signal(signal.SIGSTOP)
+
+    def begin(self, fault: str, now: int) -> None:
+        self._strikes.append(Strike(fault, now))
 
     def lift(self, now: int) -> None:
         if self.active:

@@ -54,9 +54,9 @@ class Kills:
         """`well_ns` is how long the line has fed with nothing amiss."""
         self._up_ns = self._up_ns or now * sorting
         due_ns = self._early_ns or now - well_ns + self._feeds_ns
-        if due_ns < now + AIM_NS:
+        if due_ns < now + AIM_NS and not self._world.troubles.on_cue:
             time.sleep(max(due_ns - time.monotonic_ns(), 0) / SECOND)
-            self._strike()
+            self.strike()
 
     def note(self, record: Record) -> None:
         if isinstance(record, GapRecord) and record.reason is Reason.KILLED:
@@ -88,7 +88,7 @@ class Kills:
             "failures": failures,
         }
 
-    def _strike(self) -> None:
+    def strike(self) -> None:
         at_ns, spans = self._kill(), self._world.troubles.spans
         kill = Kill(at_ns, self._up_ns or at_ns)
         # A daemon that has only just started has only just heard of all since the last kill.

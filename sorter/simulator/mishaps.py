@@ -33,12 +33,16 @@ class Mishaps:
             return  # it may not have been noticed yet
         self._well_ns = (self._well_ns or now) * well
         if well and now > self._well_ns + WELL_FOR_NS and (turn := next(self._turns, None)):
-            fault, device = turn
-            last_words, gone_ns = MISHAPS[fault]
-            self._outlets[device].strike(last_words, now + gone_ns)
-            self._world.troubles.spans[f"device {device}"].append((now, now + gone_ns))
-            self._struck.append((fault, device, now, now + gone_ns))
+            self.strike(now, *turn)
             self._well_ns = 0
+
+    def strike(self, now: int, fault: str, device: str) -> int:
+        """Gives the time of the device's return."""
+        last_words, gone_ns = MISHAPS[fault]
+        self._outlets[device].strike(last_words, now + gone_ns)
+        self._world.troubles.spans[f"device {device}"].append((now, now + gone_ns))
+        self._struck.append((fault, device, now, now + gone_ns))
+        return now + gone_ns
 
     def note(self, record: Record) -> None:
         if isinstance(record, AlarmRecord) and record.alarm is Alarm.DEVICE_DOWN:

@@ -61,6 +61,8 @@ def reference_by_hand(world: World, socket: Path, status: dict[str, Any]) -> Non
 
 
 class RealtimeRun:
+    bare_runs = 300  # of each model, to time it
+
     def __init__(
         self, scenario: Scenario, state: Path | None = None, visit: Visit | None = None
     ) -> None:
@@ -73,6 +75,7 @@ class RealtimeRun:
         self.mishaps = Mishaps(self.world, self._stand.outlets)
         self.folder, self._unopened, self._finishing = Path(), 0, False
         self._daemon: DaemonProcess | None = None
+        self._environment: dict[str, str] = {}  # the daemon's, beyond ours
         self._newest = Newest(self.world, max(scenario.items, FEWEST))
         self._held, self._held_ns = False, 0
 
@@ -97,7 +100,7 @@ class RealtimeRun:
         with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as folder:
             self.folder = Path(folder)
             claim(self.state, self._scenario.setup)
-            daemon = self._daemon = DaemonProcess(self.folder, self.state)
+            daemon = self._daemon = DaemonProcess(self.folder, self.state, self._environment)
             self._written = Written(self.state)
             self._copies = Copies(self._scenario.setup, self.state, self.folder / "copies")
             self._faults = RecordFaults(self._scenario, self.world, daemon, self.state, self.folder)
@@ -146,7 +149,8 @@ class RealtimeRun:
             if "crashes" in world.faults and world.permit and not daemon.killed:
                 with contextlib.suppress(OSError):
                     self._crash()
-            if world.faults & MISHAPS.keys() and world.feeder.fed < world.items:
+            in_turn = world.faults & MISHAPS.keys() and not world.troubles.on_cue
+            if in_turn and world.feeder.fed < world.items:
                 with contextlib.suppress(OSError):
                     self.mishaps.look(now, self.status()["mode"] == Mode.SORTING)
         fed = max(world.feeder.fed, 1)
@@ -214,7 +218,9 @@ class RealtimeRun:
         )
         if bypasses := self._written.bypasses():
             world.troubles.spans["bypass"] = bypasses
-        bare_ms = {name: round(model.bare_ms(300), 3) for name, model in setup.models.items()}
+        bare_ms = {
+            name: round(model.bare_ms(self.bare_runs), 3) for name, model in setup.models.items()
+        }
         capacity = 1000 / sum(bare_ms.values()) if bare_ms else None
         overloaded = bool(capacity and setup.station.items.rate_per_s > SATURATED * capacity)
         senses = Pictured(setup, self.world, self._stock)

@@ -30,13 +30,13 @@ class RecordFaults:
     ) -> None:
         faults, self._world = scenario.faults, world
         self._wanted = bool(faults & {"all-killed", *SWAPS, *DISK})
-        self._daemon, self._disk = daemon, DiskFaults(faults, daemon.family)
-        self._kills: Kills | None = None
-        self._swaps: Swaps | None = None
+        self._daemon, self.disk = daemon, DiskFaults(faults, daemon.family)
+        self.kills: Kills | None = None
+        self.swaps: Swaps | None = None
         if "all-killed" in faults:
-            self._kills = Kills(world, scenario.seed, state, daemon.kill_all)
+            self.kills = Kills(world, scenario.seed, state, daemon.kill_all)
         if faults & SWAPS:
-            self._swaps = Swaps(scenario.setup, faults, state / SOCKET_NAME, folder)
+            self.swaps = Swaps(scenario.setup, faults, state / SOCKET_NAME, folder)
         self._well_ns = self._lifted_ns = 0
         self._disks_turn = True
 
@@ -53,46 +53,46 @@ class RecordFaults:
         sorting = bool(status and MODES[Mode(status["mode"])].permit)
         writing = bool(status and all(each["alarm"] not in ALARMS for each in status["alarms"]))
         outage = any(world.troubles.struck(name, now, now) for name in OUTAGES)
-        well = feeding and sorting and writing and not (outage or self._disk.active)
+        well = feeding and sorting and writing and not (outage or self.disk.active)
         self._well_ns = (self._well_ns or now) * well
         # A change that a kill or the disk broke off would count as refused.
-        busy = bool(self._swaps and self._swaps.busy)
+        busy = bool(self.swaps and self.swaps.busy)
         well_ns = (now - self._well_ns) * (well and not busy)
         if status:
-            self._disk.look(now, status, well_ns * self._disks_turn)
-        if self._disk.active:
-            self._lifted_ns, self._disks_turn = now, not self._kills
+            self.disk.look(now, status, well_ns * self._disks_turn * (not world.troubles.on_cue))
+        if self.disk.active:
+            self._lifted_ns, self._disks_turn = now, not self.kills
             return False
-        if self._kills and feeding and not (busy or outage):
-            self._kills.look(now, sorting, well_ns)
+        if self.kills and feeding and not (busy or outage):
+            self.kills.look(now, sorting, well_ns)
             self._disks_turn |= self._daemon.killed
-        if self._swaps and status and not self._daemon.killed:
-            self._swaps.look(now, status, well, ending=not feeding)
+        if self.swaps and status and not self._daemon.killed:
+            self.swaps.look(now, status, well, ending=not feeding)
         settled = writing or now > self._lifted_ns + CATCH_UP_NS
-        return sorting and settled and not (self._swaps and self._swaps.busy)
+        return sorting and settled and not (self.swaps and self.swaps.busy)
 
     def close(self) -> None:
-        self._disk.lift(time.monotonic_ns())
-        if self._swaps:
-            self._swaps.close()
+        self.disk.lift(time.monotonic_ns())
+        if self.swaps:
+            self.swaps.close()
 
     def note(self, record: Record) -> None:
-        self._disk.note(record)
-        if self._kills:
-            self._kills.note(record)
+        self.disk.note(record)
+        if self.kills:
+            self.kills.note(record)
 
     def report(
         self, items: Iterable[tuple[Body, ItemRecord | None]], changes: list[tuple[int, str]]
     ) -> Report:
         """With `failures`, any of which makes the run not clean."""
-        report: Report = {"disk_faults": self._disk.report()}
+        report: Report = {"disk_faults": self.disk.report()}
         failures = [
             f"{r['fault']} raised no alarm" for r in report["disk_faults"] if not r["alarms"]
         ]
-        if self._kills:
-            report["kills"] = self._kills.report(items)
-        if self._swaps:
-            report["swaps"] = self._swaps.report(changes, self._world.troubles)
+        if self.kills:
+            report["kills"] = self.kills.report(items)
+        if self.swaps:
+            report["swaps"] = self.swaps.report(changes, self._world.troubles)
         for key in filter(report.get, ("kills", "swaps")):
             failures += report[key].pop("failures")
         return report | {"failures": failures}

@@ -141,6 +141,8 @@ class Referee:
             return "uncontrolled" if borne_out(record.reason) else "missorted"
         if record.result is not Result.SENT and not self._tells_what_happened(body, record):
             return "unaccounted"
+        if body.slid_mm and body.aimed_at_by not in (None, self._line.failsafe_exit):
+            return "missorted"  # a jet fired at where it no longer was
         if record.reason is Reason.EARLIER_RUN and borne_out(record.reason):
             if safe:
                 return "failsafe"

@@ -44,6 +44,10 @@ class Swaps:
             self._asked.pop().result()
         return bool(self._asked)
 
+    @property
+    def tried_all(self) -> bool:
+        return len(self._answered) > 1 and bool(self._figures["refusals"] > 1)
+
     def look(self, now: int, status: dict[str, Any], well: bool, ending: bool) -> None:
         """At the end it puts back what it found, or a later run would start with its model."""
         if self.busy or not (well or ending):
@@ -107,21 +111,11 @@ def _offers(setup: Setup, folder: Path) -> dict[str, Path]:
     name = max(setup.models, key=lambda name: bool(setup.models[name].card.classes))
     other, recipe = b"".join(_another(setup.models[name])), setup.recipe
 
-    def using(file: str, content: bytes) -> Recipe:
-        (folder / file).write_bytes(content)
-        paths = {key: model.path.absolute() for key, model in setup.models.items()}
-        entries = {
-            key: entry.model_copy(update={"file": str(paths[key])})
-            for key, entry in recipe.models.items()
-        }
-        entries[name] = entries[name].for_file(folder / file, setup.models[name].described)
-        return recipe.model_copy(update={"models": entries})
-
-    sound = using("other.onnx", other)
+    sound = recipe_with(setup, name, folder / "other.onnx", other)
     astray = [grade.model_copy(update={"exit": "no-such-exit"}) for grade in recipe.grades]
     recipes = {
         "other": sound,
-        "broken model": using("half.onnx", other[: len(other) // 2]),
+        "broken model": recipe_with(setup, name, folder / "half.onnx", other[: len(other) // 2]),
         "broken recipe": sound.model_copy(update={"grades": astray}),
     }
     for what, each in recipes.items():
@@ -129,18 +123,27 @@ def _offers(setup: Setup, folder: Path) -> dict[str, Path]:
     return {what: folder / f"{what}.toml" for what in recipes}
 
 
+def recipe_with(setup: Setup, name: str, path: Path, content: bytes) -> Recipe:
+    """With that content, which it writes to `path`, as one of its models."""
+    path.write_bytes(content)
+    entries = {
+        key: entry.model_copy(update={"file": str(setup.models[key].path.absolute())})
+        for key, entry in setup.recipe.models.items()
+    }
+    entries[name] = entries[name].for_file(path, setup.models[name].described)
+    return setup.recipe.model_copy(update={"models": entries})
+
+
 def _another(model: Model) -> Iterator[bytes | memoryview]:
     """With its classes named in reverse, so that an item judged by the wrong one shows."""
     card = msgspec.structs.replace(model.card, classes=(model.card.classes or [])[::-1] or None)
     for number, value, whole in fields(memoryview(ModelFile(model.path).content)):
         if number == _METADATA and text(value, 1) == CARD_KEY:
-            yield _field(
-                number, _field(1, CARD_KEY.encode()) + _field(2, msgspec.json.encode(card))
-            )
+            yield field(number, field(1, CARD_KEY.encode()) + field(2, msgspec.json.encode(card)))
         else:
             yield whole
-    yield _field(_DOC_STRING, b"a copy, for the simulator to swap in")
+    yield field(_DOC_STRING, b"a copy, for the simulator to swap in")
 
 
-def _field(number: int, content: bytes) -> bytes:
+def field(number: int, content: bytes) -> bytes:
     return heading(number, len(content)) + content

@@ -81,7 +81,7 @@ def test_real_daemon_keeps_its_journal_through_kills_and_swaps(tmp_path_factory,
     state, faults = tmp_path_factory.mktemp("s"), frozenset({"all-killed", "model-swaps"})
 
     def script(run):
-        killed, user = run.world.troubles.spans["all-killed"], run._faults._swaps
+        killed, user = run.world.troubles.spans["all-killed"], run._faults.swaps
         yield from feeding(run, 30, lambda: user._answered)
         yield from feeding(run, 90, lambda: len(killed) > 1 and user._figures["refusals"])
 
