@@ -23,6 +23,11 @@ def plain(command: str, key: str, text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def _ended(lot: Lot, now_ns: int) -> Lot:
+    """Never before its start, even if the clock was put back meanwhile."""
+    return replace(lot, ended_ns=max(now_ns, lot.started_ns))
+
+
 class Lots:
     """Each change returns the entries that record it."""
 
@@ -65,7 +70,7 @@ class Lots:
         for key in ("supplier", "variety") if earlier else ():
             texts[key] = texts[key] or getattr(earlier, key)
         kept = [lot for lot in self.open if kind in BATCHES and lot.kind not in BATCHES]
-        ended = [replace(lot, ended_ns=now) for lot in self.open if lot not in kept]
+        ended = [_ended(lot, now) for lot in self.open if lot not in kept]
         lot = Lot(id=number, kind=kind, started_ns=now, **texts)  # type: ignore[arg-type]
         self._last_id, self.open = number, [*kept, lot]
         return self._remembered([*ended, lot])
@@ -85,7 +90,7 @@ class Lots:
     def end(self, batch: LotKind | None = None) -> list[Lot]:
         """The open lot, or the open batch of that kind."""
         self.open.remove(lot := self._open(batch))
-        return self._remembered([replace(lot, ended_ns=self._now_ns())])
+        return self._remembered([_ended(lot, self._now_ns())])
 
     def _now_ns(self) -> int:
         return max(time.time_ns(), self._not_before_ns)

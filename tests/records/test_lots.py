@@ -32,6 +32,13 @@ def test_item_stays_in_the_lot_that_it_passed_the_eye_in():
     assert [rig.report(tag, 1).lot for tag in (first, second)] == [7, 8]
 
 
+@pytest.mark.parametrize("end", [Lots.end, Lots.start])
+def test_lot_does_not_end_before_its_start_when_the_clock_is_put_back(lots, monkeypatch, end):
+    (lot,) = lots.start("A")
+    monkeypatch.setattr("time.time_ns", lambda: lot.started_ns - 3600 * 10**9)
+    assert end(lots)[0].ended_ns == lot.started_ns
+
+
 def test_name_that_has_run_before_must_be_called_a_rerun_or_resumed(lots):
     lots.start("A", supplier="north field")
     lots.end()
