@@ -1,6 +1,8 @@
 """Rewrites the tables between `<!-- name -->` and `<!-- end -->` from their definitions."""
 
+import functools
 import re
+import runpy
 from pathlib import Path
 
 from sorter.config.cpus import CLASSIC_TIMINGS, CPUS, SMART_TIMINGS, TIMING_MEANINGS
@@ -18,10 +20,12 @@ def _fields(first, fields):
     return [(first + index, f"`{name}`", meaning) for index, (name, meaning) in enumerate(fields)]
 
 
+@functools.cache
 def _tables():
     register = ("Register", "Name", "Meaning")
     geometry = registers.GEOMETRY.address
     return {
+        **runpy.run_path(str(Path(__file__).with_name("limit_tables.py")))["limit_tables"](),
         "modes": [
             ("Mode", "Feeder permit", "Meaning"),
             *((f"`{m}`", "on" if row.permit else "off", row.meaning) for m, row in MODES.items()),
