@@ -13,7 +13,8 @@ from sorter.cli import (
     commission_plc,
     commission_spectra,
 )
-from sorter.cli.line import Config
+from sorter.cli.line import Config, StateFolder
+from sorter.cli.place import By, request, state_of
 
 app = typer.Typer(help="Set a line up.", no_args_is_help=True, rich_markup_mode=None)
 for module in (
@@ -25,6 +26,18 @@ for module in (
     commission_drivers,
 ):
     app.add_typer(module.app)
+
+
+@app.command()
+def optics(
+    config: Config,
+    device: Annotated[str, typer.Argument(metavar="DEVICE", help="As the alarm names it.")],
+    state: StateFolder = None,
+    by: By = "",
+) -> None:
+    """Tell the running line that a device's light and lens are good as they are now."""
+    request(state_of(config, state), "optics", by=by, device=device)
+    print(f"{device}: its light and lens are held against how they are now")
 
 
 @app.command()

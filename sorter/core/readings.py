@@ -40,6 +40,7 @@ class Window(Struct, frozen=True, tag=True, gc=False):
     # A span just before the item in which a spectral station saw bare belt.
     belt_ns: tuple[HostNs, HostNs] | None = None
     whole: bool = False  # the picture at its own scale, or each pixel's spectrum beside the mean
+    gaps_mm: tuple[Mm, Mm] = (0.0, 0.0)  # of belt that the eye saw bare, behind it and ahead
 
 
 class Reading(Struct, frozen=True, omit_defaults=True, gc=False):

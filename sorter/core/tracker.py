@@ -48,7 +48,8 @@ class Tracker:
         self.items: dict[int, Item] = {}
         self.recorded: set[tuple[int, int]] = set()  # (lane, tag), by the run before this one
         self.belt = Belt(line.max_acceleration)
-        self.watch = Watch(line, self.belt, judge, health, self.deadline_ns, self.progressed, out)
+        asks = self.deadline_ns, self.progressed, self._bare_behind_mm
+        self.watch = Watch(line, self.belt, judge, health, *asks, out)
         self._line, self._judge, self._health = line, judge, health
         self._new_item, self._out = new_item, out
         self._lanes = [Lane() for _ in range(line.lanes)]
@@ -196,6 +197,13 @@ class Tracker:
         lane.next_tag = (tag + 1) % TAGS
         self._overdue.add(item.lead_mm + self._report_mm, item)
         return item
+
+    def _bare_behind_mm(self, item: Item) -> Mm:
+        lane = self._lanes[item.lane]
+        if lane.last is item:  # an item may be in the eye, with no tag yet
+            return max(self._heard_mm - self._follower_known_mm - item.trail_mm, 0.0)
+        follower = lane.by_tag.get((item.tag + 1) % TAGS)
+        return follower.bare_mm if follower else 0.0
 
     def _follower_known(self, item: Item) -> bool:
         return (

@@ -19,7 +19,7 @@ from sorter.core.line import Line, Station
 from sorter.core.matching import Trust, doubt, passage
 from sorter.core.readings import Colour, Reading, Window
 from sorter.core.reasons import Reason
-from sorter.core.units import MS, SECOND, HostNs
+from sorter.core.units import MS, SECOND, HostNs, Mm
 from sorter.core.views import station_of
 
 PREDICTED, AFTER_THE_FACT = 1, 2
@@ -39,10 +39,12 @@ class Watch:
         health: Health,
         deadline_ns: Callable[[Item], HostNs],
         progressed: Callable[[HostNs, Item], None],
+        bare_behind_mm: Callable[[Item], Mm],
         out: list[Command],
     ) -> None:
         self._line, self._belt, self._judge, self._health = line, belt, judge, health
         self._deadline_ns, self._progressed, self._out = deadline_ns, progressed, out
+        self._bare_behind_mm = bare_behind_mm
         self._trust = {name: Trust() for station in line.stations for name in station.devices}
         self._slack_mm = line.bend_mm() + line.travel_mm(PREDICTION_SLACK_NS)
         self._lookahead_ns = 5 * line.cycle_ns // 2
@@ -112,12 +114,14 @@ class Watch:
             self._missed.add(passage(self._line, station, item)[1], (item, station))
         track: tuple[tuple[HostNs, float], ...] = ()
         size, colours, bare = 0, tuple[Colour, ...](), None
+        gaps = 0.0, 0.0
         name = station_of(station.name)
         if station.kind == "camera":
             centre = (item.lead_mm + item.trail_mm) / 2 + station.offset_mm
             thinned = [*points[: -1 : 1 + len(points) // MAX_TRACK_POINTS], points[-1]]
             track = tuple([(time, travel - centre) for time, travel in thinned])
             size, colours = item.plan.photo_px(name), item.plan.colours(station.name)
+            gaps = self._bare_behind_mm(item), item.bare_mm
         elif device in self._health.referenced:
             bare = self._bare_ns(item, station)
         length = item.trail_mm - item.lead_mm
@@ -125,6 +129,7 @@ class Watch:
             Window(
                 item.number, station.name, device, item.lane, attempt,
                 start, end, give_up, track, length, size, colours, bare, item.plan.whole(name),
+                gaps,
             )
         )  # fmt: skip
 

@@ -21,7 +21,7 @@ from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord
 from sorter.core.units import MS
 from sorter.daemon.bench import BenchLink
-from sorter.daemon.control_socket import Handlers
+from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.discretion import discreet
 from sorter.daemon.gauges import Gauges
 from sorter.daemon.links import Talk, mailbox_with_eye, talk_of
@@ -35,14 +35,20 @@ from sorter.daemon.sights import Looking, Sights
 from sorter.daemon.workers import device_workers, make_slots
 from sorter.devices.calibration import Ages
 from sorter.devices.link import Link
+from sorter.devices.optics import AcceptOptics
 from sorter.devices.sight import Sight
 from sorter.inference.uses import needed_process
 from sorter.plc.soft import SoftPlc
+from sorter.records.entries import Change
 
 UNREFERENCED = (
     "gives calibrated spectra, whose reference has no known age: have it give raw counts, or "
     "remove references.max_age_min"
 )
+
+
+class Accepting(Request, kw_only=True):
+    device: str
 
 
 class Hardware:
@@ -76,7 +82,7 @@ class Hardware:
 
     @property
     def handlers(self) -> Handlers:
-        return {"look": (Looking, self._look)}
+        return {"look": (Looking, self._look), "optics": (Accepting, self._accept_optics)}
 
     def stamped(self, event: events.Event) -> events.Event:
         return replace(event, now=time.monotonic_ns())
@@ -144,6 +150,15 @@ class Hardware:
     async def _look(self, request: Looking) -> dict[str, Any]:
         up = request.device not in self._inside.core.health.down
         return await self._sights.look(request.device, up)
+
+    async def _accept_optics(self, request: Accepting) -> dict[str, Any]:
+        if (name := request.device) not in self._devices:
+            raise BadInputError(f"there is no device {name!r}; one of {', '.join(self._devices)}")
+        if name in self._inside.core.health.down:
+            raise BadInputError(f"device {name!r} is down")
+        self._devices[name].send(AcceptOptics())
+        self._inside.recording.note(Change(request.by, "optics", name))
+        return {"accepted": name}
 
     async def _run_link(self) -> None:
         if self._earlier_run and not self._setup.station.bench:

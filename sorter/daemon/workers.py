@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sorter.config.budget import smallest_gap_mm
-from sorter.core.events import ReadingDone, ReferenceState, ReferenceTaken, Triggered
+from sorter.core.events import ReadingDone, ReferenceState, ReferenceTaken, Triggered, Warned
 from sorter.daemon.room import raw_ring, reading_ring
 from sorter.daemon.setup import Setup
 from sorter.daemon.shadow_trial import second_slots
@@ -15,11 +14,12 @@ from sorter.devices.device import DeviceSpec
 from sorter.devices.sight import Sight
 from sorter.devices.worker import DeviceSetup
 from sorter.sensing.raw import FOREVER_NS, RawSlots
+from sorter.sensing.signs import OpticsLimits
 from sorter.sensing.slots import create_slots
 
 OPEN_WITHIN_S = 15.0  # and a second more for each device that starts beside it
 
-FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered | Ages | Sight
+FromDevice = ReadingDone | ReferenceState | ReferenceTaken | Triggered | Warned | Ages | Sight
 
 
 def make_slots(setup: Setup) -> dict[str, int]:
@@ -38,10 +38,13 @@ def device_workers(
     died: Callable[[str, str], None],
 ) -> dict[str, Worker]:
     """A process each, as only a kill ends a hang in a vendor's library."""
+    alarms = setup.station.alarms
+    dirt_percent = 0.0 if setup.station.bench else alarms.dirt_percent  # a crumb would stay too
+    optics = OpticsLimits(alarms.light_percent, dirt_percent, alarms.optics_s)
     return {
         spec.name: Worker(
             "sorter.devices.worker",
-            DeviceSetup(spec, {spec.name: slots[spec.name]}),
+            DeviceSetup(spec, {spec.name: slots[spec.name]}, optics),
             FromDevice,
             [slots[spec.name]],
             HUNG_AFTER_S,

@@ -11,7 +11,7 @@ from sorter.core.commands import SHADES, Shade
 from sorter.core.formats import FORMATS
 from sorter.core.units import MS
 from sorter.devices.device import Device, DeviceSpec
-from sorter.devices.reference_file import Stored, Taken, load, path_of, save
+from sorter.devices.reference_file import Kept, Stored, Taken, load, path_of, save
 from sorter.sensing import references
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.references import Correction, RefusedError, Response
@@ -49,6 +49,7 @@ class Calibration:
     def __init__(self, spec: DeviceSpec, device: Device) -> None:
         self.response = response_of(spec, device)
         self.correction: Correction | None = None
+        self.light = 1.0  # of the white, as a share of the first at these settings
         self.unsaved = False
         self._spec, self._path = spec, path_of(spec.state, spec.name)
         own = {"driver": spec.driver, "integration_ms": spec.exposure_ns / MS}
@@ -88,7 +89,7 @@ class Calibration:
         return tuple(shade for shade in SHADES if self.response and self._fault(shade, now_s, DUE))
 
     def take(self, shade: Shade, raw: Sequence[Pixels], now_s: float, afresh: bool = False) -> None:
-        """Raises `RefusedError`, and then keeps what it had. `afresh` forgets the last white."""
+        """Raises `RefusedError`, and then keeps what it had. `afresh` forgets earlier whites."""
         assert self.response
         raw = [self._spec.counts(each) for each in raw]
         mean, stored = references.averaged(raw, self.response), self._stored
@@ -99,7 +100,9 @@ class Calibration:
             raise RefusedError("take a dark reference first")
         else:
             new = Correction(self.response, dark, mean)
-            references.require_white(new, mean, None if afresh else self.correction)
+            # Cleaning may bring back at once all the light that was lost little by little.
+            earlier = [] if afresh else [self._white("first"), self.correction]
+            references.require_white(new, mean, [*filter(None, earlier)])
             references.require_dark(dark, mean, self.response)
         notes = replace(
             stored.notes, taken=stored.notes.taken | {shade: Taken(now_s, self._settings)}
@@ -108,7 +111,17 @@ class Calibration:
             notes.belt, notes.drifted, self._drift = {}, False, {}
             self._belt.clear()
         self._stored, self.unsaved = Stored(notes, stored.counts | {shade: mean}), True
+        if shade == "white" and (afresh or self._current("first") is None):
+            self.accept_light()
         self._correct()
+
+    def accept_light(self) -> None:
+        """Later whites are held against the present one, or with none against the next."""
+        notes, counts = self._stored.notes, self._stored.counts
+        if white := notes.taken.get("white"):
+            notes = replace(notes, taken=notes.taken | {"first": white})
+            self._stored, self.unsaved = Stored(notes, counts | {"first": counts["white"]}), True
+            self.light = 1.0
 
     def note_belt(self, lane: int, reflectance: float, predicted: bool = False) -> bool:
         """The bare belt is the one thing that can show the lamp between two whites.
@@ -147,14 +160,20 @@ class Calibration:
             self.unsaved = True
             raise
 
-    def _current(self, shade: Shade) -> Floats | None:
+    def _current(self, shade: Kept) -> Floats | None:
         taken = self._stored.notes.taken.get(shade)
         return self._stored.counts[shade] if taken and taken.settings == self._settings else None
 
     def _correct(self) -> None:
-        dark, white = map(self._current, SHADES)
+        self.correction = self._white("white") or self.correction
+        if self.correction and (first := self._white("first")):
+            self.light, _ = references.compared(self.correction, first)
+
+    def _white(self, which: Kept) -> Correction | None:
+        dark, white = self._current("dark"), self._current(which)
         if self.response and dark is not None and white is not None:
-            self.correction = Correction(self.response, dark, white)
+            return Correction(self.response, dark, white)
+        return None
 
     def _fault(self, shade: Shade, now_s: float, share: float) -> str | None:
         notes, policy = self._stored.notes, self._spec.policy

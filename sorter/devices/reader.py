@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sorter.core.agenda import Agenda
+from sorter.core.alarms import Alarm
 from sorter.core.clock import NEVER_NS, ClockFit
 from sorter.core.commands import Shutter, TakeReference
 from sorter.core.events import ReferenceState, ReferenceTaken, Triggered
@@ -18,6 +19,7 @@ from sorter.core.units import SECOND
 from sorter.core.watch import PREDICTED
 from sorter.devices.calibration import Ages, Calibration, taking_ns
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
+from sorter.devices.optics import AcceptOptics, Warner, inspector_for
 from sorter.devices.promptness import waits_for_a_core
 from sorter.devices.reduction import Store, reading_done, reduce
 from sorter.devices.ring import Answer, Ring, trigger_time
@@ -25,6 +27,7 @@ from sorter.devices.spectra import Spectral
 from sorter.sensing.background import limits_of
 from sorter.sensing.raw import RawSlots
 from sorter.sensing.references import RefusedError
+from sorter.sensing.signs import OpticsLimits, Sign, darker
 
 READ_TIMEOUT_S = 0.25
 LATCH_EVERY_NS = SECOND // 10
@@ -35,6 +38,7 @@ UNSEEN_ITEMS = 3
 BELT_READINGS = 3
 SAVE_AGAIN_S = 2.0
 REPLUG = "check its cable and supply"
+UNWATCHED = OpticsLimits()
 
 
 class Reader:
@@ -48,6 +52,7 @@ class Reader:
         send: Callable[[object], None],
         fail: Callable[[BaseException], None],
         raw: RawSlots | None = None,
+        optics: OpticsLimits = UNWATCHED,
     ) -> None:
         self._spec, self._device, self._raw = spec, device, raw
         self._store, self._send, self._fail = store, send, fail
@@ -55,6 +60,8 @@ class Reader:
             limits_of(spec.view)  # so that the first item does not wait for it
         self._calibration = Calibration(spec, device)
         self._spectral = self._corrected()
+        self._optics, self._warner = optics, Warner(spec.name, send)
+        self._inspector = inspector_for(spec, device, optics, self._warner)
         self._ring: Ring[Any] = Ring(spec, ClockFit(), device.by_file)
         self._lock = threading.Lock()
         self._triggers: Agenda[None] = Agenda()
@@ -76,6 +83,8 @@ class Reader:
         for thread in (self._reading, self._saving):
             if thread.is_alive():
                 thread.join()
+        if self._inspector:
+            self._inspector.close()
 
     @property
     def range_nm(self) -> tuple[float, float] | None:
@@ -87,7 +96,7 @@ class Reader:
     def ages(self) -> Ages | None:
         return self._calibration.ages
 
-    def obey(self, order: Window | TakeReference | Shutter | Journalled) -> int:
+    def obey(self, order: Window | TakeReference | Shutter | Journalled | AcceptOptics) -> int:
         """Returns the latest time at which to `review`."""
         if isinstance(order, Window):
             now = time.monotonic_ns()
@@ -100,6 +109,11 @@ class Reader:
             self._take(order)
         elif isinstance(order, Shutter):
             self._device.shutter(order.closed)
+        elif isinstance(order, AcceptOptics):
+            with self._lock:
+                self._calibration.accept_light()
+            if self._inspector:
+                self._inspector.accept()
         elif order.seen_ns == self._shot_ns:  # not for the file of a process before this one
             self._journalled.set()
         return 0
@@ -135,6 +149,10 @@ class Reader:
         calibration, spec = self._calibration, self._spec
         if not calibration.response:
             return
+        if limit := self._optics.light_percent / 100:
+            change = calibration.light - 1
+            why = f"its white reference is {darker(change)} than at first"
+            self._warner.tell(Alarm.LIGHT_FADING, Sign(abs(change) / limit, why))
         problem, due = calibration.problem(time.time()) or "", calibration.due(time.time())
         wait_ns = spec.delay_ns + spec.period_ns
         state = ReferenceState(
@@ -223,7 +241,7 @@ class Reader:
             self._ring.clock.observe(device_ns, self._latched_ns, time.monotonic_ns())
 
     def _answer(self, answers: list[Answer[Any]]) -> None:
-        spec, calibration = self._spec, self._calibration
+        spec, calibration, found = self._spec, self._calibration, list[Reading | None]()
         for window, readings in answers:
             result: Reading | Reason = Reason.NO_REFERENCE
             if spec.triggered and not readings and self._shot_ns < window.start_ns:
@@ -234,7 +252,11 @@ class Reader:
             if calibration.response and isinstance(result, Reading):
                 result = replace(result, reference_s=calibration.white_s)
             self._send(reading_done(time.monotonic_ns(), window, result))
-        for window, readings in answers:  # only now, so that no answer waits for a copy
+            found.append(result if isinstance(result, Reading) else None)
+        # Only now, so that no answer waits for a copy.
+        for (window, readings), reading in zip(answers, found, strict=True):
+            if self._inspector and readings:
+                self._inspector.offer(window, readings[0], reading)
             if self._raw and readings:
                 self._raw.offer(window, spec.frame.pixel_format if spec.frame else None, readings)
 

@@ -1,9 +1,9 @@
 """Keeps a device's references in the line's state folder."""
 
 import os
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -14,6 +14,10 @@ from sorter.sensing.references import RefusedError
 
 FORMAT = 1
 MAX_BYTES = 1 << 30
+MAX_COUNTS = 1e19  # its square still fits a float32
+
+# The last two are what later light is held against: a first white, and a camera's bare belt.
+Kept = Shade | Literal["first", "belt"]
 
 
 class Taken(msgspec.Struct, frozen=True):
@@ -23,7 +27,7 @@ class Taken(msgspec.Struct, frozen=True):
 
 class Notes(msgspec.Struct):
     format: int = FORMAT
-    taken: dict[Shade, Taken] = {}
+    taken: dict[Kept, Taken] = {}
     belt: dict[int, float] = {}  # by lane: the bare belt's reflectance just after the white
     drifted: bool = False
 
@@ -31,7 +35,7 @@ class Notes(msgspec.Struct):
 @dataclass
 class Stored:
     notes: Notes = field(default_factory=Notes)
-    counts: dict[Shade, Floats] = field(default_factory=dict)
+    counts: dict[Kept, Floats] = field(default_factory=dict)
 
 
 def path_of(state: str, device: str) -> Path:
@@ -47,13 +51,27 @@ def load(path: Path) -> Stored:
             if (version := msgspec.json.decode(text, type=dict).get("format")) != FORMAT:
                 raise ValueError(f"it has format {version}, and this version reads {FORMAT}")
             notes = msgspec.json.decode(text, type=Notes)
-            return Stored(notes, {shade: arrays[shade] for shade in notes.taken})
+            return _checked(Stored(notes, {shade: arrays[shade] for shade in notes.taken}))
     except FileNotFoundError:
         return Stored()
     except MemoryError:  # an array's header states its size
         raise RefusedError(f"{path} claims more than the limit of {MAX_BYTES} bytes") from None
-    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+    except Exception as error:  # those of zipfile, its codecs and numpy share no narrower base
         raise RefusedError(f"{path} cannot be read: {error}") from None
+
+
+def _checked(stored: Stored) -> Stored:
+    shapes: dict[object, tuple[int, ...]] = {}  # by the settings that they were taken with
+    for name, counts in stored.counts.items():
+        if not isinstance(counts, np.ndarray) or counts.dtype.kind != "f":
+            raise ValueError(f"its {name} is no array of numbers")
+        if name == "belt":  # which has gaps, and is checked against the camera
+            continue
+        settings = frozenset(stored.notes.taken[name].settings.items())
+        alike = shapes.setdefault(settings, counts.shape) == counts.shape
+        if not (alike and counts.ndim in (1, 2) and np.abs(counts).max() < MAX_COUNTS):
+            raise ValueError(f"its {name} holds no detector's counts")
+    return stored
 
 
 def save(path: Path, stored: Stored) -> None:

@@ -11,17 +11,20 @@ from sorter.core.readings import Window
 from sorter.core.units import SECOND
 from sorter.devices.device import DeviceSpec
 from sorter.devices.opening import open_device
+from sorter.devices.optics import AcceptOptics
 from sorter.devices.promptness import wake_promptly
-from sorter.devices.reader import Reader
+from sorter.devices.reader import UNWATCHED, Reader
 from sorter.devices.sight import Look, Sighter
 from sorter.sensing.opencv import cv2
 from sorter.sensing.raw import RawSlots
+from sorter.sensing.signs import OpticsLimits
 from sorter.sensing.slots import Slots
 
 
 class DeviceSetup(msgspec.Struct):
     spec: DeviceSpec
     slots: dict[str, int]  # its descriptor, by its name
+    optics: OpticsLimits = UNWATCHED
 
 
 def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
@@ -31,11 +34,14 @@ def serve(end: WorkerEnd, setup: DeviceSetup) -> None:
     device = open_device(spec)
     if not device.by_file and device.clock_ns() is None:
         wake_promptly()  # it is timed by arrival, so a reading that waits for a core is lost
-    reader = Reader(spec, device, slots.put, end.send, end.fail, RawSlots(setup.slots[spec.name]))
+    raw = RawSlots(setup.slots[spec.name])
+    reader = Reader(spec, device, slots.put, end.send, end.fail, raw, setup.optics)
     reader.review(time.monotonic_ns())  # so that the core knows of its references from the start
     end.ready(Ready(reader.range_nm))
     sighter = Sighter(spec, device, lambda: reader.latest, end.send)
-    decoder = msgspec.msgpack.Decoder(Window | TakeReference | Shutter | Journalled | Look)
+    decoder = msgspec.msgpack.Decoder(
+        Window | TakeReference | Shutter | Journalled | Look | AcceptOptics
+    )
     review_ns, ages = 0, None
     while True:
         if (now := time.monotonic_ns()) >= review_ns:

@@ -112,7 +112,7 @@ def _counts(item: ScannedItem, cube: Cube) -> tuple[list[Pixels], Correction]:
         white, dark = _ZERO + gain * white, _ZERO + gain * dark
     correction = Correction(Response(min(full, _FULL)), dark, white)
     try:
-        require_white(correction, white, None)
+        require_white(correction, white, ())
     except RefusedError as error:
         raise BadInputError(f"{item.white}: {error}") from None
     return lines, correction

@@ -110,7 +110,8 @@ def require_dark(dark: Floats, white: Floats | None, response: Response) -> None
         raise RefusedError("the dark reference is not dark: close the shutter, or cap the optics")
 
 
-def require_white(new: Correction, white: Floats, before: Correction | None) -> None:
+def require_white(new: Correction, white: Floats, earlier: Sequence[Correction]) -> None:
+    """It must be like one of the `earlier` whites, of which the last comes last."""
     full = new.response.full_scale
     if np.any((white >= full) & ~new.hot):
         raise RefusedError("the white reference is saturated: shorten the integration time")
@@ -119,18 +120,25 @@ def require_white(new: Correction, white: Floats, before: Correction | None) -> 
             f"the white reference is under {DIMMEST_WHITE:.0%} of full scale: check the tile, "
             "the lamp and the integration time"
         )
-    if before is None:
-        return
+    found = [compared(new, each) for each in earlier]
+    if found and not any(alike for _, alike in found):
+        raise RefusedError(
+            f"the white reference is unlike the last one ({found[-1][0]:.0%} of its light, or "
+            "another colour), so it was taken on product or the lamp is failing. After a change of "
+            "lamp or tile, use `sorter commission reference --afresh`"
+        )
+
+
+def compared(new: Correction, before: Correction) -> tuple[float, bool]:
+    """One white's light as a share of another's, and whether the two are alike."""
+    if not len(before.lit):
+        return 0.0, False
     now, then = _parts(new.light[before.lit]), _parts(before.light[before.lit])
     seen = then > LIT * then.max()
     ratio = now[seen] / then[seen]
     level = float(np.median(ratio))
-    if abs(level - 1) > OTHER_LEVEL or np.abs(ratio - level).max() > OTHER_COLOUR * level:
-        raise RefusedError(
-            f"the white reference is unlike the last one ({level:.0%} of its light, or another "
-            "colour), so it was taken on product or the lamp is failing. After a change of lamp "
-            "or tile, use `sorter commission reference --afresh`"
-        )
+    same_colour = np.abs(ratio - level).max() <= OTHER_COLOUR * level
+    return level, bool(abs(level - 1) <= OTHER_LEVEL and same_colour)
 
 
 def _parts(values: Floats) -> Floats:

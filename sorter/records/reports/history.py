@@ -95,6 +95,8 @@ def worded(change: Change) -> str:
         return f"started the controller with recipe {detail.get('recipe')}"
     if kind == "wish":
         return f"asked the line to {subject}"
+    if kind == "optics":
+        return f"accepted the light and the lens of {subject} as good"
     if kind == "acknowledge":
         return f"acknowledged the alarm {subject} {detail.get('subject', '')}".rstrip()
     if kind == "refused":
