@@ -63,10 +63,13 @@ FAULTS = {
         virtual=False,
     ),
     "shadow": Fault("Another model judges every item in shadow.", virtual=False),
+    "dirty-lens": Fault("For a time, faint smears lie across each camera's view.", virtual=False),
+    "fading-lamp": Fault("For a time, each camera gets about 6% less light.", virtual=False),
     "camera-offset": Fault("Cameras are one item's length further on than the station file says."),
     "jet-offset": Fault("Jets are one item's length further on. No controller can pass this."),
 }
 DISK = frozenset({"disk-full", "disk-read-only", "disk-stalled"})
+OPTICS = frozenset({"dirty-lens", "fading-lamp"})
 SWAPS = frozenset({"model-swaps", "shadow"})
 ROUGH = (
     "ramps", "stops", "roll-back", "slip", "eye-bounce", "touching", "crowding", "counter-wrap",
@@ -116,6 +119,7 @@ def applied(station: StationFile, faults: frozenset[str]) -> frozenset[str]:
             not faults & {*DISK, *SWAPS, "all-killed"},
             {"pc-killed"},
         ),
+        "a camera": (bool(station.cameras), OPTICS),
         "an S7-200 as plc.cpu": (bool(plc.model), {"slow-plc"}),
         "plant.bin_switches": (bool(station.plant.bin_switches), {"full-bin", "filling-bins"}),
     }

@@ -23,7 +23,7 @@ from sorter.inference.uses import input_of
 from sorter.sensing.datasets import DataSet, read_data_set
 from sorter.simulator.cabinet import Cabinet, PythonCabinet, Wires
 from sorter.simulator.devices import for_data, simulated, with_range
-from sorter.simulator.faults import SWAPS, applied
+from sorter.simulator.faults import OPTICS, SWAPS, applied
 from sorter.simulator.fitting import fit, only_too_slow, with_cpu
 from sorter.simulator.io_module import IoModule
 from sorter.simulator.scores import unscorable
@@ -70,6 +70,9 @@ def prepare(
     station = simulated(with_rate(station, rate) if rate else station, emulate, say)
     own_plc, station = station.plc, with_cpu(station, plc, faults)
     faults = applied(station, faults)
+    if faults & OPTICS:  # as their spells are short
+        alarms = station.alarms.model_copy(update={"optics_s": 0.5})
+        station = station.model_copy(update={"alarms": alarms})
     station, recipe, opened = with_models(path, station, bool(data), models, say)
     recipe_path = path.parent / station.recipe
     for name, model in opened.items():

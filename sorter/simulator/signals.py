@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.formats import columns, group_px
 from sorter.sensing.arrays import Floats, Pixels
-from sorter.sensing.pixels import from_eight_bit
+from sorter.sensing.pixels import eight_bit, from_eight_bit
 from sorter.sensing.references import Correction, Response
 from sorter.sensing.scaling import resample
 from sorter.sensing.view import BAYER_CELLS, Box, View
@@ -17,6 +17,7 @@ from sorter.simulator.stock import Stock
 from sorter.simulator.world import World
 
 BELT_NOISE = 4
+DIMMED_LEVELS = 7.3  # of the belt: enough to warn of, and too few for it to pass for an item
 WIDEST_SHARE = 0.85  # of a lane
 NOISE_ROWS = 61
 GREY_CARD = np.full((2, 2, 3), (172, 170, 166), np.uint8)  # in a slightly warm light
@@ -57,19 +58,20 @@ class Painter:
 
     def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
         """`frame` is a copy of `blank`, and may have been drawn on before."""
-        view, instrument, belt = self._view, self._instrument, self._lit_belt(self.brightness)
+        lamp = self.brightness * self._dimmed("fading-lamp", turn)
+        view, instrument, belt = self._view, self._instrument, self._lit_belt(lamp)
         brightness, areas = self._painted.get(frame.ctypes.data, (1.0, []))
-        for area in areas if brightness == self.brightness else [np.s_[:, :]]:
+        for area in areas if brightness == lamp else [np.s_[:, :]]:
             frame[area] = belt[area]
         areas = []
-        self._painted[frame.ctypes.data] = self.brightness, areas
+        self._painted[frame.ctypes.data] = lamp, areas
         middle = instrument.middle(turn)
         span = middle - instrument.extent_mm / 2, middle + instrument.extent_mm / 2
         bodies = [only] if only else [b for n in view.lanes for b in self._world.between(n, *span)]
         for body in bodies:
             for lead, trail in body.pieces:
                 row = None if body.grey else self._stock.row("photo", body.number)
-                card, width_px, half_width = self._card(row, trail - lead, self.brightness)
+                card, width_px, half_width = self._card(row, trail - lead, lamp)
                 centre = body.across * min(view.lane_width_mm * 0.48 - half_width, 10.0)
                 across = centre - half_width, centre + half_width
                 left, top, _, _ = view.box(body.lane, (middle - trail, middle - lead), across)
@@ -78,6 +80,29 @@ class Painter:
                 if box[0] < box[2] and box[1] < box[3]:
                     areas.append(self._area(box, 0, 0))
                     frame[areas[-1]] = card[self._area(box, left, top)]
+        share = self._dimmed("dirty-lens", turn)
+        for area in self._smears() if share < 1 else ():
+            frame[area] = self._lit(eight_bit(frame[area], self._format), share)
+            areas.append(area)
+
+    def _dimmed(self, fault: str, turn: int) -> float:
+        """The share of the light that it leaves."""
+        start_ns = self._instrument.start_ns(turn) or 0
+        if not self._world.troubles.struck(fault, start_ns, start_ns):
+            return 1.0
+        return 1 - DIMMED_LEVELS / (int(self._belt[:8, :8].max()) - BELT_NOISE)
+
+    def _smears(self) -> list[Area]:
+        """Across the belt, and half as long as the smallest item."""
+        view = self._view
+        long = 4 * round(view.min_length_mm / view.mm_per_px / 8)
+        boxes = (
+            (at, 0, at + long, view.height_px)
+            if view.sideways
+            else (0, at, view.width_px, at + long)
+            for at in range(0, view.sizes_px()[0], 4 * long)
+        )
+        return [self._area(view.clip(box), 0, 0) for box in boxes]
 
     def _area(self, box: Box, left: int, top: int) -> Area:
         return slice(box[1] - top, box[3] - top), columns(

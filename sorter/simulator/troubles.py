@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from sorter.core.units import MS, SECOND
-from sorter.simulator.faults import chance
+from sorter.simulator.faults import OPTICS, chance
 
 
 class Spell(NamedTuple):
@@ -22,6 +22,7 @@ SPELLS = {
     "low-air": Spell(500, 2000),
     "full-bin": Spell(500, 2000),
     "filling-bins": Spell(4000, 6000),
+    **dict.fromkeys(sorted(OPTICS), Spell(0, 0)),  # these last for a number of items
 }
 BETWEEN_SPELLS_S = 6, 12  # of any kinds, so that the line has time to come back
 WIRE_SHARES = {"bad-crc": 0.02, "late-reply": 0.005, "stray-byte": 0.1, "echo": 1.0}

@@ -16,12 +16,14 @@ from sorter.plc.requests import Request
 from sorter.simulator.air import Air
 from sorter.simulator.bins import Bins
 from sorter.simulator.cabinet import Answer, Wires
+from sorter.simulator.faults import OPTICS
 from sorter.simulator.feeder import Body, Feeder
 from sorter.simulator.instruments import Instrument
 from sorter.simulator.motion import Motion
 from sorter.simulator.scenario import Scenario
 from sorter.simulator.troubles import Troubles
 
+OPTICS_ITEMS = 60  # of each lane: for a camera to learn its belt, and as many to see it change
 FEEDER_MM = 150.0  # upstream of the eye
 GIVE_UP_NS = 60 * SECOND
 KEPT_HISTORY = 64
@@ -147,6 +149,15 @@ class World:
         if name == "pc-killed":
             self._doomed_ns = length_ns
             return
+        if name in OPTICS:
+            line, rate = self.line, self.station.items.rate_per_s
+            pitch_mm = 1000 * self.station.belt.speed_m_s * line.lanes / rate
+            dense = pitch_mm < line.max_length_mm + line.min_length_mm  # so it shows little belt
+            items = OPTICS_ITEMS * line.lanes * (4 if dense else 1)
+            length_ns = int(items / rate * SECOND)
+            if self.feeder.fed < items:
+                self._at(self.now + 100 * MS, self.strike, name, length_ns)
+                return
         self.troubles.spans[name].append((self.now, self.now + length_ns))
         for after_ns, *level in self.bins.spell(name, length_ns):
             self._at(self.now + after_ns, self._level, *level)
