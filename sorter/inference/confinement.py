@@ -56,10 +56,14 @@ def capped(gpu: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def timed(path: Path) -> Iterator[None]:
-    """Past the limit the process ends, as after bad input: nothing can interrupt an operator."""
-    if _supervised.is_set():
-        yield
+def bounded(path: Path, gpu: bool = False) -> Iterator[None]:
+    """Past the time the process ends, as after bad input: nothing can interrupt an operator.
+
+    CUDA spins as it waits, and can compile for minutes, so its CPU time says nothing.
+    """
+    if gpu or _supervised.is_set():
+        with capped(gpu):
+            yield
         return
     with _listing:
         _steps[step := object()] = path, time.pthread_getcpuclockid(threading.get_ident())
@@ -67,7 +71,8 @@ def timed(path: Path) -> Iterator[None]:
             threading.Thread(target=_watch, daemon=True).start()
             _watching.set()
     try:
-        yield
+        with capped():
+            yield
     finally:
         with _listing:
             del _steps[step]

@@ -13,7 +13,7 @@ import numpy as np
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.outputs import Output
 from sorter.inference.card import CARD_KEY, read_card, require_modest
-from sorter.inference.confinement import capped, cause_of, timed
+from sorter.inference.confinement import bounded, capped, cause_of
 from sorter.inference.model_file import NOT_ONNX, ModelFile
 from sorter.inference.session import open_session
 from sorter.sensing.arrays import Floats, Pixels
@@ -33,7 +33,7 @@ class Model:
         """`described` has a recipe's keys for the model, which count if its file has no card."""
         self.path, self._gpu = path, gpu
         try:
-            with timed(path), capped(gpu):
+            with bounded(path, gpu):
                 self._open(path, gpu, described)
         except MemoryError as error:
             raise BadInputError(f"{path}: {cause_of(error)}") from None
@@ -103,8 +103,8 @@ class Model:
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
 
     def close(self) -> None:
-        """What is left still describes it, and can be pickled."""
-        self._session = None
+        """What is left still describes it, is small, and can be pickled."""
+        self._session, self.card = None, self.card.about
 
     def answer_blank(self) -> None:
         self.answers(self._blank)
@@ -143,7 +143,7 @@ class Model:
 
     def _run(self, feed: Feed) -> list[Any]:
         try:
-            with timed(self.path), capped(self._gpu):
+            with bounded(self.path, self._gpu):
                 return list(self._session.run(self._outputs, feed))
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelFailedError(cause_of(error)) from error

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.inference.confinement import capped, cause_of, timed
+from sorter.inference.confinement import bounded, cause_of
 from sorter.inference.protobuf import MalformedError, each, fields, heading, integers, text, texts
 
 MAX_MODEL_BYTES = 512 << 20
@@ -43,7 +43,7 @@ class ModelFile:
             self._count(size := path.stat().st_size)
             if not path.is_file():
                 raise BadInputError(f"{path}: cannot read the model: not a plain file")
-            with timed(path), capped(), path.open("rb") as file:
+            with bounded(path), path.open("rb") as file:
                 self.content = file.read(size)
                 if _has_sign(whole := memoryview(self.content)):
                     self.content = b"".join(self._filled("model", whole))
