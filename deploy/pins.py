@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from installer.choices import GPU_RUNTIME
+
 PINS = Path(__file__).with_name("constraints.txt")
 HEADING = "# The versions that are tested and installed. `make pins` renews them.\n"
-WANTED = f"{PINS.parents[1].absolute()}[dev]", "onnxruntime-gpu", "hatchling", "pip"
+WANTED = f"{PINS.parents[1].absolute()}[dev]", GPU_RUNTIME, "hatchling", "pip"
 
 resolve = "install", "--quiet", "--dry-run", "--ignore-installed", "--report", "-", *WANTED
 report = json.loads(subprocess.check_output([sys.executable, "-m", "pip", *resolve]))

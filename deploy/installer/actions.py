@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shlex
 import shutil
 from argparse import Namespace
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from pathlib import Path
 from installer import choices, host, layout, lines, packages, releases, services, wheel_folder
 from installer.layout import CURRENT, KIT, PREVIOUS, RELEASES, linked
 from installer.running import BadInputError, FailedError, say
-from installer.switching import switch
+from installer.switching import switch, undo_unfinished
 
 FETCHED = RELEASES / "wheels"  # there, so that it is pruned however the install ends
 
@@ -25,7 +26,8 @@ def install(given: Namespace) -> None:
     if folder:
         wheel_folder.require_suitable(folder)
     with _alone():
-        chosen = choices.earlier().changed(given.extras, given.without, given.gpu)
+        undo_unfinished(given.wait_s)
+        chosen = choices.earlier(folder).changed(given.extras, given.without, given.gpu)
         host.make_user_and_folders()
         releases.prune()
         try:
@@ -61,6 +63,8 @@ def add_line(given: Namespace) -> None:
 
 def rollback(given: Namespace) -> None:
     with _alone():
+        if undo_unfinished(given.wait_s):
+            return
         if not (previous := linked(PREVIOUS)):
             raise BadInputError("there is no previous release to go back to")
         if why := releases.flaw(previous):
@@ -73,7 +77,7 @@ def uninstall(_: Namespace) -> None:
     with _alone():
         services.stop_for_good()
         host.place_files(None, linked(CURRENT))
-        for link in CURRENT, PREVIOUS:
+        for link in layout.LINKS:
             link.unlink(missing_ok=True)
         releases.prune()
         shutil.rmtree(layout.CACHE, ignore_errors=True)
@@ -91,11 +95,11 @@ def uninstall(_: Namespace) -> None:
 
 def wheels(given: Namespace) -> None:
     folder: Path = given.folder
-    chosen = choices.Choices().changed(given.extras, [], given.gpu)
+    chosen = choices.Choices().changed(given.extras, given.without, given.gpu)
     wheel_folder.make(folder, chosen)
     packages.fetch(folder, chosen)
     say(f"Take {folder} to the line's PC, which needs {wheel_folder.this_pc()}, and run there:")
-    say(f"    sudo sh {folder.name}/deploy/install.sh{chosen.flags}")
+    say(f"    sudo sh {shlex.quote(f'./{folder.name}/deploy/install.sh')}")
 
 
 @contextlib.contextmanager

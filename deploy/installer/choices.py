@@ -10,13 +10,24 @@ from typing import NamedTuple
 from installer.layout import CONFIG
 from installer.running import BadInputError
 
-EXTRAS = "basler", "genicam", "ocean", "gpio", "folder", "spectra", "train"
+# Each with a module that must import once it is installed.
+EXTRAS = {
+    "basler": "pypylon.pylon",
+    "folder": "watchdog.observers",
+    "genicam": "harvesters.core",
+    "gpio": "gpiod",
+    "ocean": "seabreeze.pyseabreeze",
+    "spectra": "sklearn",
+    "train": "timm",
+}
+USUAL = tuple(name for name in EXTRAS if name != "train")  # torch takes gigabytes
+GPU_RUNTIME = "onnxruntime-gpu[cuda,cudnn]"
 FILE_NAME = "choices.json"
 KEPT = CONFIG / FILE_NAME  # outlasts an uninstall
 
 
 class Choices(NamedTuple):
-    extras: tuple[str, ...] = ()
+    extras: tuple[str, ...] = USUAL
     gpu: bool = False
 
     def changed(self, more: list[str], fewer: list[str], gpu: bool | None) -> "Choices":
@@ -25,7 +36,10 @@ class Choices(NamedTuple):
 
     @property
     def flags(self) -> str:
-        return f" --extras {','.join(self.extras)}" * bool(self.extras) + " --gpu" * self.gpu
+        """That make a folder of wheels for them."""
+        lists = {"--extras": {*self.extras} - {*USUAL}, "--without": {*USUAL} - {*self.extras}}
+        told = (f" {flag} {','.join(sorted(names))}" for flag, names in lists.items() if names)
+        return "".join(told) + " --gpu" * self.gpu
 
     @property
     def text(self) -> str:
@@ -33,23 +47,28 @@ class Choices(NamedTuple):
 
     def requirements(self, wheel: Path) -> list[str]:
         """Of sorter's wheel. The two runtimes spoil each other, so one takes the other's place."""
-        with zipfile.ZipFile(wheel) as archive:
-            (name,) = (n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
-            metadata = message_from_bytes(archive.read(name))
+        try:
+            with zipfile.ZipFile(wheel) as archive:
+                (name,) = (n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
+                metadata = message_from_bytes(archive.read(name))
+        except (zipfile.BadZipFile, ValueError) as error:
+            raise BadInputError(f"{wheel} is damaged ({error}); copy the folder again") from None
         wanted = set()
         for line in metadata.get_all("Requires-Dist", []):
             extra = re.fullmatch(r"(.*); extra == '(.*)'", line)
             if not extra or extra[2] in self.extras:
                 wanted.add(extra[1] if extra else line)
-        runtime = "onnxruntime-gpu" if self.gpu else "onnxruntime"
+        runtime = GPU_RUNTIME if self.gpu else "onnxruntime"
         return sorted(re.sub(r"^onnxruntime(?![\w-])", runtime, each) for each in wanted)
 
 
-def earlier() -> Choices:
-    try:
-        kept = json.loads(KEPT.read_bytes())
-        return Choices(tuple(kept["extras"]), kept["gpu"])
-    except FileNotFoundError:
-        return Choices()
-    except (ValueError, KeyError, TypeError):
-        raise BadInputError(f"{KEPT} is damaged; remove it, and give --extras again") from None
+def earlier(folder: Path | None) -> Choices:
+    """This PC's; on a new one, those that the folder of wheels was made with."""
+    for path in filter(None, (KEPT, folder and folder / FILE_NAME)):
+        if path.exists():
+            try:
+                kept = json.loads(path.read_bytes())
+                return Choices(tuple(kept["extras"]), kept["gpu"])
+            except (ValueError, KeyError, TypeError):
+                raise BadInputError(f"{path} is damaged; remove it, and choose again") from None
+    return Choices()

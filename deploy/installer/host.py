@@ -54,15 +54,16 @@ def place_files(new: Path | None, old: Path | None) -> None:
         run("udevadm", "trigger", "--subsystem-match=usb", "--subsystem-match=gpio")
 
 
-def point(link: Path, release: Path | None) -> None:
+def point(link: Path, release: Path) -> None:
     """At one stroke."""
-    if release:
-        (draft := link.with_suffix(".new")).unlink(missing_ok=True)
-        draft.symlink_to(release)
-        draft.replace(link)
-    else:
-        link.unlink(missing_ok=True)
-    run("sync", link.parent)
+    (draft := link.with_suffix(".new")).unlink(missing_ok=True)
+    draft.symlink_to(release)
+    rename(draft, link)
+
+
+def rename(link: Path, to: Path) -> None:
+    link.replace(to)
+    run("sync", to.parent)
 
 
 def _files_of(release: Path | None) -> dict[Path, Path]:

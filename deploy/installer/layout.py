@@ -8,7 +8,8 @@ DEVICE_GROUPS = "dialout", "plugdev", "video", "render", "gpio"
 
 PROGRAM = Path("/opt/sorter")
 RELEASES = PROGRAM / "releases"
-CURRENT, PREVIOUS = PROGRAM / "current", PROGRAM / "previous"
+CURRENT, PREVIOUS, FALLBACK = PROGRAM / "current", PROGRAM / "previous", PROGRAM / "fallback"
+LINKS = CURRENT, PREVIOUS, FALLBACK
 DRIVERS = PROGRAM / "drivers"  # the plant's own wheels, which every new release is given
 CONFIG, STATE, CACHE = Path("/etc/sorter"), Path("/var/lib/sorter"), Path("/var/cache/sorter")
 HOME = STATE / ".home"

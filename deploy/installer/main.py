@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import sys
-import zipfile
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
@@ -41,12 +40,11 @@ def _parser() -> ArgumentParser:
     parser.epilog = each["install"].format_usage()
     for name in "install", "wheels":
         add = each[name].add_argument
-        listed = ", ".join(EXTRAS)
-        add("--extras", type=_extras, action="extend", default=[], metavar="A,B", help=listed)
+        for flag, about in ("--extras", "add: train"), ("--without", f"drop: {', '.join(EXTRAS)}"):
+            add(flag, type=_extras, action="extend", default=[], metavar="A,B", help=about)
         add("--gpu", action="store_const", const=True, help="run models with onnxruntime-gpu")
     add = each["install"].add_argument
     add("--cpu", dest="gpu", action="store_const", const=False, help="undo an earlier --gpu")
-    add("--without", type=_extras, action="extend", default=[], metavar="A,B", help="drop extras")
     add("--wheels", type=_folder, metavar="DIR", help="install from it, with no network")
     add("--line", metavar="NAME", help="add this line too")
     add("--preset", metavar="NAME", help="that the line begins as")
@@ -72,7 +70,7 @@ def main() -> None:
         if not shutil.which("dpkg-query"):
             raise BadInputError("this installer is for Debian and Ubuntu")
         given.action(given)
-    except (FailedError, OSError, zipfile.BadZipFile) as error:
+    except (FailedError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.status if isinstance(error, FailedError) else 1)
     except KeyboardInterrupt:

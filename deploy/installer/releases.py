@@ -6,18 +6,19 @@ daemon starts its workers, so they keep to the daemon's version wherever `curren
 
 import contextlib
 import hashlib
+import json
 import os
 import shutil
 import time
 from pathlib import Path
 
 from installer import wheel_folder
-from installer.choices import FILE_NAME, Choices
-from installer.layout import CURRENT, DRIVERS, PREVIOUS, PYTHON, RELEASES, kit_files, linked
+from installer.choices import EXTRAS, FILE_NAME, Choices
+from installer.layout import CURRENT, DRIVERS, LINKS, PREVIOUS, PYTHON, RELEASES, kit_files, linked
 from installer.running import PATH, FailedError, as_service, attempt, last_words, run, say
 
 DIGEST = "digest"  # of all that went into it; written last, so only a whole release has one
-IMPORTS = "import cv2, onnxruntime, sorter.cli.main, sorter.daemon.control"
+MODULES = "sorter.cli.main", "sorter.daemon.control", "cv2", "onnxruntime"
 
 
 def prepare(folder: Path, choices: Choices) -> Path:
@@ -33,16 +34,13 @@ def prepare(folder: Path, choices: Choices) -> Path:
     say(f"Building {release}")
     release.mkdir()
     run(PYTHON, "-I", "-m", "venv", "--without-pip", release)
-    if wanted := choices.requirements(wheel):
-        _install(release, folder, choices, *wanted)
+    _install(release, folder, choices, *choices.requirements(wheel))
     # Or pip would bring the other onnxruntime, which sorter's wheel asks for.
     _install(release, folder, choices, "--no-deps", wheel, *drivers)
     wheel_folder.copy_kit(folder, release)
     (release / FILE_NAME).write_text(choices.text)
     # The service cannot write bytecode. Libraries' own tests are left out; some do not compile.
-    attempt(
-        release / "bin/python", "-I", "-m", "compileall", "-qq", "-x", "/tests/", release / "lib"
-    )
+    attempt(release / "bin/python", "-Im", "compileall", "-qqj0", "-x/tests/", release / "lib")
     if why := flaw(release):
         raise FailedError(f"the new release does not start:\n{why}")
     (release / DIGEST).write_text(digest.hexdigest())
@@ -51,12 +49,14 @@ def prepare(folder: Path, choices: Choices) -> Path:
 
 
 def flaw(release: Path) -> str:
-    done = attempt(release / "bin/python", "-c", IMPORTS, **as_service({}))
+    extras = json.loads((release / FILE_NAME).read_bytes())["extras"]
+    modules = ", ".join([*MODULES, *(EXTRAS[name] for name in extras if name in EXTRAS)])
+    done = attempt(release / "bin/python", "-c", f"import {modules}", **as_service({}))
     return last_words(done) if done.returncode else ""
 
 
-def prune(keeping: tuple[Path, ...] = (CURRENT, PREVIOUS)) -> None:
-    kept = [*map(linked, keeping)]
+def prune() -> None:
+    kept = [*map(linked, LINKS)]
     for release in RELEASES.glob("*"):
         if release.resolve() in kept:
             continue

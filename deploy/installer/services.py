@@ -2,16 +2,14 @@
 
 import shlex
 import time
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 from installer.layout import UNITS
-from installer.running import attempt, run
+from installer.running import attempt, run, say
 
 PATTERNS = "sorter@*.service", "sorter-screen@*.service"
 STEADY_S = 3.0  # for which a unit must stay ready
-MOST_STARTS = 3
 
 
 class Unit(NamedTuple):
@@ -21,6 +19,11 @@ class Unit(NamedTuple):
     @property
     def ready(self) -> bool:
         return self.state in ("active", "reloading")
+
+    @property
+    def running(self) -> bool:
+        """Perhaps still waiting, as for its PLC."""
+        return self.ready or self.state == "activating"
 
 
 def booted() -> bool:
@@ -37,8 +40,7 @@ def reload() -> None:
 
 
 def running() -> dict[str, Unit]:
-    """With those that still wait, as for their PLC."""
-    return {name: u for name, u in _units().items() if u.ready or u.state == "activating"}
+    return {name: unit for name, unit in _units().items() if unit.running}
 
 
 def environment_of(line: str) -> dict[str, str]:
@@ -50,23 +52,23 @@ def environment_of(line: str) -> dict[str, str]:
 
 
 def restart(units: dict[str, Unit], within_s: float) -> list[str]:
-    """Gives those that were ready and are not so again. The others are not waited for."""
+    """Gives those that were ready and are not so at their first try. Others are not awaited."""
     if not units:
         return []
+    say(f"Restarting {', '.join(units)}; each line first finishes its belt")
     earlier = {name: unit.start for name, unit in _units().items()}
     run("systemctl", "restart", "--no-block", *units)
     awaited = {name for name, unit in units.items() if unit.ready}
-    starts, ready_since = defaultdict[str, set[str]](set), dict[str, float]()
+    first_start, ready_since = dict[str, str](), dict[str, float]()
     deadline, missing = time.monotonic() + within_s + STEADY_S, awaited
     while missing and (now := time.monotonic()) < deadline:
         missing = set(awaited)
         for name, unit in _units().items():
             if name in awaited and unit.start not in ("", earlier.get(name)):
-                starts[name].add(unit.start)
-                if unit.ready and now - ready_since.setdefault(unit.start, now) >= STEADY_S:
-                    missing.remove(name)
-                elif unit.state == "failed" or len(starts[name]) >= MOST_STARTS:
+                if not unit.running or unit.start != first_start.setdefault(name, unit.start):
                     return [name]
+                if unit.ready and now - ready_since.setdefault(name, now) >= STEADY_S:
+                    missing.remove(name)
         time.sleep(0.25)
     return sorted(missing)
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from installer import packages
-from installer.choices import Choices
+from installer.choices import FILE_NAME, Choices
 from installer.layout import KIT, PYTHON, kit_files
 from installer.running import BadInputError, run, say
 
@@ -40,6 +40,7 @@ def make(folder: Path, choices: Choices) -> None:
         for wheel in fetched.iterdir():
             wheel.rename(folder / wheel.name)
     copy_kit(KIT, folder)
+    (folder / FILE_NAME).write_text(choices.text)
     (folder / MADE_FOR).write_text(f"{this_pc()}\n")
 
 

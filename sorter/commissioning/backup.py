@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 
 from sorter.config import installed
@@ -19,6 +19,7 @@ from sorter.records.schema import FILE_NAME
 
 SUFFIX = ".tar.gz"
 ROLLING = kept.FOLDER, topics.FOLDER  # large, and deleted by age anyway
+SPARE_BYTES = 100 << 20  # that are left on a disk, for any line that is running from it
 PASSING = re.compile(r"\..*|(.*\.)?lock|.*\.sqlite-(wal|shm|journal)")
 # Besides its own errors, tarfile lets these through from a header, as does a name or a date in it.
 _DAMAGED = EOFError, OSError, ValueError, OverflowError, IndexError, RecursionError
@@ -36,7 +37,8 @@ def back_up(line: str, out: Path) -> int:
         with (draft := Path(scratch, out.name)).open("wb") as file:
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
                 for name, path in _files(line):
-                    _add(archive, f"{line}/{name}", path, Path(scratch, "snapshot"))
+                    with suppress(FileNotFoundError):  # the line has just tidied it away
+                        _add(archive, f"{line}/{name}", path, Path(scratch, "snapshot"))
                 count = len(archive.getmembers())
             file.flush()
             os.fsync(file.fileno())
@@ -90,6 +92,7 @@ def _files(line: str) -> Iterator[tuple[str, Path]]:
 
 
 def _add(archive: tarfile.TarFile, name: str, path: Path, snapshot: Path) -> None:
+    _require_room(snapshot.parent, 2 * path.stat().st_size)
     if path.suffix == ".sqlite" and name.split("/")[1] == "state":
         snapshot.unlink(missing_ok=True)
         try:
@@ -104,6 +107,11 @@ def _add(archive: tarfile.TarFile, name: str, path: Path, snapshot: Path) -> Non
         archive.addfile(member, file)
 
 
+def _require_room(folder: Path, size: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < (needed := size + SPARE_BYTES):
+        raise OSError(f"it needs {needed >> 20} MB of that disk, which has {free >> 20} MB free")
+
+
 def _unpack(backup: Path, drafts: dict[str, Path]) -> str:
     line = ""
     with tarfile.open(backup, "r:gz") as archive:
@@ -115,6 +123,7 @@ def _unpack(backup: Path, drafts: dict[str, Path]) -> str:
                 raise tarfile.TarError(f"`sorter backup` did not write {member.name[:80]!r}")
             line, path = parts[0], drafts[parts[1]].joinpath(*parts[2:])
             path.parent.mkdir(parents=True, exist_ok=True)
+            _require_room(path.parent, member.size)
             with path.open("xb") as file:
                 shutil.copyfileobj(content, file)
             os.utime(path, (member.mtime, member.mtime))
