@@ -111,7 +111,7 @@ def _keep(line: Line, sensor: Camera | Spectrometer, lanes: int, frame: Frame | 
             wait_ms + max(passing_ms, 500 + 2 * sensor.timing_tolerance_ms)
         ) / sensor.period_ms
     elif sensor.triggered:
-        # A long row that is too close to separate loses only the second tries that come latest.
+        # `wait_ms` allows a cycle more than usual, which covers a row of items closer than this.
         readings = lanes * reach_mm / (line.min_length_mm + smallest_gap_mm(line))
     else:
         readings = reach_mm / line.travel_mm(sensor.period_ms * MS)

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ START_WITHIN_S = 60.0
 HUNG_AFTER_S = 2.0
 RESTART_AFTER_S = (0.1, 0.5, 1.0)
 MAX_UNSENT = 10_000
+MAX_UNDEAD = 3  # killed, but stuck in the kernel with all their memory, as by a dead USB port
 WORKER_ENVIRONMENT = {
     # Pools of spinning threads would take the cores that inference needs.
     "OMP_NUM_THREADS": "1",
@@ -59,6 +61,7 @@ class Worker:
         self._ready = False
         self._why = ""
         self._ended = asyncio.Event()
+        self._killed: list[subprocess.Popen[bytes]] = []
 
     def send(self, message: object) -> None:
         """A worker that is down or far behind misses it; the core's deadlines cover that."""
@@ -84,6 +87,14 @@ class Worker:
             self._died(self._why)
             failures = 0 if self._ready else min(failures + 1, len(RESTART_AFTER_S) - 1)
             await asyncio.sleep(RESTART_AFTER_S[failures])
+            if self._undead() >= MAX_UNDEAD:
+                self._died(f"{MAX_UNDEAD} of its processes cannot be killed; restart the PC")
+            while self._undead() >= MAX_UNDEAD:  # noqa: ASYNC110
+                await asyncio.sleep(RESTART_AFTER_S[0])
+
+    def _undead(self) -> int:
+        self._killed = [each for each in self._killed if each.returncode is None]
+        return len(self._killed)
 
     async def _run_once(self) -> None:
         loop = asyncio.get_running_loop()
@@ -105,8 +116,9 @@ class Worker:
                 self._socket = self.pid = None
                 self._unsent.clear()
                 process.kill()
-                # A process stuck in the kernel may take long to die; it must not hold up the next.
-                loop.run_in_executor(None, process.wait)
+                self._killed.append(process)
+                # It may take long to die, and must hold up neither the next nor the loop's pool.
+                threading.Thread(target=process.wait).start()
 
     def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
         return subprocess.Popen(

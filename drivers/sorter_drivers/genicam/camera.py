@@ -47,7 +47,8 @@ class GenICamCamera(Device):
         self.options = options_of(spec, self.takes)
         self.shape, self.dtype = spec.frame.layout
         self.frame_bytes = math.prod(self.shape) * np.dtype(self.dtype).itemsize
-        room = MAX_SPARE_BYTES // (2 if spec.triggered else 1)  # items come slower than frames can
+        single_file = spec.triggered and len(spec.lanes) == 1  # its items come slower than frames
+        room = MAX_SPARE_BYTES // (2 if single_file else 1)
         spare = min(SPARE_NS // spec.period_ns, room // self.frame_bytes)
         self.spare = max(spare, MIN_SPARE)
         self.has_shutter = self.options.shutter is not None
