@@ -14,6 +14,7 @@ from sorter.core.units import SECOND
 from sorter.core.views import station_of
 from sorter.daemon.asking import request
 from sorter.daemon.tally import percentiles
+from sorter.devices.opening import SIMULATED
 from sorter.records.journal import read_records
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
@@ -48,7 +49,7 @@ class Soak:
         now, status = scene.processes(), scene.run.status()
         return {
             "periods": periods,
-            "alone_mb": alone_mb(scene.run.daemon.family()),
+            "alone_mb": self._size_mb(),
             "restarted": [name for name, was in self._processes.items() if now.get(name) != was],
             "alarms": self._alarms(),
             "lost": {key: status[key] for key in ("lost_events", "lost_readings")},
@@ -83,6 +84,14 @@ class Soak:
             "watched": round(statistics.mean(seen), 3),
             "simulator_mb": round(private_mb(psutil.Process())),
         }
+
+    def _size_mb(self) -> int:
+        """A simulated device's buffers stand for a driver's. A real driver has its own."""
+        run = self._scene.run
+        real = [
+            name for name, each in run.world.instruments.items() if each.spec.driver != SIMULATED
+        ]
+        return alone_mb(run.daemon.family(), but=[f"simulated-{name}" for name in real])
 
     def _elapsed_s(self) -> float:
         return (time.monotonic_ns() - self._began_ns) / SECOND

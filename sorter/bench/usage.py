@@ -5,7 +5,7 @@ import mmap
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,23 +71,28 @@ class Shares:
         return {name: cpu_s(*group, waited_for=False) for name, group in self._groups.items()}
 
 
-def alone_mb(processes: Sequence[psutil.Process]) -> int:
-    """What their PSS would sum to, if no other process shared a library or a buffer with them."""
+def alone_mb(processes: Sequence[psutil.Process], but: Collection[str] = ()) -> int:
+    """What their PSS would sum to, if no other process shared a library or a buffer with them.
+
+    It leaves out the shared memory that is named in `but`.
+    """
     private, pages = 0.0, defaultdict[tuple[str, str], set[int]](set)
     for process in processes:
         with contextlib.suppress(psutil.Error, FileNotFoundError, ProcessLookupError):
             private += private_mb(process)
-            for file, numbers in _resident(process.pid):
+            for file, numbers in _resident(
+                process.pid, {f"/memfd:{name} (deleted)" for name in but}
+            ):
                 pages[file].update(numbers)
     return round(private + mmap.PAGESIZE * sum(map(len, pages.values())) / 1e6)
 
 
-def _resident(pid: int) -> Iterator[tuple[tuple[str, str], list[int]]]:
+def _resident(pid: int, but: set[str]) -> Iterator[tuple[tuple[str, str], list[int]]]:
     """For each mapping of a file or of shared memory: its device and inode, and those pages."""
     with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as table:
         for line in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines():
-            span, _, offset, device, inode, *_ = line.split()
-            if inode != "0":
+            span, _, offset, device, inode, *name = line.split(maxsplit=5)
+            if inode != "0" and but.isdisjoint(name):
                 start, end = (int(each, 16) // mmap.PAGESIZE for each in span.split("-"))
                 entries = np.frombuffer(
                     os.pread(table.fileno(), 8 * (end - start), 8 * start), "u8"
