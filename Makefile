@@ -6,7 +6,7 @@ IDLE = chrt --idle 0
 # The tests start hundreds of processes, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-computing test-patient test-real-time lint models docs pins
+.PHONY: demo test test-computing test-patient test-real-time lint fuzz models docs pins
 
 # The demo has a small environment of its own, so that it never waits for torch.
 demo: .venv-demo/installed
@@ -32,6 +32,11 @@ lint: .venv/installed
 	.venv/bin/ruff format --check .
 	$(IDLE) .venv/bin/mypy
 	$(IDLE) .venv/bin/lint-imports
+
+# See docs/fuzzing.md.
+fuzz: .venv/installed
+	.venv/bin/python $(PIP) "atheris>=3,<4"
+	nice .venv/bin/python -m tests.fuzz --target "$(TARGET)" --seconds $(or $(CPU_S),30)
 
 # Retrains the presets' models on rendered items.
 models: .venv/installed

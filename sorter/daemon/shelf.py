@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
@@ -28,16 +29,17 @@ REMEMBERED = 10
 TUNINGS = 5  # that are kept of each recipe
 DRAFT = ".draft"
 DIGEST = "[0-9a-f]" * 16  # a user may keep recipes of their own in the same folder
+Id = Annotated[str, msgspec.Meta(pattern=r"^\w{0,64}\Z")]  # it names a file on the shelf
 
 
 class Choice(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     own: str = ""  # the `fingerprint` of the station file's recipe, when this was chosen
-    history: tuple[str, ...] = ()  # products; the last is in force
-    shadow: str = ""
+    history: tuple[Id, ...] = ()  # products; the last is in force
+    shadow: Id = ""
     # By a recipe's name, its products that no file of the user's holds; the last used is last.
     # Other recipes cannot push these off the shelf, as they do the history.
-    tuned: dict[str, tuple[str, ...]] = {}
+    tuned: dict[str, tuple[Id, ...]] = {}
 
     @property
     def kept(self) -> set[str]:

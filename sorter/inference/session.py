@@ -54,7 +54,9 @@ def _opened(path: Path, content: bytes, preferred: list[str]) -> Any:
         options.add_session_config_entry(key, value)
     try:
         providers = [*preferred, "CPUExecutionProvider"]
-        session = ort.InferenceSession(content, options, providers, read_config_from_model=False)
+        # With nothing to fall back from, it would only print the error and try the same again.
+        asked = {"read_config_from_model": False, "enable_fallback": bool(preferred)}
+        session = ort.InferenceSession(content, options, providers, **asked)
     except Exception as error:
         doubles = any(word in str(error) for word in ("tensor(double)", "SVMRegressor"))
         why = _AS_FLOAT32 * doubles + cause_of(error)

@@ -276,7 +276,8 @@ class Session:
             found, used = parse(words, self._line.lanes, len(self._line.jets), place)
             entries = tuple(found)
             self._read = (self._read + used) & WORD
-        new = min(status.waiting - skip - self._backlog, reg.STREAM_WINDOW)
+        # Under nought only after a wrong count, which must not shrink the polls for good.
+        new = min(max(status.waiting - skip - self._backlog, 0), reg.STREAM_WINDOW)
         self._flow += (new - self._flow) / 4
         self._backlog = max(status.waiting - skip - used, 0)
         if not self._backlog:

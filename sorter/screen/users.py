@@ -54,6 +54,7 @@ class _File(msgspec.Struct):
 
 def _hashed(password: str, salt: bytes) -> bytes:
     typed = unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
+    typed += b"\n"  # scrypt pads with zeros, so it would take no notice of any at the end
     return hashlib.scrypt(typed, salt=salt, n=1 << 14, r=8, p=5)
 
 

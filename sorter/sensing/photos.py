@@ -67,8 +67,11 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise BadInputError(f"{path}: too large: {too_large}") from None
     except UnidentifiedImageError:
         raise BadInputError(f"{path}: not a photo: allowed are {', '.join(_FORMATS)}") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise BadInputError(f"{path}: cannot read the photo: {error}") from None
+    except BadInputError:
+        raise
+    except Exception as error:  # Pillow's decoders share no narrower base
+        why = str(error) or "it claims a part that is too large"
+        raise BadInputError(f"{path}: cannot read the photo: {why}") from None
 
 
 def _check_depth(path: Path, image: ImageFile.ImageFile) -> None:

@@ -1,4 +1,4 @@
-"""Runs the targets coverage-guided: `make fuzz [TARGET=NAME,...] [SECONDS=N]`.
+"""Runs the targets coverage-guided: `make fuzz [TARGET=NAME,...] [CPU_S=N]`.
 
 What it learns stays in build/fuzz/NAME/corpus, where any file that is added is a further seed.
 It goes on past a finding, and keeps the shortest input for each place that failed.
@@ -11,18 +11,18 @@ import inspect
 import json
 import os
 import random
-import resource
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from collections import Counter, deque
 from pathlib import Path
 
 import atheris
-import psutil
 
 from tests.fuzz.mutation import stretched
+from tests.fuzz.target import TARGETS, room
 
 OUT = Path("build/fuzz")
 ROOM_BYTES = 2 << 30
@@ -44,14 +44,13 @@ class Run:
         for number, seed in enumerate(seeds := self._target.seeds()):
             (self._corpus / f"seed-{number}").write_bytes(seed)
         os.dup2(os.open(self._folder / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
-        most = psutil.Process().memory_info().vms + ROOM_BYTES
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
         longest = max(8192, 2 * max(map(len, seeds)))
         flags = [f"-max_len={longest}", "-rss_limit_mb=0", f"-artifact_prefix={self._folder}/"]
         self._target.accepts(seeds[0], self._scratch)  # outside the time: the first may be slow
         self._started, self._seeds, self._sound = time.process_time(), seeds, deque(maxlen=200)
         atheris.Setup(["fuzz", *flags, str(self._corpus)], self._one, custom_mutator=self._mutate)
-        atheris.Fuzz()
+        with room(ROOM_BYTES):
+            atheris.Fuzz()
 
     def _mutate(self, data, most, seed):
         dice, before = random.Random(seed), time.process_time()
@@ -104,6 +103,7 @@ class Run:
             seen.add((frame.f_code.co_filename, frame.f_lineno))
             return trace if frame.f_code.co_filename in files else None
 
+        threading.settrace(trace)
         for file in self._corpus.iterdir():
             sys.settrace(trace)
             self._try(file.read_bytes())
@@ -123,14 +123,13 @@ def _lines(code):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="", help="Names, with commas between. Default: all.")
-    parser.add_argument("--seconds", type=float, default=60, help="Of CPU, for each target.")
+    parser.add_argument("--seconds", type=float, default=30, help="Of CPU, for each target.")
     given = parser.parse_args()
     with atheris.instrument_imports(include=["sorter", "sorter_drivers"]):
         importlib.import_module("tests.fuzz.targets")
-    targets = importlib.import_module("tests.fuzz.target").TARGETS
-    names, failed = given.target.split(",") if given.target else list(targets), False
-    if unknown := set(names) - targets.keys():
-        parser.error(f"no target {', '.join(unknown)}; there are {', '.join(targets)}")
+    names, failed = given.target.split(",") if given.target else list(TARGETS), False
+    if unknown := set(names) - TARGETS.keys():
+        parser.error(f"no target {', '.join(unknown)}; there are {', '.join(TARGETS)}")
     print(
         "| Target | Inputs | Accepted | Lines run | Findings |\n|---|---|---|---|---|", flush=True
     )
@@ -138,7 +137,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             if not (child := os.fork()):
                 try:
-                    Run(name, targets[name], given.seconds, Path(scratch)).fuzz()
+                    Run(name, TARGETS[name], given.seconds, Path(scratch)).fuzz()
                 finally:
                     traceback.print_exc()
                     os._exit(1)

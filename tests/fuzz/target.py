@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from sorter.core.errors import BadInputError
 from tests.fuzz.mutation import of_text
 
@@ -84,6 +86,17 @@ def bounded():
         signal.signal(signal.SIGPROF, before)
     if (grown_kb := _peak_kb() - peak_kb) > BLOW_UP_KB:
         raise MemoryError(f"took {grown_kb >> 10} MB more")
+
+
+@contextmanager
+def room(more_bytes):
+    usual = resource.getrlimit(resource.RLIMIT_AS)
+    most = psutil.Process().memory_info().vms + more_bytes
+    resource.setrlimit(resource.RLIMIT_AS, (most, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, usual)
 
 
 def _peak_kb():

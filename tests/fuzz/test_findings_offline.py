@@ -1,19 +1,26 @@
 """What fuzzing has found, each cut down to a small input that must now be refused in words."""
 
+import io
+import re
 import sqlite3
+import struct
 import tarfile
 from contextlib import closing
 
 import msgspec
+import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
+from sorter.core.errors import BadInputError
+from sorter.plc.session import Status
 from sorter.records.topics import Topic
 from sorter.sensing.background import NOTE
+from sorter.sensing.photos import read_photo
 from tests.drivers.stl.bench import awl
-from tests.fuzz.mutation import NESTED_JSON, NESTED_MSGPACK
-from tests.fuzz.target import TARGETS, bounded, made_by
-from tests.fuzz.targets import instruments, state
+from tests.fuzz.mutation import NESTED_JSON, NESTED_MSGPACK, unzipped, zipped
+from tests.fuzz.target import TARGETS, bounded, made_by, room
+from tests.fuzz.targets import instruments, links, models, screen, state
 
 DEEP_JSON, DEEP_MSGPACK = NESTED_JSON + b"[" * 200_000, NESTED_MSGPACK + b"\x91" * 200_000
 
@@ -25,6 +32,20 @@ def seed(name):
 def background(note):
     (info := PngImagePlugin.PngInfo()).add_text(NOTE, note)
     return made_by(lambda path: Image.new("RGB", (4, 8)).save(path, "PNG", pnginfo=info))
+
+
+def tiff_with_a_fraction_for_an_offset():
+    Image.new("RGBA", (3, 2)).save(file := io.BytesIO(), "TIFF")
+    return re.sub(rb"(?s)\x11\x01\x04(.{5}).", b"\x11\x01\x05\\1\x08", file.getvalue())
+
+
+def references(**members):
+    return zipped(unzipped(seed("references")) | {f"{k}.npy": v for k, v in members.items()})
+
+
+def array(values):
+    np.save(file := io.BytesIO(), values)
+    return file.getvalue()
 
 
 def ledger(statement):
@@ -72,6 +93,30 @@ FINDINGS = {
         ">= 100",
     ),
     "model_card: not UTF-8": (lambda: b"\xff", "not UTF-8"),
+    "photo: a fraction for an offset": (tiff_with_a_fraction_for_an_offset, "cannot read"),
+    "recipe_choice: a path for a product": (
+        lambda: '{"format": 1, "shadow": "../.."}',
+        "remove it",
+    ),
+    "password: zero bytes after it": (lambda: f"{screen.NAME}:{screen.PASSWORD}\0", "is wrong"),
+    "references: notes that are no array": (lambda: references(notes=b""), "cannot be read"),
+    "references: a white that is no array": (lambda: references(white=b"x"), "no array"),
+    "references: a header left open": (
+        lambda: references(dark=array(np.ones(3)).replace(b"}", b"(")),
+        "cannot be read",
+    ),
+    "references: an unknown compression": (
+        lambda: re.sub(rb"(?s)(PK\x01\x02.{6}).", rb"\1z", seed("references")),
+        "compression method",
+    ),
+    "references: counts beyond any detector": (
+        lambda: references(white=array(np.full(3, 1e300))),
+        "no detector's counts",
+    ),
+    "references: a dark of another size": (
+        lambda: references(dark=array(np.ones(2))),
+        "no detector's counts",
+    ),
     "readings: nested without end": (lambda: DEEP_MSGPACK, "recursion"),
     "trace: an opening nested without end": (
         lambda: trace(Topic.OPENING, DEEP_JSON),
@@ -110,5 +155,26 @@ FINDINGS = {
 def test_a_finding_is_refused_in_words(finding, tmp_path):
     target, (make, words) = TARGETS[finding.partition(":")[0]], FINDINGS[finding]
     data = made.encode() if isinstance(made := make(), str) else made
+    if target.prepare:
+        target.prepare(tmp_path)
     with pytest.raises(target.refusal, match=words), bounded():
         target.check(data, tmp_path)
+
+
+def test_a_graph_with_a_name_that_is_not_text_is_refused_with_nothing_printed(tmp_path, capfd):
+    with pytest.raises(BadInputError):
+        models.foreign_model(seed("foreign_model").replace(b"Softmax", b"Softma\xed"), tmp_path)
+    assert capfd.readouterr().out == ""
+
+
+def test_one_wrong_count_of_waiting_words_does_not_end_the_link_for_good():
+    first_poll, waiting = 21, Status._fields.index("waiting")
+    links.plc_reply(struct.pack(">BBH", first_poll, waiting, 0xF101), None)
+
+
+def test_a_photo_that_claims_gigabytes_is_refused_under_a_memory_cap(tmp_path):
+    png = background("")
+    at = png.index(b"IDAT")
+    (path := tmp_path / "a.png").write_bytes(png[: at - 4] + b"\xff" * 4 + png[at:])
+    with pytest.raises(BadInputError, match="too large"), room(1 << 30):
+        read_photo(path)

@@ -9,7 +9,7 @@ from sorter.config.station import FRAME_LINK, Plc
 from sorter.config.station_reader import read_station
 from sorter.core.commands import SendVerdicts, SetOutputs
 from sorter.core.controller import Controller
-from sorter.core.events import Born, PlcPolled, Triggered
+from sorter.core.events import Born, LinkChanged, PlcPolled, Triggered
 from sorter.core.units import MS, SECOND
 from sorter.daemon.links import talk_of
 from sorter.plc.mailbox_talk import ANSWER_START, TRIGGER_START, frame
@@ -25,6 +25,7 @@ from tests.lines import EXAMPLES, plum_line, preset
 from tests.plc.bench import Bench
 
 LONGEST = 1500  # bytes; the rest of an input would only repeat what these show
+SPOILT_TURNS = 48
 EXCHANGES = [
     (Request(384, 3), [1, 0x0103, 0xFFFF]),
     (Request(0, 2, [5, 6]), []),
@@ -139,37 +140,50 @@ def _line():
     return plum_line()
 
 
+def _of_flips(data, dice):
+    flip = dice.choice([1 << dice.randrange(16), dice.randrange(1 << 16)])
+    another = struct.pack(">BBH", dice.randrange(SPOILT_TURNS), dice.randrange(16), flip)
+    return dice.choice([of_bytes(data, dice), another, data[-8:] + another])
+
+
 @target(
     "sorter.plc.session sorter.plc.entries",
     texts(b"", bytes([20, 7, 0, 1]), bytes([2, 1, 0, 9, 30, 5, 64, 0, 36, 11, 128, 0])),
-    of_bytes,
+    _of_flips,
     refusal=(),
 )
 def plc_reply(data, folder):
-    """Each four bytes spoil a word of a real PLC's reply, as if the CRC had still held."""
+    """Each four bytes spoil a word of a real PLC's reply, as if the CRC had still held.
+
+    Afterwards an item must be heard of again. Or else the two ends differ on the place in the
+    stream, which looks like a second master: then the link must be down, and say so.
+    """
     bench, session = Bench(configured=False), Session(_line())
-    core, spoilt = Controller(_line(), preset("plums").plan), {}
+    core, spoilt, why_down = Controller(_line(), preset("plums").plan), {}, ""
     for turn, place, flip in struct.iter_unpack(">BBH", data[: min(len(data) // 4, 30) * 4]):
-        spoilt.setdefault(turn % 48, []).append((place, flip))
-    for turn in range(48 + 48):
+        spoilt.setdefault(turn % SPOILT_TURNS, []).append((place, flip))
+    for turn in range(SPOILT_TURNS + 64):
         address, size, values, *_ = session.request
-        bench.eye(20 <= turn < 48 and turn % 8 < 5)
+        assert 0 < size <= _line().timing.most_registers
+        bench.eye(turn >= 20 and turn % 8 < 5)
         bench.run(2, ticks=6)
         words = bench.plc.read(address, size) if values is None else []
         assert values is None or bench.plc.write(address, values)
         for place, flip in spoilt.get(turn, ()) if words else ():
             words[place % len(words)] ^= flip
-        for event in (events := session.replied(Reply(words, bench.ms * MS, bench.ms * MS))):
+        for event in session.replied(Reply(words, bench.ms * MS, bench.ms * MS)):
+            if isinstance(event, LinkChanged):
+                why_down = event.detail
             if isinstance(event, PlcPolled):
                 assert math.isfinite(event.belt_mm) and event.sampled_ns <= event.now
                 assert all(entry.lane == 0 for entry in event.entries)
                 assert all(entry.tag < 1024 for entry in event.entries if isinstance(entry, Born))
+                if turn > SPOILT_TURNS + 8 and any(isinstance(e, Born) for e in event.entries):
+                    return
             for command in core.handle(event):
                 if isinstance(command, SendVerdicts | SetOutputs):
                     session.submit(command)
-        if turn > 48 and any(isinstance(event, PlcPolled) for event in events):
-            return
-    raise AssertionError("the link never came back")
+    assert "second master" in why_down, "the link never came back"
 
 
 @functools.cache

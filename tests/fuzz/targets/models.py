@@ -141,5 +141,5 @@ def _from_elsewhere():
 def foreign_model(data, folder):
     described = {"range_nm": [500.0, 700.0], "classes": ["a", "b", "c"]}
     model = Model(saved(folder, "model.onnx", data), described=described)
-    output = model.judge(spectrum=(model.wavelengths_nm, np.ones(3, np.float32)))
+    output = model.judge(spectrum=(nm := model.wavelengths_nm, np.ones(len(nm), np.float32)))
     assert output.label in model.card.classes and 0 <= output.confidence <= 1

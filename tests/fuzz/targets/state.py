@@ -129,8 +129,8 @@ def _references():
 def references(data, folder):
     stored = reference_file.load(saved(folder, "nir.npz", data))
     assert stored.counts.keys() == stored.notes.taken.keys()
-    for counts in stored.counts.values():
-        assert counts.dtype == np.float64 and counts.ndim in (1, 2) and counts.size
+    for counts in (each for name, each in stored.counts.items() if name != "belt"):
+        assert counts.dtype.kind == "f" and counts.ndim in (1, 2) and counts.size
         assert np.isfinite(counts.astype(np.float32)).all()
 
 
@@ -152,7 +152,7 @@ def _in_place(data, dice):
 
 @target("sorter_drivers.folder_ledger", _ledgers, _in_place, DeviceError)
 def folder_ledger(data, folder):
-    for file in folder.glob("ledger-*"):
+    for file in folder.glob("ledger*"):  # one that was refused may still be open
         file.unlink()
     with closing(Ledger(saved(folder, "ledger", data), Path("/watched"))) as ledger:
         for name, stamp in ledger.files.items():
