@@ -39,7 +39,7 @@ def doctor(
     """Check the link, devices, permissions, models and budget, and say how to mend each failure."""
     if bundle:
         if config and config.endswith(SUFFIX):
-            config, file = file and str(file), Path(config)
+            config, file = str(file or ""), Path(config)
         _write_bundle(config or only_line(), state, file, as_json)
         return
     if file:

@@ -54,8 +54,8 @@ def examine_service(line: str) -> tuple[list[Finding], bool]:
 def _findings(state: dict[str, str]) -> Iterator[Finding]:
     unit, restarts = state["Id"], int(state["NRestarts"])
     text, why = f"{unit} is {state['ActiveState']}", f"see why: sudo journalctl -u {unit}"
-    if state["ActiveState"] == "failed" or state["Result"] != "success":
-        yield Finding(SERVICE, "failed", f"{text}; its last run failed ({state['Result']})", why)
+    if state["Result"] != "success":  # its cause, if that is still there, fails another check
+        yield Finding(SERVICE, "warning", f"{text}; its last run failed ({state['Result']})", why)
     elif restarts:
         yield Finding(SERVICE, "warning", f"{text}; restarts after a failure: {restarts}", why)
     else:

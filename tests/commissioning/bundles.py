@@ -13,7 +13,8 @@ def unpacked(path):
             for each in archive
         }
     rows = (f"{name}: {row}" for name, text in texts.items() for row in text.splitlines())
-    assert [row for row in rows if "canary" in row.lower()] == []
+    leaks = [row for row in rows if "canary" in row.lower()]
+    assert not leaks, leaks
     assert {"contents.json", *json.loads(texts["contents.json"])["holds"]} == texts.keys()
     return texts
 
