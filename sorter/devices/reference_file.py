@@ -44,9 +44,11 @@ def path_of(state: str, device: str) -> Path:
 
 def load(path: Path) -> Stored:
     try:
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
+            raise ValueError(f"it is no plain file within the limit of {MAX_BYTES} bytes")
         with np.load(path) as arrays:
-            if sum(entry.file_size for entry in arrays.zip.infolist()) > MAX_BYTES:
-                raise ValueError(f"larger than the limit of {MAX_BYTES} bytes")
+            if any(entry.compress_type for entry in arrays.zip.infolist()):
+                raise ValueError("it is compressed, so could be of any size")
             text = arrays["notes"].tobytes()
             if (version := msgspec.json.decode(text, type=dict).get("format")) != FORMAT:
                 raise ValueError(f"it has format {version}, and this version reads {FORMAT}")

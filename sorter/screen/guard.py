@@ -40,7 +40,8 @@ class Guard:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            await JSONResponse({"error": refusal[1]}, refusal[0])(scope, receive, marked)
+            ending = {"connection": "close"}  # or a body of any length would still be read
+            await JSONResponse({"error": refusal[1]}, refusal[0], ending)(scope, receive, marked)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)

@@ -1,5 +1,6 @@
 """Reads photos as upright 8-bit RGB."""
 
+import math
 import os
 import re
 import warnings
@@ -17,6 +18,7 @@ MAX_PHOTO_BYTES = 256 * 2**20
 MAX_PHOTO_PIXELS = 64_000_000
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_TIFF_TILE = 322, 323  # the tags of its width and length
 _DEEP_COLOUR = re.compile(r";16[BLN]")  # in the decoder's raw mode: Pillow keeps only the top byte
 # Anything else in a photo folder counts as a photo, so that a format we cannot read is reported.
 _SIDECARS = {".md", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
@@ -60,6 +62,9 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PHOTO_PIXELS:
                 raise BadInputError(mistake(path, "size", image.size, too_large))
+            tile = [getattr(image, "tag_v2", {}).get(tag, 1) for tag in _TIFF_TILE]
+            if math.prod(map(int, tile)) > MAX_PHOTO_PIXELS:  # each is unpacked whole
+                raise BadInputError(mistake(path, "size of its tiles", tile, too_large))
             if image.mode == "F":
                 raise BadInputError(mistake(path, "pixels", "float", "must have 8 or 16 bits"))
             yield image
