@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-MAX_MEMORY_BYTES = 3 << 30
+MAX_MEMORY_BYTES = 4 << 30  # the largest file takes three times its size to open
 MAX_STEP_S = 20.0  # of CPU, to open a model or to run it once
 OVERRUN_STATUS = 2
 _PAGE_BYTES = resource.getpagesize()

@@ -11,7 +11,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.inference.confinement import bounded, cause_of
 from sorter.inference.protobuf import MalformedError, each, fields, heading, integers, text, texts
 
-MAX_MODEL_BYTES = 512 << 20
+MAX_MODEL_BYTES = 1 << 30
 NOT_ONNX = "not a usable ONNX model, such as `sorter train` writes"
 SIDE_SUFFIXES = ".data", ".onnx_data"  # so that no password beside a model can pass for weights
 # By these, an attribute names a file, or holds a program for other hardware.

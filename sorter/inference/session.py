@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import BadInputError
-from sorter.inference.confinement import capped, cause_of
+from sorter.inference.confinement import bounded, cause_of
 from sorter.inference.model_file import NOT_ONNX
 
 CUDA = "CUDAExecutionProvider"
@@ -28,11 +28,14 @@ def open_session(path: Path, content: bytes, gpu: bool) -> Any:
             "both onnxruntime and onnxruntime-gpu, then install onnxruntime-gpu alone; "
             "on a line's PC: sudo deploy/install.sh --gpu"
         )
-    with capped():
-        session = _opened(path, content, [])
     if not gpu:
-        return session
-    del session  # it has shown that the constants fit, which no cap on CUDA could
+        return _opened(path, content, [])
+    try:
+        with bounded(path):  # shows that the constants fit, which no cap on CUDA could
+            _opened(path, content, [])
+    except BadInputError as error:
+        if "NOT_IMPLEMENTED" not in str(error):  # an operator that only CUDA may have
+            raise
     ort.preload_dlls()  # CUDA and cuDNN from their wheels, where the loader would not look
     session = _opened(path, content, [CUDA])
     if CUDA not in session.get_providers():  # it falls back without a word
@@ -46,6 +49,7 @@ def open_session(path: Path, content: bytes, gpu: bool) -> Any:
 def _opened(path: Path, content: bytes, preferred: list[str]) -> Any:
     import onnxruntime as ort
 
+    os.environ.pop("ORT_LOAD_CONFIG_FROM_MODEL", None)  # or its metadata would choose the options
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
@@ -55,8 +59,7 @@ def _opened(path: Path, content: bytes, preferred: list[str]) -> Any:
     try:
         providers = [*preferred, "CPUExecutionProvider"]
         # With nothing to fall back from, it would only print the error and try the same again.
-        asked = {"read_config_from_model": False, "enable_fallback": bool(preferred)}
-        session = ort.InferenceSession(content, options, providers, **asked)
+        session = ort.InferenceSession(content, options, providers, enable_fallback=bool(preferred))
     except Exception as error:
         doubles = any(word in str(error) for word in ("tensor(double)", "SVMRegressor"))
         why = _AS_FLOAT32 * doubles + cause_of(error)
