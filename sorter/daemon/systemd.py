@@ -5,6 +5,7 @@ import socket
 import time
 
 from sorter.core.health import Health
+from sorter.core.modes import Mode
 
 FEED_EVERY_S = 0.5
 LINK_HUNG_AFTER_S = 60.0  # one attempt can last as long as a dead name server's timeouts
@@ -64,5 +65,9 @@ class Progress:
 
 
 def _status(health: Health) -> str:
-    alarms = ", ".join(f"{alarm} {subject}".strip() for alarm, subject in health.alarms)
-    return f"{health.mode}; {alarms}"[:MOST_STATUS] if alarms else health.mode
+    parts: list[str] = [health.mode]
+    if health.mode in (Mode.STARTING, Mode.WARMING_UP):
+        awaited = ["the PLC"] * (not health.situation.linked) + sorted(health.down)
+        parts.append(f"waiting for {', '.join(awaited)}")
+    parts += [f"{alarm} {subject}".strip() for alarm, subject in health.alarms]
+    return "; ".join(parts)[:MOST_STATUS]
