@@ -161,7 +161,7 @@ ALARMS = {
     Alarm.LIGHT_FADING: Row(
         False,
         "A device gets much less or more light than when it was set up.",
-        "Clean its window and its lamp's, and replace the lamp if that does not help.",
+        "Clean its window or change its lamp. If all is well, run `sorter commission optics`.",
     ),
     Alarm.NO_REFERENCE: Row(
         True,

@@ -104,7 +104,8 @@ class Inspector:
         window, expected, found, pixels = sample
         lane = window.lane
         patches, clarity = self._patches[lane], self._lanes[lane]
-        if not (clarity.known.any() or _in_place(expected, found)):
+        found = found if _in_place(expected, found) else None  # in poor light it may be the belt
+        if not (found or clarity.known.any()):
             return  # a camera that is not yet set up right must not give the yardstick
         clarity.add(patches.measured(pixels), patches.bare(expected, window.gaps_mm, found))
         self._looks[lane] += 1
@@ -204,8 +205,10 @@ def inspector_for(
 def _in_place(expected: tuple[float, float] | None, found: Reading | None) -> bool:
     if not (found and found.edges_mm):
         return False
-    centre, length = expected or (found.edges_mm[1], 0.0)
-    return abs(centre + length / 2 - found.edges_mm[1]) <= CLEARANCE * length
+    if not expected:
+        return True
+    (centre, length), (back, front) = expected, found.edges_mm
+    return abs(centre - (back + front) / 2) + abs(length - front + back) / 2 <= CLEARANCE * length
 
 
 def _settings(spec: DeviceSpec) -> dict[str, str]:

@@ -18,10 +18,11 @@ from sorter.sensing.view import View
 LOOKS, EXCEPTIONS = 16, 2  # a change must show in all but so many
 FORGOTTEN_AFTER = 4 * LOOKS  # in which a patch was never bare
 FEWEST_PATCHES = 8
-PATIENCE = 4 * LOOKS  # of one patch, after which the yardstick does without the rarely bare
+# The yardstick waits for this share of the patches ever bare, or for so many looks at any one.
+WANTED, PATIENCE = 0.9, 3 * LOOKS
 LEAST_LEVELS = 3.0  # less may be the sensor's black level, or flare from the product
 FINDER_SHARE = 0.5  # of the change at which the belt would pass for an item
-GRAIN_LOST, LEAST_GRAIN = 0.4, 0.3  # as a share, and in levels
+GRAIN_LOST, LEAST_GRAIN = 0.4, 0.2  # as a share, and in levels
 TINY = np.float32(0.05)  # keeps a ratio finite on a black belt
 SPOT = np.ones((2, 2), np.uint8)  # the smallest, in patches
 COLOURS = np.s_[..., :GRAIN]
@@ -82,7 +83,7 @@ class Clarity:
             return light, max(dirt, spot), False
         # All at once: a patch that was added later might have dirt on it by then.
         steady = ripe & (spread <= max(2 * usual_spread, LEAST_LEVELS))  # no stain is passing
-        wanted = np.count_nonzero(self._counts) // 2 * (self._counts.max() < PATIENCE)
+        wanted = WANTED * np.count_nonzero(self._counts) * (self._counts.max() < PATIENCE)
         if learned := int(steady.sum()) >= max(wanted, FEWEST_PATCHES):
             self.usual[steady] = middle[steady]
         return light, dirt, learned

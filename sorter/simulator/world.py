@@ -23,7 +23,7 @@ from sorter.simulator.motion import Motion
 from sorter.simulator.scenario import Scenario
 from sorter.simulator.troubles import Troubles
 
-OPTICS_ITEMS = 60  # of each lane: for a camera to learn its belt, and as many to see it change
+OPTICS_ITEMS = 80  # of each lane: for a camera to learn its belt, and as many to see it change
 FEEDER_MM = 150.0  # upstream of the eye
 GIVE_UP_NS = 60 * SECOND
 KEPT_HISTORY = 64
@@ -153,7 +153,7 @@ class World:
             line, rate = self.line, self.station.items.rate_per_s
             pitch_mm = 1000 * self.station.belt.speed_m_s * line.lanes / rate
             dense = pitch_mm < line.max_length_mm + line.min_length_mm  # so it shows little belt
-            items = OPTICS_ITEMS * line.lanes * (4 if dense else 1)
+            items = OPTICS_ITEMS * line.lanes * (6 if dense else 1)
             length_ns = int(items / rate * SECOND)
             if self.feeder.fed < items:
                 self._at(self.now + 100 * MS, self.strike, name, length_ns)

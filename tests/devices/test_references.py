@@ -8,14 +8,17 @@ import pytest
 from msgspec.structs import replace
 
 from sorter.core.commands import TakeReference
+from sorter.core.events import Warned
 from sorter.core.readings import Window
 from sorter.core.reasons import Reason
 from sorter.devices.calibration import Calibration, taking_ns
 from sorter.devices.device import Device, DeviceSpec, Shot
+from sorter.devices.optics import AcceptOptics
 from sorter.devices.reader import Reader
 from sorter.devices.reference_file import path_of
 from sorter.devices.spectra import Spectral
 from sorter.sensing.references import Policy, RefusedError, Response
+from sorter.sensing.signs import OpticsLimits
 
 NM = np.linspace(400, 1000, 300)
 LAMP = 50_000 * np.exp(-(((NM - 750) / 400) ** 2)) * (np.arange(300) >= 10)
@@ -244,3 +247,37 @@ def test_item_gets_no_spectrum_from_a_stale_white(spec, age_s, believed):
         reader.obey(Window(1, "nir", "nir", 0, 1, 0, time.monotonic_ns(), 0))
     assert bool(told[-1].result) == believed
     assert told[-1].result.reference_s if believed else told[-1].reason is Reason.NO_REFERENCE
+
+
+def test_lamp_that_fades_from_white_to_white_is_held_against_the_first(spec):
+    def warning(*orders):
+        told, limits = [], OpticsLimits(light_percent=20)
+        with closing(
+            Reader(spec, Idle(spec), len, told.append, told.append, None, limits)
+        ) as reader:
+            for order in orders:
+                reader.obey(order)
+            reader.review(time.monotonic_ns())
+        (warned,) = [each for each in told if isinstance(each, Warned)]
+        assert (warned.alarm, warned.subject) == ("light_fading", "nir")
+        return warned.why
+
+    def white(share, afresh=False):
+        calibration = Calibration(spec, Detector(spec))
+        calibration.take("dark", seen(0), NOW)
+        calibration.take("white", seen(share), NOW, afresh)
+        calibration.save()
+        return warning()
+
+    class Idle(Detector):
+        def read(self, timeout_s):
+            time.sleep(0.01)
+
+    assert not (white(1) or white(0.9))
+    assert "25% darker" in white(0.75) and "40% darker" in white(0.6)
+    assert not white(1)  # cleaned, and so unlike the last but like the first
+    assert white(0.75) and not warning(AcceptOptics()) and not white(0.7)
+    assert "brighter" in white(0.95) and not white(0.95, afresh=True)
+    assert white(0.7)
+    spec = replace(spec, exposure_ns=2 * 10**6)
+    assert not white(0.7)
