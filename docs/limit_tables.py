@@ -101,7 +101,7 @@ def limit_tables():
         "CPU time to open it, or to run it once": f"{confinement.MAX_STEP_S:g} s",
         "Time to check a recipe, at a start or a swap": f"{within_s:g} s",
         "Time for one item, on a running line": f"{supervision.HUNG_AFTER_S:g} s, "
-        "and three times its usual",
+        "plus three times what it usually takes",
     }
     named = {"line": line, "file": files, "request": requests, "model": models}
     return {f"{name}_limits": _rows(limits) for name, limits in named.items()}

@@ -95,18 +95,16 @@ def _by_default(tensor):
 
 def in_two_parts(location):
     """Protobuf merges a field that comes twice: one half is marked, and one has the place."""
-    marked, placed = outside(location), outside(location)
+    marked = outside(location)
+    placed = TensorProto(external_data=marked.external_data).SerializeToString()
     marked.ClearField("external_data")
-    placed = TensorProto(external_data=placed.external_data)
-    value = helper.make_attribute("value", marked).SerializeToString()
-    value += _field(5, placed.SerializeToString())
-    held = node("Constant", [], ["term"]).SerializeToString() + _field(5, value)
-    return {"nodes": [], "tail": _field(7, _field(1, held))}
+    tensor = _sparse(marked).SerializeToString() + _field(1, placed)
+    return {"nodes": [], "tail": _field(7, _field(15, tensor))}
 
 
 def behind_a_wrapped_number(location):
-    tensor = outside(location).SerializeToString()
-    return {"nodes": [], "tail": _field(7, _field(2**29 + 5, tensor))}
+    tensor = _sparse(outside(location)).SerializeToString()
+    return {"nodes": [], "tail": _field(7, _field(2**29 + 15, tensor))}
 
 
 # By each place that can hold a tensor: the arguments of `write`.

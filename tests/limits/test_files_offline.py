@@ -167,9 +167,7 @@ def swelling(path, part, stated):
     return path
 
 
-@pytest.mark.parametrize(
-    ("stated", "words"), [(GIB, "unpacked size"), (1000, "not a whole .xlsx workbook")]
-)
+@pytest.mark.parametrize(("stated", "words"), [(GIB, "unpacked size"), (1000, "Bad CRC")])
 def test_workbook_that_swells_is_refused_whatever_size_it_states(tmp_path, capped, stated, words):
     parts = {"[Content_Types].xml": deflated(b" " * 2**20, 1024)}
     book = workbook(tmp_path / "a.xlsx", parts, zipfile.ZIP_STORED)

@@ -21,9 +21,10 @@ from tests.limits.models import CARD, PAST_THE_LIMIT_MIB, PLACES, constant, outs
 from tests.lines import ROOT
 
 SPECTRUM = np.array(CARD["wavelengths_nm"]), np.ones(3)
-# Within the caps on these commands, which would else refuse what a broken limit let by.
-LITTLE_MEMORY = {"sorter.inference.confinement:MAX_MEMORY_BYTES": 64 << 20}
-LITTLE_TIME = {"sorter.inference.confinement:MAX_STEP_S": 0.2}
+ROOMY = {"room_mib": 2048}
+# Far within the caps on these commands, which would else refuse what a broken limit let by.
+LITTLE_MEMORY = {"lowered": {"sorter.inference.confinement:MAX_MEMORY_BYTES": 64 << 20}} | ROOMY
+LITTLE_TIME = {"lowered": {"sorter.inference.confinement:MAX_STEP_S": 0.2}} | ROOMY
 NO_MEMORY, NO_TIME = "more memory than the limit for models, 64 MiB", "limit of 0.2 s of CPU"
 
 
@@ -142,9 +143,10 @@ def test_pickle_is_never_loaded(tmp_path, capped, suffix):
     assert not (tmp_path / "ran").exists()
 
 
-def test_only_the_daemons_own_child_is_unpickled():
+def test_models_are_opened_in_one_place_and_only_the_daemons_child_is_unpickled():
     loaders = {"pickle", "joblib", "dill", "cloudpickle", "marshal", "shelve"}
     calls = "torch.load(", "read_pickle(", "allow_pickle=True", "register_custom_ops_library("
+    calls += "InferenceSession(", "onnx.load("
     found = set()
     for path in (p for top in ("sorter", "drivers", "models") for p in (ROOT / top).rglob("*.py")):
         text = path.read_text(encoding="utf-8")
@@ -152,8 +154,9 @@ def test_only_the_daemons_own_child_is_unpickled():
             names = [a.name for a in each.names] if isinstance(each, ast.Import) else []
             if loaders & {*names, getattr(each, "module", None)}:
                 found.add(str(path.relative_to(ROOT)))
-        found |= {f"{path}: {call}" for call in calls if call in text}
-    assert found == {"sorter/daemon/preflight.py"}
+        found |= {f"{path.name}: {call}" for call in calls if call in text}
+    found.remove("graphs.py: InferenceSession(")  # training tries what it has just built
+    assert found == {"sorter/daemon/preflight.py", "session.py: InferenceSession("}
 
 
 @pytest.fixture(scope="module")
@@ -207,7 +210,7 @@ def test_no_command_lets_a_model_read_a_file(tmp_path, canary, given):
 
 
 def test_no_command_lets_a_model_take_all_memory(given):
-    done = given(models.greedy, 128, lowered=LITTLE_MEMORY)
+    done = given(models.greedy, 128, **LITTLE_MEMORY)
     if given.foreign:  # it is only reported on
         assert done.status == 0 and NO_MEMORY in done.said
     else:
@@ -215,14 +218,14 @@ def test_no_command_lets_a_model_take_all_memory(given):
 
 
 def test_no_command_lets_a_model_run_for_ever(given):
-    given(models.endless, lowered=LITTLE_TIME).refused(NO_TIME)
+    given(models.endless, **LITTLE_TIME).refused(NO_TIME)
 
 
 def test_opening_a_model_is_bounded_too(tmp_path, capped):
     path = tmp_path / "m.onnx"
-    capped("inspect", models.greedy(path, 128, "open"), lowered=LITTLE_MEMORY).refused(NO_MEMORY)
-    capped("inspect", models.endless(path, "open"), lowered=LITTLE_TIME).refused(NO_TIME)
-    capped("inspect", models.calling(path, 30, 2), lowered=LITTLE_TIME).refused(NO_TIME)
+    capped("inspect", models.greedy(path, 128, "open"), **LITTLE_MEMORY).refused(NO_MEMORY)
+    capped("inspect", models.endless(path, "open"), **LITTLE_TIME).refused(NO_TIME)
+    capped("inspect", models.calling(path, 30, 2), **LITTLE_TIME).refused(NO_TIME)
     capped("inspect", models.calling(path, 0, 1)).refused("not a usable ONNX model")
 
 

@@ -75,14 +75,13 @@ def test_control_socket_refuses_a_request_too_long_or_too_deep(control):
     assert json.loads(replies.readline()) == {"error": "a request is limited to 65536 bytes"}
 
 
-def test_control_socket_paces_its_clients_and_counts_them(rig, control):
+def test_control_socket_paces_its_clients_and_counts_them(control):
     (client, replies), began = control(), time.monotonic()
     client.sendall(b"{}\n" * 31)
     assert all(replies.readline() for _ in range(31))
     assert time.monotonic() - began >= 30 * PAUSE_S
-    with rig.run.lock:  # the simulator is a client too
-        *_, (_, replies) = (control() for _ in range(MAX_CLIENTS))
-        assert json.loads(replies.readline()) == {"error": "more than 32 clients"}
+    *_, (_, replies) = (control() for _ in range(MAX_CLIENTS))
+    assert json.loads(replies.readline()) == {"error": "more than 32 clients"}
 
 
 def screen_client(rig):
