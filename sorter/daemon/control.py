@@ -18,6 +18,7 @@ from sorter.daemon.alarm_board import AlarmBoard
 from sorter.daemon.broker_link import BrokerLink
 from sorter.daemon.changeover import Changeover, described
 from sorter.daemon.control_socket import ControlSocket, Feed, Handlers, Request, user_name
+from sorter.daemon.finishing import Finishing
 from sorter.daemon.hardware import Hardware
 from sorter.daemon.inference_pool import InferencePool
 from sorter.daemon.jet_tests import JetTests
@@ -36,8 +37,6 @@ from sorter.daemon.tally import Tally
 from sorter.records.entries import Product
 
 TICK_S = events.TICK_NS / SECOND
-FINISH_WITHIN_S = 10.0
-QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
 
 
 class Daemon:
@@ -181,11 +180,10 @@ class Daemon:
         self._stamp(events.ShutdownAsked(0))
         if self._error:  # no item is waited for, but the PLC should still hear of the permit
             await asyncio.sleep(self._setup.line.verdict_ns / SECOND)
-        started = busy = time.monotonic()
+        core = self._core
+        finishing = Finishing(core.line, time.monotonic(), core.tracker.belt.at_mm)
         while not (self._stop.is_set() or self._halted):
-            now = time.monotonic()
-            busy = now if self._core.in_flight else busy
-            if now - busy > QUIET_S or now - started > FINISH_WITHIN_S:
+            if not finishing.waits(time.monotonic(), core.tracker.belt.at_mm, core.in_flight):
                 break
             await asyncio.sleep(TICK_S / 2)
         self._stamp(events.ShutdownAsked(0, final=True))

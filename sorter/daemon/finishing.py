@@ -1,0 +1,23 @@
+"""How long a stop waits for the items on the belt."""
+
+from sorter.core.line import Line
+from sorter.core.units import Mm
+
+QUIET_S = 0.5  # with nothing in flight, for items that had left the feeder but not reached the eye
+PATIENCE_S = 10.0  # with a belt that stands, or a feeder that ignores the permit
+MOST_S = 120.0  # well inside the unit's TimeoutStopSec
+
+
+class Finishing:
+    def __init__(self, line: Line, now_s: float, belt_mm: Mm) -> None:
+        self._began_s = self._busy_s = self._moved_s = now_s
+        self._belt_mm, self._cleared_mm = belt_mm, belt_mm + line.clear_mm + line.longest_mm()
+
+    def waits(self, now_s: float, belt_mm: Mm, in_flight: int) -> bool:
+        if in_flight:
+            self._busy_s = now_s
+        if belt_mm > self._belt_mm:
+            self._belt_mm, self._moved_s = belt_mm, now_s
+        carrying = belt_mm < self._cleared_mm and now_s - self._moved_s <= PATIENCE_S
+        limit_s = MOST_S if carrying else PATIENCE_S
+        return now_s - self._busy_s <= QUIET_S and now_s - self._began_s <= limit_s
