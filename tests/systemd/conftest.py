@@ -1,32 +1,27 @@
 import contextlib
 import itertools
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from sorter.simulator.stand import SHORT_PATHS
-from tests.deploy.wheels import wheel_folder
-from tests.systemd.plant import PTYS, SOCKETS, STATES, Plant
-from tests.systemd.rig import booted
+from tests.systemd.plant import Plant, installation
 
 _numbers = itertools.count(1)
 
 
 @pytest.fixture(scope="session")
-def outside():
-    with tempfile.TemporaryDirectory(prefix="sorter-", dir=SHORT_PATHS) as folder:
-        for name in "sockets", "states":
-            Path(folder, name).mkdir()
-        yield Path(folder)
+def installed_and_outside():
+    with installation() as both:
+        yield both
 
 
 @pytest.fixture(scope="session")
-def installed(outside):
-    shared = {SOCKETS: outside / "sockets", STATES: outside / "states", PTYS: "/dev/pts"}
-    with booted(wheels := wheel_folder(), shared=shared) as rig:
-        rig.run("sh", wheels / "deploy/install.sh", "--wheels", wheels, timeout=600)
-        yield rig
+def installed(installed_and_outside):
+    return installed_and_outside[0]
+
+
+@pytest.fixture(scope="session")
+def outside(installed_and_outside):
+    return installed_and_outside[1]
 
 
 @pytest.fixture
@@ -34,3 +29,4 @@ def plant(installed, outside):
     """A line of its own, whose PLC is plugged in and whose units have not been started."""
     with contextlib.closing(Plant(installed, f"line-{next(_numbers)}", outside)) as plant:
         yield plant
+    print("\n".join(installed.log(plant.unit, "short-precise")))

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
+import sysconfig
 import time
 from pathlib import Path
 
@@ -11,8 +13,8 @@ import psutil
 import pytest
 
 from sorter.core.reasons import Reason
-from sorter.core.units import SECOND
-from sorter.plc.lane import Lane
+from sorter.core.record import Result
+from tests.systemd.plant import gone
 from tests.systemd.rig import wait
 
 CAP_SYS_NICE = 1 << 23
@@ -25,10 +27,6 @@ def policies(process):
 def capabilities(process):
     rows = (row.split(":") for row in Path(f"/proc/{process.pid}/status").read_text().splitlines())
     return int(next(row[1] for row in rows if row[0] == "CapPrm"), 16)
-
-
-def gone(processes):
-    return not any(each.is_running() for each in processes)
 
 
 def lasting_memory(processes):
@@ -61,6 +59,24 @@ def test_unit_is_well_formed_and_hardened(installed, unit):
     print(rated.stdout.splitlines()[-1])
 
 
+def test_hardening_leaves_what_drivers_need_and_no_more(installed):
+    unit, groups = "sorter@confined.service", ["dialout", "plugdev", "video", "render", "gpio"]
+    nodes = [f"/dev/of-{group}" for group in groups]
+    for node, group in zip(nodes, groups, strict=True):
+        installed.run("sh", "-c", 'mknod -m 660 "$0" c 1 3 && chgrp "$1" "$0"', node, group)
+    installed.run("mkdir", "-m", "777", "/srv/open-to-all")
+    shutil.copy(Path(__file__).with_name("confined.py"), installed.path("/srv"))
+    (drop_in := installed.path(f"/etc/systemd/system/{unit}.d")).mkdir()
+    (drop_in / "confined.conf").write_text(
+        "[Service]\nType=oneshot\nRestart=no\nWatchdogSec=0\nExecStart=\n"
+        f"ExecStart=/opt/sorter/current/bin/python /srv/confined.py {' '.join(nodes)}\n"
+        f"BindReadOnlyPaths={sysconfig.get_path('platlib')}/pypylon:/srv/pypylon\n"
+    )
+    assert installed.show(unit, "DevicePolicy") + installed.show(unit, "DeviceAllow") == "auto"
+    started = installed.run("systemctl", "start", unit, check=False)
+    assert not started.returncode, "\n".join(installed.log(unit))
+
+
 def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):
     rig = plant.rig
     plant.start()
@@ -74,6 +90,11 @@ def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):
     assert (capabilities(control), control.uids().effective > 0) == (CAP_SYS_NICE, True)
     assert {capabilities(each) for each in workers} == {0}
     assert not [each for each in workers if "NOTIFY_SOCKET" in each.environ()]
+
+    rig.run("systemctl", "start", plant.screen)
+    assert "<html" in plant.fetch("/")[1]
+    wait(lambda: json.loads(plant.fetch("/api/devices/view?device=camera")[1]).get("jpeg"))
+    wait(lambda: plant.fetch("/api/reports/file?item=1")[0] == 200)
 
     recipe = rig.path(f"{plant.config}/recipe.toml")
     text = recipe.read_text()
@@ -107,30 +128,13 @@ def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):
     assert len(said) < plant.world.feeder.fed / 3
 
 
-def test_service_comes_back_after_a_kill_and_a_hang_and_loses_no_record(plant, monkeypatch):
-    accepted_ns, take = [], Lane.take
-
-    def noting(lane, *verdict):
-        if taken := take(lane, *verdict):
-            accepted_ns.append(time.monotonic_ns())
-        return taken
-
-    def struck(number, meanwhile=lambda: None):
-        everyone, restarts = plant.processes(), int(plant.show("NRestarts"))
-        assert not lasting_memory(everyone)
-        with plant.down():
-            struck_ns = time.monotonic_ns()
-            everyone[0].send_signal(number)
-            meanwhile()
-            wait(lambda: gone(everyone))
-            accepted_ns.clear()
-            wait(lambda: accepted_ns)
-        back_s = (accepted_ns[0] - struck_ns) / SECOND
-        print(f"the PLC accepted a verdict {back_s:.1f} s after {number.name}")
+def test_service_comes_back_after_a_kill_and_a_hang_and_loses_no_record(plant):
+    def struck(number, *meanwhile):
+        restarts = int(plant.show("NRestarts"))
+        assert not lasting_memory(plant.processes())
+        print(f"verdicts again {plant.struck(number, *meanwhile):.1f} s after {number.name}")
         assert int(plant.show("NRestarts")) == restarts + 1
-        plant.sorts(5)
 
-    monkeypatch.setattr(Lane, "take", noting)
     plant.start()
     plant.sorts(5)
     struck(signal.SIGKILL)
@@ -144,6 +148,8 @@ def test_service_comes_back_after_a_kill_and_a_hang_and_loses_no_record(plant, m
     plant.rig.freeze(plant.unit, camera)
     struck(signal.SIGKILL, lambda: (time.sleep(0.5), thaw()))
     assert plant.judged()["as_decided"] > 15
+    ends = {(item.reason, item.result) for item in plant.items()}
+    assert ends >= {(Reason.EARLIER_RUN, Result.FIRED), (Reason.LINK_LOST, Result.PASSED)}
 
 
 def test_absent_plc_holds_up_neither_the_boot_nor_the_screen_and_is_waited_for(plant):
@@ -156,7 +162,7 @@ def test_absent_plc_holds_up_neither_the_boot_nor_the_screen_and_is_waited_for(p
     began = time.monotonic()
     rig.run("systemctl", "restart", "multi-user.target", timeout=60)
     rig.run("systemctl", "disable", "--no-reload", plant.unit, plant.screen)
-    wait(lambda: plant.show("StatusText") == "starting; link_lost")
+    wait(lambda: plant.show("StatusText") == "starting; waiting for the PLC; link_lost")
     assert '"link_lost"' in plant.fetch("/api/status")[1]
     time.sleep(max(began + patience_s + 1 - time.monotonic(), 0))
     assert (plant.show("ActiveState"), plant.show("NRestarts")) == ("activating", "0")
@@ -182,3 +188,11 @@ def test_hang_before_readiness_is_caught_and_a_bad_file_is_retried_with_pauses(p
     plant.systemctl("stop", "--no-block")
     sleeping.kill()
     assert any("station.toml" in line and "error" in line for line in plant.rig.log(plant.unit))
+
+
+def test_sandbox_that_cannot_be_built_ends_in_a_failed_unit(plant):
+    (drop_in := plant.rig.path(f"/etc/systemd/system/{plant.unit}.d")).mkdir()
+    (drop_in / "folder.conf").write_text("[Service]\nReadWritePaths=/mnt/absent\n")
+    plant.systemctl("start", "--no-block")
+    wait(lambda: plant.show("ActiveState") == "failed")
+    assert any("/mnt/absent" in line for line in plant.rig.log(plant.unit))
