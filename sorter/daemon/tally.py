@@ -18,6 +18,7 @@ from sorter.records.summary import went
 RECENT = 200
 RATE_OVER_S = 5
 RECENT_LOTS = 8  # a lot's last items are recorded after it has ended
+MOST_LOTS = 1000  # on a line whose status nobody asks for
 PUBLISHED = "item", "seen_ns", "source", "outputs", "process", "grade", "rule", "ordered", "reason"
 
 Exits = Counter[str | None]  # None: unknown
@@ -105,6 +106,8 @@ class Tally:
 
     def _lot(self, lot: int) -> Exits:
         if lot not in self._lots:
+            if len(self._lots) >= MOST_LOTS:
+                del self._lots[min(self._lots)]
             self._lots[lot] = Exits()
         return self._lots[lot]
 

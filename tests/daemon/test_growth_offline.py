@@ -6,16 +6,23 @@ import sys
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from sorter.config.camera import Camera
+from sorter.core import events
 from sorter.core.messages import Stored
 from sorter.core.watch import PREDICTED
 from sorter.daemon import specs, supervision
+from sorter.daemon.products import product_of
 from sorter.daemon.supervision import MAX_UNDEAD, Worker
+from sorter.daemon.tally import MOST_LOTS, Tally
 from sorter.devices.ring import Ring
 from sorter.simulator.feeder import Feeder
 from sorter.simulator.scenario import prepare
 from sorter.simulator.virtual import VirtualRun
+from tests.core.rig import Rig
+from tests.daemon.test_lookout_offline import last_record
+from tests.lines import preset
 
 
 class Failing(Worker):
@@ -77,6 +84,15 @@ def test_processes_that_cannot_be_killed_do_not_pile_up(prompt):
     finally:
         for process in worker.started:
             process.terminate()
+
+
+def test_lots_are_forgotten_on_a_line_that_nobody_watches():
+    rig, tally = Rig(), Tally(product_of(preset("plums")), {})
+    rig.poll(events.Reported(0, 7, 1))
+    for lot in range(1, 2 * MOST_LOTS):
+        tally.add(replace(last_record(rig), lot=lot))
+    assert len(tally._lots) == MOST_LOTS
+    assert tally.status([lot])["lot_counts"]["items"] == 1
 
 
 def test_control_process_loads_no_model_runtime_or_vendors_library(tmp_path):
