@@ -99,7 +99,7 @@ def wheels(given: Namespace) -> None:
     wheel_folder.make(folder, chosen)
     packages.fetch(folder, chosen)
     say(f"Take {folder} to the line's PC, which needs {wheel_folder.this_pc()}, and run there:")
-    say(f"    sudo sh {shlex.quote(f'./{folder.name}/deploy/install.sh')}")
+    say(f"    sudo sh {shlex.quote(f'./{folder.name}/deploy/install.sh')}{chosen.flags}")
 
 
 @contextlib.contextmanager
