@@ -76,7 +76,7 @@ class Calibration:
         if self.response is None:
             return None
         taken, policy = self._stored.notes.taken, self._spec.policy
-        dark_s, white_s = (taken[shade].time_s if shade in taken else None for shade in SHADES)
+        dark_s, white_s = (taken[shade].dated_s if shade in taken else None for shade in SHADES)
         return Ages(dark_s, white_s, 60 * policy.max_age_min, 60 * policy.max_dark_age_min)
 
     def problem(self, now_s: float) -> str | None:
@@ -105,7 +105,7 @@ class Calibration:
             references.require_white(new, mean, [*filter(None, earlier)])
             references.require_dark(dark, mean, self.response)
         notes = replace(
-            stored.notes, taken=stored.notes.taken | {shade: Taken(now_s, self._settings)}
+            stored.notes, taken=stored.notes.taken | {shade: Taken.at(now_s, self._settings)}
         )
         if shade == "white":
             notes.belt, notes.drifted, self._drift = {}, False, {}
@@ -183,9 +183,9 @@ class Calibration:
             if (then := taken.settings.get(key)) != (now := self._settings.get(key)):
                 return f"its {shade} reference was taken with {key} = {then}, not {now}"
         limit_min = policy.max_age_min if shade == "white" else policy.max_dark_age_min
-        if now_s < taken.time_s - CLOCK_SLACK_S:
+        if (age_s := now_s - taken.dated_s) < -CLOCK_SLACK_S:
             return f"its {shade} reference is dated in the future; check the PC's clock"
-        if now_s - taken.time_s > share * 60 * limit_min:
+        if age_s > share * 60 * limit_min:
             return f"its {shade} reference is stale: older than {limit_min:g} minutes"
         if shade == "white" and (notes.drifted or max(self._drift.values(), default=0) > share):
             most = policy.max_drift_percent

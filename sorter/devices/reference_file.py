@@ -1,7 +1,9 @@
 """Keeps a device's references in the line's state folder."""
 
 import os
+import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,27 @@ Kept = Shade | Literal["first", "belt"]
 class Taken(msgspec.Struct, frozen=True):
     time_s: float  # since 1970
     settings: dict[str, str]
+    boot: str = ""  # of the PC
+    booted_s: float = 0.0  # when that was, by the wall clock as it then stood
+
+    @classmethod
+    def at(cls, time_s: float, settings: dict[str, str]) -> "Taken":
+        return cls(time_s, settings, _boot(), _booted_s())
+
+    @property
+    def dated_s(self) -> float:
+        """By the wall clock as it stands now, so that a step of it changes no age."""
+        same_boot = self.boot == _boot()
+        return self.time_s + (round(_booted_s() - self.booted_s, 0) if same_boot else 0)
+
+
+@cache
+def _boot() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def _booted_s() -> float:
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 class Notes(msgspec.Struct):

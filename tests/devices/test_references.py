@@ -100,6 +100,18 @@ def test_references_outlive_a_restart_until_they_are_stale(spec):
     assert "future" in again.problem(NOW - hour)
 
 
+@pytest.mark.parametrize("step_s", [9 * 3600, -9 * 3600])
+def test_step_of_the_clock_ages_no_reference_unless_the_pc_was_restarted(spec, monkeypatch, step_s):
+    referenced(spec)
+    true = time.time
+    monkeypatch.setattr("time.time", lambda: true() + step_s)
+    again = Calibration(spec, Detector(spec))
+    assert (again.problem(NOW + step_s), again.ages.white_s) == (None, NOW + step_s)
+    assert "stale" in again.problem(NOW + step_s + 9 * 3600)
+    monkeypatch.setattr("sorter.devices.reference_file._boot", lambda: "another")
+    assert again.problem(NOW + step_s)
+
+
 def test_references_at_other_settings_are_refused(spec):
     referenced(spec)
     longer = replace(spec, exposure_ns=2 * 10**6)
