@@ -3,10 +3,12 @@
 import multiprocessing
 import random
 import signal
+import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import combinations
+from multiprocessing.connection import Connection, wait
+from typing import Any
 
 from sorter.core.errors import BadInputError, mistake
 from sorter.simulator.daemon_process import DaemonFailedError
@@ -22,7 +24,7 @@ KEPT = "fed", *COUNTS, "phantom_records", "reasons", "signs", "recover_s", "fail
 PAIRS = 20
 # The first would strike the other lines too. With the others, any pause of the PC costs an item.
 ALONE = {"cores-hogged", "no-clocks", "late-verdicts"}
-STAGGER_S = 3.0  # between the first lines' starts, which take a core each
+STAGGER_S = 3.0  # between starts, each of which takes a core
 TOOLS = {"MQTT": (mosquitto, "mosquitto"), "clock": (compiler, "gcc")}  # by the part struck
 
 
@@ -65,32 +67,40 @@ def _case(name: str) -> Case:
 def _side_by_side(
     chosen: list[Case], seed: int, jobs: int, done: Callable[[Report], None]
 ) -> dict[Case, Report]:
-    context, rows = multiprocessing.get_context("forkserver"), {}
+    """A process for each. A pool would hang if it were interrupted while replacing one."""
+    context, rows = multiprocessing.get_context("forkserver"), dict[Case, Report]()
     context.set_forkserver_preload([__name__])
-    with ProcessPoolExecutor(jobs, context, max_tasks_per_child=1) as pool:
-        try:
-            runs = {
-                pool.submit(_row, case, seed, STAGGER_S * number * (number < jobs)): case
-                for number, case in enumerate(chosen)
-            }
-            for run in as_completed(runs):
-                rows[runs[run]] = run.result()
-                done(run.result())
-        finally:
-            pool.shutdown(wait=len(rows) == len(chosen), cancel_futures=True)
-            for child in multiprocessing.active_children():
-                child.terminate()
+    waiting, running = chosen.copy(), dict[Any, Case]()
+    try:
+        while waiting or running:
+            if waiting and len(running) < jobs:
+                ours, theirs = context.Pipe(duplex=False)
+                running[ours] = waiting.pop(0)
+                with theirs:
+                    context.Process(target=_run, args=(running[ours], seed, theirs)).start()
+            for pipe in wait([*running], STAGGER_S):
+                case = running.pop(pipe)
+                rows[case] = {"faults": case} | _received(pipe)
+                done(rows[case])
+    finally:
+        for child in multiprocessing.active_children() if running else ():
+            child.terminate()
     return rows
 
 
-def _row(case: Case, seed: int, after_s: float) -> Report:
+def _received(pipe: Any) -> Report:
+    with pipe:
+        try:
+            return dict(pipe.recv())
+        except EOFError:
+            return {"failures": ["its simulator ended early"], "clean": False}
+
+
+def _run(case: Case, seed: int, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # the parent passes it on, once
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    time.sleep(after_s)
-    began_s = time.monotonic()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         report = struck(case, seed)
-        row = {key: report[key] for key in (*KEPT, "clean")}
+        pipe.send({key: report[key] for key in (*KEPT, "clean")})
     except DaemonFailedError as error:
-        row = {"failures": str(error).splitlines(), "clean": False}
-    return {"faults": case, "seconds": round(time.monotonic() - began_s), **row}
+        pipe.send({"failures": str(error).splitlines(), "clean": False})

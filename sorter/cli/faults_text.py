@@ -6,7 +6,7 @@ HEADS = "Fault", "Fed", "Fail-safe", "Unknown", "Alarms", "Recovery, s", "Refere
 
 
 def run_text(row: dict[str, Any]) -> str:
-    said = f"{'+'.join(row['faults'])}: {_verdict(row)}, in {row['seconds']} s"
+    said = f"{'+'.join(row['faults'])}: {_verdict(row)}"
     whys = () if row["clean"] else (*row["failures"], *row.get("examples", ()))
     return "\n    ".join([said, *whys])
 
@@ -17,8 +17,9 @@ def matrix_text(report: dict[str, Any]) -> str:
     # A long list of alarms may stick out, rather than widen every row.
     widths = [min(max(map(len, column)), 36) for column in zip(*rows, strict=True)]
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    clean = sum(row["clean"] for row in runs)
     summary = (
-        f"{sum(row['clean'] for row in runs)} of {len(runs)} runs are clean. Seed {report['seed']}, "
+        f"{clean} of {len(runs)} runs are clean. Seed {report['seed']}, "
         f"{report['jobs']} side by side, {report['seconds']} s in all."
     )
     return "\n".join([*lines, "", summary])

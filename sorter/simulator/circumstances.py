@@ -4,6 +4,7 @@ from sorter.config.budget import smallest_gap_mm
 from sorter.core.reasons import Reason
 from sorter.core.units import MS, SECOND
 from sorter.simulator.feeder import Body
+from sorter.simulator.instruments import Instrument
 from sorter.simulator.world import World
 
 RESTART_NS = 3 * SECOND  # of a process, or of the link after a PLC's or the PC's
@@ -23,6 +24,7 @@ EXPLAINS: dict[str, set[Reason]] = {
     "PC too busy for a reading": _READING,
     "camera misplaced": {Reason.TWO_OBJECTS, *_READING},
     "belt too slow": {Reason.TOO_SLOW},
+    "stood under a line camera": {Reason.NO_READING},  # which keeps only so many lines
     "belt stopped, with no encoder": {Reason.BELT_UNSTEADY, Reason.TOO_SLOW, *_READING},
     "low air": {Reason.LOW_AIR},
     "blast without air": {Reason.UNCONFIRMED},
@@ -76,6 +78,8 @@ class Circumstances:
             uneven = found["crowded"] or bool(world.faults & {"ramps", *STALLS})
             found["valve at its limit"] = uneven and body.blown_ns >= (limit_ms - 1) * MS
             found["belt too slow"] = bool(world.faults) and self._too_slow(body, jet)
+        if world.faults & STALLS:
+            found["stood under a line camera"] = any(self._stood(body, e) for e in own)
         if any(world.covers.values()):
             found["reference taken"] = self._covered(body)
         if world.troubles.spans or world.faults & STALLS:
@@ -106,6 +110,12 @@ class Circumstances:
             for time_ns, _ in changes
             if not each.spec.view
         )
+
+    def _stood(self, body: Body, instrument: Instrument) -> bool:
+        motion, line = self._world.motion, self._world.line
+        first, last = (motion.reach(mm + instrument.offset_mm) for mm in (body.lead, body.trail))
+        slowest_ns = SECOND * line.max_length_mm / line.min_speed
+        return bool(instrument.spec.scan) and last - first > slowest_ns
 
     def _too_slow(self, body: Body, jet: int) -> bool:
         line, motion = self._world.line, self._world.motion

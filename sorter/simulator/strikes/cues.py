@@ -1,4 +1,4 @@
-"""Sets off at once the faults that else bide their time, and waits for those that come by chance."""
+"""Sets off the faults that else bide their time, and waits for those that come by chance."""
 
 import time
 from collections.abc import Callable
