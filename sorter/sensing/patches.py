@@ -55,8 +55,8 @@ class Patches:
 
     def measured(self, copied: Pixels) -> Floats:
         """Each patch's mean red, green and blue, and its grain: the mean step across the belt."""
-        rgb = sampled(eight_bit(copied, self._format), self._view, 2).astype(np.float32)
-        rgb = rgb if self._view.sideways else cv2.transpose(rgb)
+        rgb: Floats = sampled(eight_bit(copied, self._format), self._view, 2).astype(np.float32)
+        rgb = rgb if self._view.sideways else np.asarray(cv2.transpose(rgb))
         lines, count = self.shape
         streaks = cv2.resize(rgb, (count, len(rgb)), interpolation=cv2.INTER_AREA)
         streaks = streaks.reshape(lines, -1, count, 3)
