@@ -102,11 +102,11 @@ class JudgedApart(RealtimeRun):
         return costs | found | {"fed": world.feeder.fed, "clean": found["clean"] and not amiss}
 
     def _hear(self) -> Report | None:
-        found: Report | None
         try:
-            self.judged, found = self._channel.recv()
+            heard: tuple[int, Report | None] = self._channel.recv()
         except (EOFError, ConnectionError):
             raise DaemonFailedError("the referee's process ended") from None
+        self.judged, found = heard
         return found
 
     def _hand_over(self, final: bool) -> None:

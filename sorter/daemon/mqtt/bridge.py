@@ -37,6 +37,7 @@ HEARTBEAT_S = 5.0
 SILENT_AFTER_S = 3.0
 SAVE_ITEMS_EVERY_S = 10.0  # each save is a write and two syncs, on the journal's disk
 DRAIN_WITHIN_S = 1.5
+CACHE_KIB = 200  # the allocator keeps whatever the scan for a lot's totals has filled
 
 T = TypeVar("T")
 Feed = Callable[[sqlite3.Connection, Cursor], Load]
@@ -160,6 +161,7 @@ class Bridge:
     async def _read(self, job: Callable[..., T], *given: object) -> T:
         def read() -> T:
             with reading(self._state / FILE_NAME) as database:
+                database.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
                 return job(database, *given)
 
         return await asyncio.get_running_loop().run_in_executor(self._disk, read)
