@@ -9,7 +9,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
 from sorter.sensing.jcamp_packing import expanded, is_compressed
 from sorter.sensing.series import Export, check_order, choose, cut_short, to_nm
-from sorter.sensing.tables import is_number
+from sorter.sensing.tables import LARGEST_NUMBER, is_number
 
 _LABEL = re.compile(r"^[ \t]*##([^=\n]*)=", re.MULTILINE)
 _TABLES = ("XYPOINTS", "XYDATA")
@@ -69,7 +69,11 @@ def _points(path: Path, block: dict[str, str]) -> tuple[Floats, Floats]:
     if not stated("NPOINTS") == len(axis) == len(values):
         raise BadInputError(mistake(path, "##NPOINTS", block["NPOINTS"], f"found {len(values)}"))
     check_order(path, axis)
-    return to_nm(path, axis, block.get("XUNITS", "")), values * stated("YFACTOR", "1")
+    values = values * stated("YFACTOR", "1")
+    if (largest := float(np.abs(values).max(initial=0))) > LARGEST_NUMBER:
+        allowed = f"must be within ±{LARGEST_NUMBER:g}, after ##YFACTOR"
+        raise BadInputError(mistake(path, "point", largest, allowed))
+    return to_nm(path, axis, block.get("XUNITS", "")), values
 
 
 def _written_out(path: Path, table: str) -> list[list[float]]:

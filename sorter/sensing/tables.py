@@ -25,7 +25,7 @@ MAX_ROWS = 200_000
 MAX_CELLS = 2**26
 MAX_MISTAKES = 20
 _HEADER_WITHIN_ROWS = 50
-_LARGEST_NUMBER = 1e15  # its square still fits the models' float32
+LARGEST_NUMBER = 1e15  # its square still fits the models' float32
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The comma is last because it also turns up inside the numbers of the other three.
 DELIMITERS = "\t;|,"
@@ -62,12 +62,12 @@ class Table:
             row, place = divmod(first, len(columns))
             raise BadInputError(self.mistake(row, columns[place], allowed))
         values = _to_numbers(flat, mark).reshape(len(self.rows), len(columns))
-        wrong = ~(np.abs(values) <= _LARGEST_NUMBER)
+        wrong = ~(np.abs(values) <= LARGEST_NUMBER)
         bad = [
             (row, int(wrong[row].argmax())) for row in np.flatnonzero(wrong.any(axis=1)).tolist()
         ]
         allowed = (
-            f"must be a number such as 1234{mark}5, within ±{_LARGEST_NUMBER:g}, "
+            f"must be a number such as 1234{mark}5, within ±{LARGEST_NUMBER:g}, "
             "with no unit and no thousands separator"
         )
         refuse([self.mistake(row, columns[first], allowed) for row, first in bad])

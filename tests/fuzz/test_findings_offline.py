@@ -76,6 +76,10 @@ FINDINGS = {
         lambda: instruments.PAIRS.replace("##NPOINTS=6", "").replace("906,6", "906"),
         "##NPOINTS = '': must be a number",
     ),
+    "jcamp: a factor that overflows a float32": (
+        lambda: instruments.PLAIN.replace("0.5", "1e29"),
+        "must be within",
+    ),
     "typed_count: many names with no count": (
         lambda: "bin-1:coal=97" + ",gangue=" * 4000,
         "must be like",

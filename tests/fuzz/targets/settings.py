@@ -18,6 +18,7 @@ from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.secrecy import Scrubber, masked, secrets_of
 from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
+from sorter.config.writing import as_toml
 from sorter.core.errors import BadInputError
 from sorter.core.line import Line
 from sorter.core.rules import Plan
@@ -59,6 +60,7 @@ def station_file(data, folder):
         problems = impossibilities(path, station, dict.fromkeys(station.stations, 1.0))
         if problems := [*problems, *map(str, driver_slips(station))]:
             raise BadInputError(*problems)
+    assert read_station(saved(folder, "again.toml", as_toml(station).encode())) == station
     line = line_of(station)
     assert msgspec.json.decode(msgspec.json.encode(line), type=Line) == line  # so all is finite
     if not station.bench and station.plc.program == "sorter":
@@ -77,6 +79,7 @@ def _recipes():
 @target("sorter.config.recipe sorter.inference.binding", _recipes, of_toml(Recipe))
 def recipe(data, folder):
     read = read_recipe(path := saved(folder, "recipe.toml", data))
+    assert read_recipe(saved(folder, "again.toml", as_toml(read).encode())) == read
     setup = max(map(preset, PRODUCTS), key=lambda each: len(each.models.keys() & read.models))
     if not read.models.keys() <= setup.models.keys():
         raise BadInputError("it names a model that is not open")
