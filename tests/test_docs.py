@@ -19,7 +19,10 @@ def test_generated_tables_are_current():
 @pytest.mark.parametrize(
     ("module", "pages"),
     [
-        (station, "station-file mailbox soft-plc bench spectra traces reports mqtt screen"),
+        (
+            station,
+            "station-file mailbox soft-plc bench spectra traces reports mqtt screen operations",
+        ),
         (alarms, "operations"),
         (camera, "station-file finding-items"),
         (spectrometer, "station-file spectra"),
