@@ -35,6 +35,7 @@ from sorter.simulator.world import KEPT_HISTORY, World
 
 EVERY_NS = SECOND
 BEHIND_NS = 5 * SECOND  # what befalls the line just after an item has left can still explain it
+KEPT_SPANS = 2000
 ROWS_AT_ONCE = 2000  # a reader that waits for a core must not hold the journal's log open
 
 Spans = list[tuple[int, int]]
@@ -128,6 +129,12 @@ class JudgedApart(RealtimeRun):
         return Taken(triggers, set(instrument.dropped), instrument.held_up[-KEPT_HISTORY:])
 
 
+def continued(known: Spans, latest: Spans) -> Spans:
+    """On a busy PC, the line's own latest do not reach back to the items that are being judged."""
+    earlier = [span for span in known if not latest or span[1] <= latest[0][0]]
+    return [*earlier, *latest][-KEPT_SPANS:]
+
+
 class _Follower:
     """Keeps a copy of the line up to date, and gives the referee the records of its items."""
 
@@ -147,8 +154,9 @@ class _Follower:
             for time_ns in taken.triggers_ns:
                 instrument.trigger(time_ns)
             instrument.dropped |= taken.dropped
-            instrument.held_up = taken.held_up
-        world.troubles.spans.update(news.spans)
+            instrument.held_up = continued(instrument.held_up, taken.held_up)
+        for name, latest in news.spans.items():
+            world.troubles.spans[name] = continued(world.troubles.spans[name], latest)
         world.covers.update(news.covers)
         world.now = news.now - BEHIND_NS
         gone_mm = world.motion.at(news.now) - world.end_mm - 2 * world.line.max_length_mm

@@ -11,6 +11,7 @@ import pytest
 from sorter.bench import flatness, soak
 from sorter.bench.usage import alone_mb
 from sorter.cli.soak_text import PeriodTable, sampled_text
+from sorter.simulator.judged_apart import continued
 
 STEADY = [50.0] * flatness.PERIODS
 
@@ -96,6 +97,11 @@ def test_text_names_what_rose():
     table = PeriodTable()
     *_, headings, first = table.row(report["periods"][0]).splitlines()
     assert len(headings) == len(first) == len(table.row(report["periods"][1]))
+
+
+def test_referee_remembers_the_pauses_that_the_line_has_forgotten():
+    assert continued([(1, 2), (3, 4), (5, 6)], [(3, 4), (5, 8)]) == [(1, 2), (3, 4), (5, 8)]
+    assert continued([(1, 2)], []) == [(1, 2)]
 
 
 def test_shared_memory_counts_once_and_whole_whoever_else_maps_it():
