@@ -13,7 +13,6 @@ import os
 import random
 import sys
 import tempfile
-import threading
 import time
 import traceback
 from collections import Counter, deque
@@ -103,7 +102,6 @@ class Run:
             seen.add((frame.f_code.co_filename, frame.f_lineno))
             return trace if frame.f_code.co_filename in files else None
 
-        threading.settrace(trace)
         for file in self._corpus.iterdir():
             sys.settrace(trace)
             self._try(file.read_bytes())

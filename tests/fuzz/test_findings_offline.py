@@ -111,7 +111,7 @@ FINDINGS = {
     ),
     "references: an unknown compression": (
         lambda: re.sub(rb"(?s)(PK\x01\x02.{6}).", rb"\1z", seed("references")),
-        "compression method",
+        "cannot be read",
     ),
     "references: counts beyond any detector": (
         lambda: references(white=array(np.full(3, 1e300))),

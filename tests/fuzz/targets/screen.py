@@ -39,13 +39,13 @@ REQUESTS = {
     "GET /api/recipe": {"product": "LIVE"},
     "GET /api/recipe/preview": {"based_on": "LIVE", "edit": EDIT, "rule": ""},
     "GET /api/recipe/exits": {"grade": "coal", "edit": EDIT},
-    "GET /api/recipes/versions": {"name": "coal"},
+    "GET /api/recipes/versions": {"name": "coal-and-gangue"},
     "POST /api/session": {"name": NAME, "password": PASSWORD},
     "POST /api/alarms/acknowledge": {
         "alarms": [{"alarm": "low_air", "subject": "", "since_ns": 1}]
     },
     "POST /api/lot/start": {"name": "7", "supplier": "Li", "kind": "rerun"},
-    "POST /api/review/labels": {"items": [1], "do": "label", "label": "wood"},
+    "POST /api/review/labels": {"items": [4], "do": "label", "label": "wood"},
     "POST /api/teaching/batch/label": {"batch": 1, "label": "gangue"},
     "POST /api/recipes/forget": {"id": "LIVE"},
     "POST /api/jets/test": {"lane": 1, "exit": "end"},
@@ -63,7 +63,8 @@ def _scrypt(real, password, salt, **_):
 
 @functools.cache
 def _screen(state):
-    """On a journal with a batch in it, and no daemon."""
+    """On a journal with sorted items and a batch in it, and no daemon."""
+    virtual("coal", items=3, symbolic=False, state=state).run()
     change_lot(state, "lot-start", kind="teach", label="coal")
     virtual("coal", items=3, symbolic=False, state=state).run()
     with _cheap_hash(), changing_users(state) as users:
@@ -110,8 +111,7 @@ def _requests():
 
 
 @target(
-    "sorter.screen.api.review sorter.screen.api.recipes sorter.records.alarm_history "
-    "sorter.config.recipe_changes",
+    "sorter.screen.app sorter.screen.api.session",  # the rest run in threads, which are not counted
     _requests,
     lambda data, dice: data[:1] + of_json(data[1:], dice),
     prepare=_screen,
