@@ -5,11 +5,13 @@ from typing import Any
 
 
 def survey_text(report: dict[str, Any]) -> str:
+    warnings = [f"warning: {warning}" for warning in report["warnings"]]
     if "bench" in report:
-        return (
+        works = (
             f"Station {report['line']} with recipe {report['recipe']} can work: it has no belt, "
             f"measures on a {report['bench']}, and its models take {report['model_ms']:g} ms."
         )
+        return "\n".join([works, *warnings])
     lines = [
         f"Line {report['line']} with recipe {report['recipe']} can work: {report['rate_per_s']:g} "
         f"items/s at up to {report['max_speed_m_s']:g} m/s.",
@@ -33,7 +35,8 @@ def survey_text(report: dict[str, Any]) -> str:
         f"highest safe rate       {report['highest_rate_per_s']:g} items/s, at this speed",
         *[f"link and PLC alone      {report['link_rate_per_s']} items/s, over these distances"]
         * (report["link_rate_per_s"] is not None),
-        *(f"warning: {warning}" for warning in report["warnings"]),
+        f"devices' memory         {report['device_memory_mb']} MB at most",
+        *warnings,
     ]
     return "\n".join(lines)
 
