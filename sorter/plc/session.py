@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sorter.core.clock import PlcClockFit
 from sorter.core.commands import LinkCommand, SendVerdicts, SetOutputs
+from sorter.core.errors import BadInputError
 from sorter.core.events import (
     Born,
     Event,
@@ -29,6 +30,7 @@ from sorter.plc.requests import Reply, Request
 SETTLING_POLLS = 12  # for the clock fit, before any position is believed
 QUIET_POLLS = 10
 FAILURES_UNTIL_DOWN = 3
+DISPUTES_UNTIL_LOST = 20
 ACKNOWLEDGE_WORDS = 8
 CONFIGURED = PlcFlag.CONFIGURED.value
 
@@ -66,6 +68,10 @@ class StartOverError(Exception):
     """The reply cannot be trusted, or the PLC is not as it was."""
 
 
+class PlaceLostError(BadInputError):
+    """Ends the daemon: only a new run can take up the PLC's place, and journal its items truly."""
+
+
 class Session:
     """Send `request`, then call `replied` or `failed`; repeat.
 
@@ -82,7 +88,7 @@ class Session:
         self._changed = False
         self._events: list[Event] = []
         self._up: bool | None = None
-        self._failures = 0
+        self._failures = self._disputes = 0
         self._left_ns: HostNs | None = None  # the latest that the last reply can have begun
         self._suspect = False  # a reply was not what this PLC should have sent
         self._boot: int | None = None
@@ -239,7 +245,14 @@ class Session:
         status = Status._make(reply.words[:STATUS_WORDS])
         if status.boot != self._boot or (self._agreed and not self._known(status)):
             raise StartOverError("the PLC restarted")
-        if status.echo != self._sequence or status.position != self._acknowledged:
+        disputed = status.echo == self._sequence and status.position != self._acknowledged
+        self._disputes = self._disputes + 1 if disputed else 0
+        if self._disputes >= DISPUTES_UNTIL_LOST:
+            raise PlaceLostError(
+                "the PLC keeps disputing which of its reports have been read: a damaged reply "
+                "passed its checksum, or there is a second master on the bus"
+            )
+        if disputed or status.echo != self._sequence:
             raise StartOverError("a stale reply, or a second master on the bus")
         return status
 

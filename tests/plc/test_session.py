@@ -1,11 +1,15 @@
+import pytest
+
 from sorter.core.commands import SendVerdicts, SetOutputs
 from sorter.core.events import Born, LinkChanged, PlcPolled, PlcRestarted
 from sorter.core.units import MS
 from sorter.core.wire import STATUS_WORDS
 from sorter.plc.requests import Reply
-from sorter.plc.session import Session
+from sorter.plc.session import PlaceLostError, Session, Status
 from tests.lines import plum_line
 from tests.plc.bench import Bench
+
+WAITING = Status._fields.index("waiting")
 
 
 class Wire:
@@ -164,3 +168,22 @@ def test_new_run_hears_of_an_overflow_from_before_it():
     wire.talk(30)
     assert not wire.events[0].new_boot
     assert wire.events[1].lost
+
+
+def test_a_place_that_the_plc_keeps_disputing_ends_the_run_and_the_next_takes_it_up():
+    wire, other = Wire(), Wire()
+    other.bench.item()
+    while wire.session.request.values is not None:
+        wire.talk(1)
+    words = wire.ask()
+    invented = other.bench.plc.read(wire.session.request.address, len(words))
+    words[WAITING], words[STATUS_WORDS:] = invented[WAITING], invented[STATUS_WORDS:]
+    wire.reply(words)
+    wire.session.submit(SetOutputs(True))
+    with pytest.raises(PlaceLostError):
+        wire.talk(100)
+    wire.session, wire.events = Session(plum_line()), []
+    wire.talk(30)
+    wire.bench.item()
+    wire.talk(5)
+    assert [entry.tag for entry in wire.entries() if isinstance(entry, Born)] == [0]

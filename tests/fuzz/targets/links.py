@@ -9,12 +9,12 @@ from sorter.config.station import FRAME_LINK, Plc
 from sorter.config.station_reader import read_station
 from sorter.core.commands import SendVerdicts, SetOutputs
 from sorter.core.controller import Controller
-from sorter.core.events import Born, LinkChanged, PlcPolled, Triggered
+from sorter.core.events import Born, PlcPolled, Triggered
 from sorter.core.units import MS, SECOND
 from sorter.daemon.links import talk_of
 from sorter.plc.mailbox_talk import ANSWER_START, TRIGGER_START, frame
 from sorter.plc.requests import Area, Reply, Request
-from sorter.plc.session import Session
+from sorter.plc.session import PlaceLostError, Session
 from sorter_drivers.modbus_frames import BIT_AREAS, framer
 from sorter_drivers.modbus_master import Master
 from sorter_drivers.modbus_picker import ReplyPicker
@@ -150,19 +150,18 @@ def _of_flips(data, dice):
     "sorter.plc.session sorter.plc.entries",
     texts(b"", bytes([20, 7, 0, 1]), bytes([2, 1, 0, 9, 30, 5, 64, 0, 36, 11, 128, 0])),
     _of_flips,
-    refusal=(),
+    refusal=PlaceLostError,
 )
 def plc_reply(data, folder):
     """Each four bytes spoil a word of a real PLC's reply, as if the CRC had still held.
 
-    Afterwards an item must be heard of again. Or else the two ends differ on the place in the
-    stream, which looks like a second master: then the link must be down, and say so.
+    Afterwards an item must be heard of again, or the daemon end so that it is started afresh.
     """
     bench, session = Bench(configured=False), Session(_line())
-    core, spoilt, why_down = Controller(_line(), preset("plums").plan), {}, ""
+    core, spoilt = Controller(_line(), preset("plums").plan), {}
     for turn, place, flip in struct.iter_unpack(">BBH", data[: min(len(data) // 4, 30) * 4]):
         spoilt.setdefault(turn % SPOILT_TURNS, []).append((place, flip))
-    for turn in range(SPOILT_TURNS + 64):
+    for turn in range(SPOILT_TURNS + 100):
         address, size, values, *_ = session.request
         assert 0 < size <= _line().timing.most_registers
         bench.eye(turn >= 20 and turn % 8 < 5)
@@ -172,8 +171,6 @@ def plc_reply(data, folder):
         for place, flip in spoilt.get(turn, ()) if words else ():
             words[place % len(words)] ^= flip
         for event in session.replied(Reply(words, bench.ms * MS, bench.ms * MS)):
-            if isinstance(event, LinkChanged):
-                why_down = event.detail
             if isinstance(event, PlcPolled):
                 assert math.isfinite(event.belt_mm) and event.sampled_ns <= event.now
                 assert all(entry.lane == 0 for entry in event.entries)
@@ -183,7 +180,7 @@ def plc_reply(data, folder):
             for command in core.handle(event):
                 if isinstance(command, SendVerdicts | SetOutputs):
                     session.submit(command)
-    assert "second master" in why_down, "the link never came back"
+    raise AssertionError("the link never came back")
 
 
 @functools.cache
