@@ -62,8 +62,7 @@ def _shadow_frozen(scene: Scene, strike: Strike) -> Steps:
         stack.callback(_send, pid, signal.SIGCONT)
         yield from pause(SHADOW_FROZEN_S)
     before = yield from until(lambda: scene.status.get(SHADOW))
-    now = lambda: (scene.status.get(SHADOW) or before)["compared"]  # noqa: E731
-    yield from until(lambda: now() != before["compared"])
+    yield from until(lambda: (scene.status.get(SHADOW) or before)["compared"] != before["compared"])
 
 
 def _kill_control(scene: Scene, strike: Strike) -> None:
