@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,8 @@ settings.load_profile("patient")
 
 
 def pytest_configure(config):
+    # A background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "alone: runs with nothing else on the machine")
     config.addinivalue_line("markers", "patient: runs in real time, but can give way to others")
 

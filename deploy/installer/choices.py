@@ -22,6 +22,7 @@ EXTRAS = {
 }
 USUAL = tuple(name for name in EXTRAS if name != "train")  # torch takes gigabytes
 GPU_RUNTIME = "onnxruntime-gpu[cuda,cudnn]"
+FORMAT = 1  # of a folder of wheels too
 FILE_NAME = "choices.json"
 KEPT = CONFIG / FILE_NAME  # outlasts an uninstall
 
@@ -43,7 +44,7 @@ class Choices(NamedTuple):
 
     @property
     def text(self) -> str:
-        return json.dumps(self._asdict()) + "\n"
+        return json.dumps({"format": FORMAT, **self._asdict()}) + "\n"
 
     def requirements(self, wheel: Path) -> list[str]:
         """Of sorter's wheel. The two runtimes spoil each other, so one takes the other's place."""
@@ -64,11 +65,18 @@ class Choices(NamedTuple):
 
 def earlier(folder: Path | None) -> Choices:
     """This PC's; on a new one, those that the folder of wheels was made with."""
-    for path in filter(None, (KEPT, folder and folder / FILE_NAME)):
-        if path.exists():
-            try:
-                kept = json.loads(path.read_bytes())
-                return Choices(tuple(kept["extras"]), kept["gpu"])
-            except (ValueError, KeyError, TypeError):
-                raise BadInputError(f"{path} is damaged; remove it, and choose again") from None
-    return Choices()
+    paths = filter(None, (KEPT, folder and folder / FILE_NAME))
+    return [*(_read(path) for path in paths if path.exists()), Choices()][0]
+
+
+def _read(path: Path) -> Choices:
+    try:
+        kept = json.loads(path.read_bytes())
+        if kept["format"] != FORMAT:
+            remedy = "run the deploy/install.sh that came with it"
+            raise BadInputError(
+                f"{path} is of a later sorter, in format {kept['format']}; {remedy}"
+            )
+        return Choices(tuple(kept["extras"]), kept["gpu"])
+    except (ValueError, KeyError, TypeError):
+        raise BadInputError(f"{path} is damaged; remove it, and choose again") from None

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from installer import choices, services
-from installer.layout import CONFIG, DEVICE_GROUPS, HOME, RELEASES, STATE, UNITS, USER
+from installer.layout import CONFIG, DEVICE_GROUPS, HOME, RELEASES, SENDERS, STATE, UNITS, USER
 from installer.running import attempt, run
 
 PLACES = {
@@ -25,6 +25,7 @@ def make_user_and_folders() -> None:
     own(CONFIG, "root", 0o2755)  # whatever is put there takes the service's group
     own(STATE, "root", 0o755)
     own(HOME, USER, 0o700)
+    own(SENDERS, USER, 0o2750)
 
 
 def own(folder: Path, user: str, mode: int) -> None:

@@ -13,6 +13,7 @@ LINKS = CURRENT, PREVIOUS, FALLBACK
 DRIVERS = PROGRAM / "drivers"  # the plant's own wheels, which every new release is given
 CONFIG, STATE, CACHE = Path("/etc/sorter"), Path("/var/lib/sorter"), Path("/var/cache/sorter")
 HOME = STATE / ".home"
+SENDERS = Path("/var/lib/sorter-senders")  # for sockets that other users connect to
 UNITS = Path("/etc/systemd/system")
 LOCK = Path("/run/sorter-install.lock")
 

@@ -1,5 +1,6 @@
 """A folder that holds all that an install needs. One with a network begins by making its own."""
 
+import os
 import platform
 import shutil
 import sys
@@ -36,7 +37,8 @@ def make(folder: Path, choices: Choices) -> None:
         run(python, "-m", "pip", "install", "--quiet", "--no-compile", *pinned, "hatchling")
         run(python, "-m", "hatchling", "build", "-t", "wheel", "-d", fetched, cwd=KIT)
         wanted = choices.requirements(only(fetched, "sorter"))
-        run(python, "-m", "pip", "download", "--quiet", "--dest", fetched, *pinned, "pip", *wanted)
+        download = python, "-m", "pip", "download", "--quiet", "--dest", fetched, *pinned, "pip"
+        run(*download, *wanted, env=os.environ | {"TMPDIR": tools})
         for wheel in fetched.iterdir():
             wheel.rename(folder / wheel.name)
     copy_kit(KIT, folder)

@@ -18,7 +18,7 @@ from sorter.devices.device import Device, DeviceError, DeviceSpec, Options, Shot
 from sorter.sensing.photos import PHOTO_SUFFIXES, is_sidecar
 from sorter_drivers.folder_arrivals import Arrival, Arrivals
 from sorter_drivers.folder_files import Content, Reading, load, printable
-from sorter_drivers.folder_ledger import Ledger
+from sorter_drivers.folder_ledger import Ledger, require_known_version
 from sorter_drivers.folder_watch import Stamp, Watch, list_files, open_for_writing, stamp_of
 
 TURN_S = 0.05
@@ -38,6 +38,10 @@ class FolderOptions(Options, frozen=True):
     settle_s: Seconds = 1.0
     patience_s: Seconds = 30.0
     poll_s: Seconds | None = None
+
+
+def _ledger_of(spec: DeviceSpec) -> Path:
+    return Path(spec.state).resolve() / f"folder-{quote(spec.name, safe='')}.sqlite"
 
 
 class WatchedFolder(Device):
@@ -66,8 +70,7 @@ class WatchedFolder(Device):
         self._sequence, self._listed, self._rest_s = 0, float("-inf"), 0.0
         self._identity: tuple[int, int] | None = None
         listed = self._list()
-        ledger = self._state / f"folder-{quote(spec.name, safe='')}.sqlite" if self._state else None
-        self._ledger = Ledger(ledger, self._root)
+        self._ledger = Ledger(_ledger_of(spec) if self._state else None, self._root)
         if self._ledger.is_new:
             self._ledger.begin(listed, self._known(listed))
         self._arrivals = Arrivals(self._ledger, options.settle_s)
@@ -75,6 +78,10 @@ class WatchedFolder(Device):
         self._watch = None if options.poll_s else Watch(self._root, self._changed)
         # A large file takes longer to decode than a read may last.
         self._loader = ThreadPoolExecutor(1, f"{spec.name} files")
+
+    @classmethod
+    def require_readable_state(cls, spec: DeviceSpec) -> None:
+        require_known_version(_ledger_of(spec))
 
     def read(self, timeout_s: float) -> Shot | None:
         end = time.monotonic() + timeout_s

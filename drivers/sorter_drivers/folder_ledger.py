@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -25,6 +25,15 @@ CREATE TABLE IF NOT EXISTS readings (
 """
 
 
+def require_known_version(path: Path) -> None:
+    """A missing file is none yet, and a damaged one is told of when it is opened."""
+    address = f"{path.absolute().as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) not in (0, VERSION):
+            cause = f"{path} has version {version}, and this sorter reads {VERSION}"
+            raise DeviceError(cause, "run the sorter that wrote it, or delete it")
+
+
 class Ledger:
     """`files` are those dealt with, as they were then. A digest stands for each of the readings."""
 
@@ -33,11 +42,8 @@ class Ledger:
         with self._worded():
             if path:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                require_known_version(path)
             self._db = db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) not in (0, VERSION):
-                db.close()
-                cause = f"{path} has version {version}, and this sorter reads {VERSION}"
-                raise DeviceError(cause, "run the sorter that wrote it, or delete it")
             # Now, or a file would be measured again at each start, and never be noted as done.
             if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it is damaged")

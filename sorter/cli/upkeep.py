@@ -24,9 +24,13 @@ def preflight(config: Config, state: StateFolder = None, as_json: AsJson = False
 
     setup = checked_apart(config, state)
     from sorter.commissioning.stored_state import require_readable
+    from sorter.daemon.broker_link import checked
+    from sorter.screen.serving import tls_files
     from sorter.screen.users import read_users
 
     require_readable(setup)
+    checked(setup.station.mqtt)
+    tls_files(setup.path, setup.station)
     users = len(read_users(setup.state))
     show({"recipe": setup.plan.name, "state": str(setup.state), "users": users}, as_json)
 
@@ -41,7 +45,10 @@ def backup(file: Archive, line: Line = None) -> None:
         raise BadInputError(f"{state}: not an installed line's; stop it, and copy its folders")
     os.umask(NO_OTHERS)
     os.nice(19)
-    print(f"wrote {file}, with {back_up(name, file)} files of the line {name}")
+    count, left_out = back_up(name, file)
+    print(f"wrote {file}, with {count} files of the line {name}")
+    for folder in left_out:
+        print(f"left out {folder!r}, which is watched or is a link")
 
 
 @app.command()
@@ -59,6 +66,8 @@ def restore(
         raise BadInputError("sorter is not installed on this PC: run deploy/install.sh first")
     installed.require_service_user("a restored line")
     os.umask(NO_OTHERS)
-    name = restored(file, name)
+    name, left_out = restored(file, name)
+    for folder in left_out:
+        print(f"make the folder or link {folder!r} again in {installed.CONFIG / name}")
     print(f"restored the line {name}. Next:\n    sudo sorter preflight {name}")
     print(f"    sudo systemctl enable --now sorter@{name} sorter-screen@{name}")

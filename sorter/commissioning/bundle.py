@@ -20,6 +20,7 @@ from sorter.core.errors import BadInputError
 
 PART_S = 30
 PART_BYTES = 1 << 20
+FORMAT = 1
 PRIVATE = 0o600
 CUT = b"[cut: only the end is kept]\n"
 
@@ -35,6 +36,7 @@ def write_bundle(line: Subject, path: Path) -> dict[str, Any]:
             found = _gathered(line)
             files = {name: each for name, each in found.items() if isinstance(each, bytes)}
             contents = {
+                "format": FORMAT,
                 "holds": {name: len(each) for name, each in files.items()},
                 "left_out": {name: why for name, why in found.items() if name not in files},
             }

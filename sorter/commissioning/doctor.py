@@ -47,7 +47,7 @@ def _examine(site: Site) -> Iterator[Finding]:
     priority = run_apart({"": Job(host_check.priority_finding, OPEN_S)})[""]
     yield from [priority] if isinstance(priority, Finding) else []
     line = installed.line_of(site.state) or installed.line_of(site.path)
-    of_service, started = examine_service(line) if line else ([], False)
+    of_service, started = examine_service(line, site.path) if line else ([], False)
     yield from of_service
     for key, sensor in station.sensors.items():
         try:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sorter.commissioning.findings import Finding
+from sorter.commissioning.redaction import values_of
+from sorter.config import mqtt
 
 SERVICE = "service"
 ANSWER_WITHIN_S = 10
@@ -15,8 +17,19 @@ ANSWER_WITHIN_S = 10
 PROPERTIES = """
     Id LoadState UnitFileState ActiveState SubState StatusText Result NRestarts MainPID User
     ActiveEnterTimestamp ExecMainCode ExecMainStatus MemoryCurrent TasksCurrent CPUUsageNSec
-    DropInPaths NeedDaemonReload
+    DropInPaths NeedDaemonReload ProtectHome PrivateTmp
 """
+HIDDEN = {"ProtectHome": ("/home", "/root", "/run/user"), "PrivateTmp": ("/tmp", "/var/tmp")}
+PATH_KEYS = (
+    "recipe",
+    "file",
+    "path",
+    "producer",
+    "background",
+    "wavelengths",
+    "wavelengths_file",
+    *mqtt.FILES,
+)
 
 
 def units_of(line: str) -> tuple[str, str]:
@@ -42,13 +55,28 @@ def unit_state(unit: str) -> dict[str, str]:
     return dict(row.partition("=")[::2] for row in rows.splitlines())
 
 
-def examine_service(line: str) -> tuple[list[Finding], bool]:
+def examine_service(line: str, station_file: Path) -> tuple[list[Finding], bool]:
     """With whether it is started: between two of its runs, nothing holds the line's lock."""
     try:
         state = unit_state(units_of(line)[0])
     except OSError as error:
         return [Finding(SERVICE, "warning", f"its state is not known: {error}")], False
-    return [*_findings(state)], state["ActiveState"] not in ("inactive", "failed")
+    findings = [*_findings(state), *unseen(station_file, state)]
+    return findings, state["ActiveState"] not in ("inactive", "failed")
+
+
+def unseen(station_file: Path, state: dict[str, str]) -> Iterator[Finding]:
+    """What the line's files name, and doctor can open, but the unit's sandbox hides."""
+    hidden = [
+        each for key, folders in HIDDEN.items() if state.get(key) == "yes" for each in folders
+    ]
+    recipes = [station_file.parent / each for each in values_of(station_file, "recipe")]
+    for file in station_file, *recipes:
+        for given in values_of(file, *PATH_KEYS):
+            path = Path(os.path.realpath(file.parent / given.replace("\0", "")))
+            for folder in filter(path.is_relative_to, hidden):
+                text = f"{file.name} names {path}, and the service cannot see {folder}"
+                yield Finding(SERVICE, "failed", text, f"keep it in {station_file.parent}")
 
 
 def _findings(state: dict[str, str]) -> Iterator[Finding]:

@@ -1,10 +1,12 @@
 """Reads what a line has stored as its next start will, and changes none of it."""
 
+from sorter.config import plugins
 from sorter.core.errors import BadInputError
 from sorter.daemon.mqtt import cursor
 from sorter.daemon.setup import Setup
 from sorter.daemon.state import read_wish
 from sorter.devices import reference_file
+from sorter.devices.device import DeviceError
 from sorter.records import kept, queries
 from sorter.records.lots import Lots
 from sorter.records.rows import select
@@ -30,5 +32,6 @@ def require_readable(setup: Setup) -> None:
     for spec in setup.devices:
         try:
             reference_file.load(reference_file.path_of(spec.state, spec.name))
-        except RefusedError as error:
+            plugins.load("devices", spec.driver).require_readable_state(spec)
+        except (RefusedError, DeviceError) as error:
             raise BadInputError(str(error)) from None

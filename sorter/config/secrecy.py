@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus, unquote
 HIDDEN = "***"
 SHORTEST = 4  # a shorter one cannot be told from other text
 WORD_BELOW = 8  # a shorter one is hidden only where it is a whole word
+TOKEN_FROM = 16  # some brokers take a token as the user's name
 SHORTEST_PART = 6  # of one that a message has cut short
 
 SECRET_NAME = re.compile(
@@ -32,6 +33,7 @@ _IN_TEXT = [  # the last group that matches is the secret
         rf"""{_SCHEME}[^\s?]{{0,1000}}\?([^\s'"=]{{0,200}}=[^\s'"]*)""",
         rf"""(?:{_NAMES})["']? *[=:] *"""
         r"""(?:"((?:[^"\\\n]|\\.)*)|'((?:[^'\\\n]|\\.)*)|(?:Bearer |Basic )?([^\s'"]+))""",
+        r"""[?&;/_](?:pass|pw)=([^\s'"&]+)""",
         r"""cookies?["']? *[=:] *["']?([^\n'"]+)""",
         r"\bBearer +(\S{16,})",
     )
@@ -41,6 +43,8 @@ _IN_TEXT = [  # the last group that matches is the secret
 def masked(value: Any, key: str = "", by_name: bool = True) -> Any:
     """A copy of what a TOML file holds. Without `by_name`, names count only in drivers' options."""
     if by_name and SECRET_NAME.search(key):
+        return HIDDEN
+    if key == "user" and isinstance(value, str) and len(value) >= TOKEN_FROM:
         return HIDDEN
     by_name = by_name or key.endswith("options")
     if isinstance(value, dict):

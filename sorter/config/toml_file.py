@@ -1,5 +1,6 @@
 """Reads a TOML file into its schema, and words every mistake in it."""
 
+import contextlib
 import re
 import tomllib
 import unicodedata
@@ -121,6 +122,9 @@ def _quote(text: str, error: ValueError) -> str:
     is_prose = not re.search(r"^\[|=", line)
     if has_address or is_prose or any(map(SECRET_NAME.search, re.findall(r"\w+", line))):
         return ""  # the message may go to a log
+    with contextlib.suppress(ValueError, RecursionError):
+        tomllib.loads(line)
+        line = line.partition("=")[0].strip()  # then its key is at fault, and could be any
     hint = "; write decimals with a point" if re.search(r"= *-?\d+,\d", line) else ""
     return f": {line[:80]!r}{hint}"
 

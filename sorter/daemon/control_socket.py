@@ -145,6 +145,7 @@ def _bind(path: Path) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(path))
     path.chmod(0o600)
+    listener.listen()  # now, since a client that finds the file would else be refused
     return listener
 
 

@@ -147,6 +147,10 @@ class Device(ABC):
     def close(self) -> None:  # noqa: B027
         """Leave the device so that it can be opened again."""
 
+    @classmethod  # noqa: B027
+    def require_readable_state(cls, spec: DeviceSpec) -> None:
+        """Raises if it cannot open what it keeps in the state folder. The line may be running."""
+
     @classmethod
     def attached(cls, options: dict[str, Any]) -> list[dict[str, str]]:
         """The devices that this driver can find, each with the options that would choose it."""

@@ -55,7 +55,7 @@ def serve(place: Place, host: str, port: int, say: Callable[[str], None]) -> Non
         log_level="error",
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=STOP_WITHIN_S,
-        **(tls := _tls(path, station)),
+        **(tls := tls_files(path, station)),
     )
     with _listener(host, port) as listener:
         shown = own if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -74,7 +74,7 @@ def _listener(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _tls(path: Path, station: StationFile) -> dict[str, Any]:
+def tls_files(path: Path, station: StationFile) -> dict[str, Any]:
     certificate, key = station.screen.certificate, station.screen.key
     if not certificate:
         if key:

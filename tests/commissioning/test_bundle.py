@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from sorter.commissioning.site import Site
 from sorter.daemon.asking import ask
@@ -223,3 +224,22 @@ def test_no_file_is_replaced(tmp_path, name, said):
     assert (done.returncode, said in done.stderr) == (2, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.tar.gz", "old.tar.gz"]
     assert (tmp_path / "old.tar.gz").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        '[x]\nmima = "canary-first"\nmima = "canary-second"',
+        '[mqtt]\nhost = "127.0.0.1"\nport = 1\nuser = "canary-access-token-1"',
+        '[cameras.options]\nfile = "rtsp://cam/user=admin&pass=canary-path&channel=1"',
+    ],
+)
+def test_secrets_with_little_to_mark_them_stay_out(tmp_path, added):
+    config = Path(edited(tmp_path / "line", "small-rig"))
+    document = tomlkit.parse(config.read_text())
+    document["cameras"][0].pop("options", None)
+    document["cameras"][0].update(tomllib.loads(added)["cameras"] if "cameras" in added else {})
+    config.write_text(tomlkit.dumps(document) + f"\n{added}\n" * ("cameras" not in added))
+    texts = bundled(config, tmp_path / "state", tmp_path)
+    assert texts["station.toml"]
+    assert not [name for name, text in texts.items() if "canary" in text]

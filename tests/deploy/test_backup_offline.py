@@ -2,6 +2,8 @@ import io
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tarfile
 import threading
 from contextlib import closing
@@ -12,6 +14,7 @@ from sorter.commissioning import backup
 from sorter.commissioning.backup import back_up, restore
 from sorter.config import installed
 from sorter.config.presets import copy_preset
+from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
 
 
@@ -40,7 +43,7 @@ def test_all_comes_back_but_what_passes_by_itself(pc):
         (path := pc / "var/a" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(name)
     back_up("a", file := pc / "-my $backup.tar.gz")
-    assert restore(file, "b") == "b"
+    assert restore(file, "b") == ("b", [])
     assert contents(pc / "etc/b") == contents(pc / "etc/a")
     assert contents(pc / "var/b") == {name: name.encode() for name in lasting}
 
@@ -129,3 +132,44 @@ def test_neither_fills_the_disk(pc, monkeypatch):
     with pytest.raises(BadInputError, match="MB free"):
         restore(file, "b")
     assert contents(pc) == before
+
+
+def test_watched_and_linked_folders_are_left_out_and_named(pc):
+    copy_preset("macerals", config := pc / "etc/m")
+    for folder in config / "micrographs", pc / "share", pc / "var/m":
+        folder.mkdir(exist_ok=True)
+        (folder / "old.png").write_text("measured long ago")
+    (config / "share").symlink_to(pc / "share")
+    assert back_up("m", file := pc / "m.tar.gz")[1] == ["micrographs", "share"]
+    assert restore(file, "b") == ("b", ["micrographs", "share"])
+    assert not [*(pc / "etc/b").rglob("old.png")]
+
+
+def test_later_format_is_refused_as_such(pc, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(backup, "FORMAT", 2)
+        back_up("a", file := pc / "a.tar.gz")
+    with pytest.raises(BadInputError, match="has format 2, and this sorter reads 1"):
+        restore(file, "b")
+    assert lines(pc) == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("table", "version", "said"),
+    [
+        ("", 1, ""),
+        ("", 2, "has version 2"),
+        ('[screen]\ncertificate = "gone.pem"', 1, "screen.certificate"),
+        ('[mqtt]\nhost = "127.0.0.1"\nuser = "a"\npassword_file = "gone"', 1, "password_file"),
+    ],
+)
+def test_preflight_finds_what_a_restore_or_a_rollback_would_lack(tmp_path, table, version, said):
+    copy_preset("macerals", line := tmp_path / "line")
+    with (line / "station.toml").open("a") as file:
+        file.write(f"\n{table}\n")
+    (device,) = read_station(line / "station.toml").stations
+    with closing(sqlite3.connect(tmp_path / f"folder-{device}.sqlite")) as ledger:
+        ledger.execute(f"PRAGMA user_version = {version}")
+    command = sys.executable, "-m", "sorter", "preflight", line, "--state", tmp_path
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, said in done.stderr) == (2 * bool(said), True), done.stderr

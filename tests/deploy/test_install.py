@@ -93,7 +93,11 @@ def test_installing_the_same_again_touches_nothing(pc):
 
 def test_bad_input_is_named_and_changes_nothing(pc):
     before = pc.standing()
+    (later := pc.rig.path("/srv/later")).mkdir()
+    shutil.copy(pc.first / "made-for.txt", later)
+    (later / "choices.json").write_text('{"format": 2}')
     for words, status, said in [
+        (["--wheels", "/srv/later"], 2, "is of a later sorter"),
         (["add-line", "a; touch /x", "--preset", "plums"], 2, "a line's name must be"),
         (["add-line", "two", "--preset", "pears"], 2, "plums"),
         (["--wheels", "/srv"], 2, "not a whole folder of wheels"),
@@ -119,6 +123,17 @@ def test_root_works_a_line_with_private_files_and_leaves_none_of_its_own(pc):
     assert rig.run("find", STATES, "-mindepth", "1", "-not", "-user", "sorter").stdout == ""
     direct = rig.run("/opt/sorter/current/bin/sorter", "status", check=False)
     assert "/usr/local/bin/sorter" in direct.stderr
+
+
+def test_link_in_the_state_folder_leads_roots_rights_nowhere(pc):
+    rig, lock = pc.rig, f"{STATES}/one/users.lock"
+    rig.path("/root/precious").write_text("kept")
+    rig.run("ln", "--symbolic", "--force", "/root/precious", lock)
+    add = "sorter", "user", "add", "cy", "--right", "view"
+    done = rig.run(*add, input="long enough 1\n", check=False)
+    rig.run("rm", lock)
+    assert rig.path("/root/precious").read_text() == "kept"
+    assert done.returncode and "users.lock" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_backup_of_a_running_line_restores_to_one_that_would_start(pc):

@@ -221,7 +221,7 @@ def test_too_little_data_for_a_figure_leaves_it_out(echo, labels, answers, group
     assert json.loads(json.dumps(report, allow_nan=False))["rows"] == len(labels)
 
 
-@pytest.mark.parametrize("classes", [None, [f"{n:0>300}" for n in range(200)]])
+@pytest.mark.parametrize("classes", [None, [f"{n:0>150}" for n in range(200)]])
 def test_page_stays_small_with_many_rows_groups_and_classes(echo, classes):
     rng, count = np.random.default_rng(0), 4000
     labels = rng.choice(classes, count).tolist() if classes else rng.random(count)

@@ -37,6 +37,9 @@ Path(os.environ["CUDA_CACHE_PATH"]).mkdir()
 # Vendors' libraries share named semaphores.
 multiprocessing.get_context("spawn").Lock()
 
+# A sender of spectra that runs as another user.
+socket.socket(socket.AF_UNIX).bind("/var/lib/sorter-senders/confined")
+
 os.environ["PYLON_CAMEMU"] = "1"
 layer = pylon.TlFactory.GetInstance().CreateTl("BaslerCamEmu")
 camera = pylon.InstantCamera(layer.CreateFirstDevice())

@@ -75,6 +75,10 @@ def test_hardening_leaves_what_drivers_need_and_no_more(installed):
     assert installed.show(unit, "DevicePolicy") + installed.show(unit, "DeviceAllow") == "auto"
     started = installed.run("systemctl", "start", unit, check=False)
     assert not started.returncode, "\n".join(installed.log(unit))
+    reach = "test", "-S", "/var/lib/sorter-senders/confined"
+    nobody = "setpriv", "--reuid=65534", "--regid=65534"
+    installed.run(*nobody, "--groups=sorter", *reach)
+    assert installed.run(*nobody, "--clear-groups", *reach, check=False).returncode
 
 
 def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):

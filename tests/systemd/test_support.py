@@ -64,8 +64,11 @@ def test_service_is_reported_and_bundled_while_it_sorts(plant):
 
     rig.run("chrt", "--other", "--pid", "0", plant.show("MainPID"))
     rig.run("sh", "-c", "groupadd cameras && gpasswd --add sorter cameras")
+    rig.run("sh", "-c", f"cd {plant.config} && mv sugar.onnx /tmp && ln -s /tmp/sugar.onnx")
     said = rig.run("sorter", "doctor", plant.name, check=False).stdout
+    rig.run("sh", "-c", f"cd {plant.config} && rm sugar.onnx && mv /tmp/sugar.onnx .")
     rig.run("groupdel", "cameras")
+    assert "recipe.toml names /tmp/sugar.onnx, and the service cannot see /tmp" in said
     assert "no real-time priority" in said
     assert "started before the user sorter joined cameras" in said
     plant.judged()

@@ -58,7 +58,8 @@ def replay(
     else:
         _Driver(counts, Comparison(counts)).run(source)
         outcome = counts.finish()
-        outcome.passed = not outcome.changed and _excused(outcome)
+        unread = not outcome.items and any(gap.cause == "damaged" for gap in outcome.gaps)
+        outcome.passed = not (outcome.changed or unread) and _excused(outcome)
     if source.part is not EVERYTHING and not outcome.runs:
         raise BadInputError(f"the trace holds nothing of {source.part.title}")
     outcome.journalled = source.journalled

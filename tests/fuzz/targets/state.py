@@ -188,6 +188,8 @@ def recipe_choice(data, folder):
 
 def _backups():
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("a/backup.json")).size = len(notes := b'{"format": 1}')
+        archive.addfile(member, io.BytesIO(notes))
         for name in "a/config/station.toml", "a/state/煤/wish":  # the second needs a long header
             (member := tarfile.TarInfo(name)).size, member.mtime = 4, 1.5 if "煤" in name else 1
             archive.addfile(member, io.BytesIO(b"stop"))
@@ -218,7 +220,7 @@ def backup(data, folder):
         line = None
         try:
             with mock.patch.multiple(installed, **places), mock.patch("os.sync"):
-                line = restore(file, None)
+                line, _ = restore(file, None)
         finally:
             assert {*Path(root).glob("*/*")} == {each / line for each in places.values() if line}
             assert {*Path(root).iterdir()} == {*places.values()}

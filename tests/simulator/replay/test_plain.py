@@ -205,6 +205,13 @@ def test_file_cut_anywhere_replays_up_to_the_cut(rough, tmp_path):
     assert (exact(cut, whole).items, exact(cut, whole).gaps) == (items_in(messages), [])
 
 
+def test_trace_whose_damage_leaves_no_item_does_not_pass(rough, tmp_path):
+    spoiled = [(*m[:3], b"{}") if m[0] is Topic.CHECKPOINT else m for m in rough]
+    outcome = replayed(written(tmp_path / "t.mcap", spoiled))
+    assert (outcome.items, outcome.passed) == (0, False)
+    assert "damaged" in [gap.cause for gap in outcome.gaps]
+
+
 def test_cut_between_an_event_and_its_records_is_no_change(rough, tmp_path):
     at = [n for n, message in enumerate(rough) if items_in([message])][40]
     assert exact(written(tmp_path / "t.mcap", rough[:at])).items == 40
