@@ -207,7 +207,7 @@ def test_file_cut_anywhere_replays_up_to_the_cut(rough, tmp_path):
 
 def test_trace_whose_damage_leaves_no_item_does_not_pass(rough, tmp_path):
     spoiled = [(*m[:3], b"{}") if m[0] is Topic.CHECKPOINT else m for m in rough]
-    outcome = replayed(written(tmp_path / "t.mcap", spoiled))
+    outcome, _ = replayed(written(tmp_path / "t.mcap", spoiled))
     assert (outcome.items, outcome.passed) == (0, False)
     assert "damaged" in [gap.cause for gap in outcome.gaps]
 
