@@ -70,7 +70,7 @@ def run(
     notifier = Notifier()
     notifier.send(STATUS="opening the models")
     keep_capability_from_children()
-    setup = checked_apart(config, state)
+    setup = checked_apart(config, state, resuming=True)
     with claiming(setup.station), background_log():
         daemon = Daemon(setup, State(setup.state))
         give_back_memory()

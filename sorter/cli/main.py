@@ -69,4 +69,4 @@ def main() -> None:
     except BadInputError as error:
         for mistake in error.mistakes:
             print(f"error: {mistake}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(error.status)

@@ -39,6 +39,7 @@ class Alarm(StrEnum):
     RECORDER_DOWN = "recorder_down"
     TRACE_LOST = "trace_lost"
     LOW_DISK = "low_disk"
+    RECIPE_REFUSED = "recipe_refused"
     SHADOW_DOWN = "shadow_down"
     BATCH_OPEN = "batch_open"
     BATCH_ENDED = "batch_ended"
@@ -110,7 +111,7 @@ ALARMS = {
     ),
     Alarm.FAILSAFE_RUN: Row(
         False,
-        "A lane's last `alarms.failsafe_run` items took the fail-safe exit for a fault or doubt.",
+        "A lane's last `alarms.failsafe_run` items took the fail-safe exit, or an unknown one.",
         "See to the reason given with the alarm. Then feed the fail-safe bin through again.",
     ),
     Alarm.FAILSAFE_STOP: Row(
@@ -222,6 +223,11 @@ ALARMS = {
         False,
         "The disk is nearly full, with no old trace or picture left to delete.",
         "Free some space, or set `records.journal_days`.",
+    ),
+    Alarm.RECIPE_REFUSED: Row(
+        False,
+        "After a crash or power cut the recipe's file had a mistake, so the last one sorts on.",
+        "Mend what the alarm names, and reload. Until then the line will not start after a stop.",
     ),
     Alarm.SHADOW_DOWN: Row(
         False,

@@ -99,7 +99,7 @@ class _Renewal(Struct):
 
 class _Stall(Struct):
     _mark: tuple[int, float] | None
-    _slow_ns: int
+    _slow_ns: int | None
 
 
 class _Streaks(Struct):

@@ -6,7 +6,9 @@ UNDECODABLE = ValueError, RecursionError
 
 
 class BadInputError(Exception):
-    """Mistakes in what a user supplied. Commands print each on a line and exit with status 2."""
+    """Mistakes in what a user supplied. Commands print each on a line and exit with `status`."""
+
+    status = 2
 
     def __init__(self, *mistakes: str) -> None:
         super().__init__("\n".join(mistakes))

@@ -14,6 +14,7 @@ INFERENCE = "inference"
 JOURNAL = "journal"
 RECORDER = "recorder"
 SHADOW = "shadow"
+UNKILLABLE = "its processes cannot be killed; restart the PC"
 PASSING_ALARM_NS = 5 * SECOND
 MISSES_UNTIL_ALARM = 10
 
@@ -92,7 +93,10 @@ class Health:
         all_dead = bool(self._optional) and self.down >= self._devices
         self.situation.warm |= not (self._awaited or all_dead)
         own = {INFERENCE: Alarm.INFERENCE_DOWN, JOURNAL: Alarm.JOURNAL_DOWN}
-        self.set(now, own.get(part, Alarm.DEVICE_DOWN), not up, part, why)
+        alarm = own.get(part, Alarm.DEVICE_DOWN)
+        if UNKILLABLE in why:  # else the first cause stays, or each retry would be a record
+            self.restate(now, alarm, part, why)
+        self.set(now, alarm, not up, part, why)
         self.review(now)
 
     def review(self, now: HostNs) -> None:

@@ -61,7 +61,7 @@ class RejectShare:
 
     def lot_began(self, now: HostNs, lot: int) -> None:
         """A new lot is the plant's way to say that other product is now usual."""
-        if lot != self._lot and (self._above.far or self._below.far):
+        if lot not in (0, self._lot) and (self._above.far or self._below.far):
             self.forget(now)
         self._lot = lot
 

@@ -14,7 +14,7 @@ class Stall:
     def __init__(self, line: Line, health: Health) -> None:
         self._line, self._health = line, health
         self._mark: tuple[HostNs, Mm] | None = None
-        self._slow_ns = 0  # for how long
+        self._slow_ns: int | None = None  # for how long
 
     def polled(self, now: HostNs, sampled_ns: HostNs, top_mm: Mm) -> None:
         if self._mark:
@@ -23,7 +23,9 @@ class Stall:
                 return
             counted_mm = top_mm - self._mark[1] + 1 / self._line.ticks_per_mm
             slow = counted_mm < SLOW_SHARE * self._line.min_speed * step_ns / SECOND
-            self._slow_ns = (self._slow_ns + step_ns) * slow
+            # A belt that is slow when first seen may have stood for any time.
+            before_ns = self._line.alarms.stall_ns if self._slow_ns is None else self._slow_ns
+            self._slow_ns = (before_ns + step_ns) * slow
             self.review(now)
         self._mark = sampled_ns, top_mm
 
@@ -33,5 +35,5 @@ class Stall:
 
     def review(self, now: HostNs) -> None:
         wanted = self._health.situation.wish in (Wish.START, Wish.BYPASS)
-        stalled = self._slow_ns >= self._line.alarms.stall_ns
+        stalled = (self._slow_ns or 0) >= self._line.alarms.stall_ns
         self._health.set(now, Alarm.BELT_STALLED, wanted and stalled)

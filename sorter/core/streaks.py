@@ -1,13 +1,14 @@
-"""Notices a lane whose items keep taking the fail-safe exit."""
+"""Notices a lane whose items keep taking the fail-safe exit, or an unknown one."""
 
 from sorter.core.alarms import Alarm
 from sorter.core.health import Health
 from sorter.core.line import Line
 from sorter.core.reasons import Reason, amiss
-from sorter.core.record import ItemRecord, Result
+from sorter.core.record import ItemRecord
 from sorter.core.units import HostNs
 
-NO_EVIDENCE = Reason.BYPASS, Reason.EARLIER_RUN  # of how this run sorts
+# Of how this run sorts.
+NO_EVIDENCE = Reason.BYPASS, Reason.EARLIER_RUN, Reason.PLC_RESTARTED, Reason.SHUT_DOWN
 
 
 class Streaks:
@@ -17,7 +18,7 @@ class Streaks:
 
     def recorded(self, record: ItemRecord) -> None:
         now, lane, limits = record.now, record.lane, self._limits
-        if record.result is Result.UNKNOWN or record.reason in NO_EVIDENCE:
+        if record.reason in NO_EVIDENCE:
             return
         if not amiss(record.reason):
             if self._runs.pop(lane, 0) >= limits.failsafe_run:

@@ -9,6 +9,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from sorter.core import events
+from sorter.core.alarms import Alarm
 from sorter.core.commands import DeviceCommand, Infer, SendVerdicts, SetOutputs
 from sorter.core.controller import Controller
 from sorter.core.health import INFERENCE, JOURNAL, RECORDER
@@ -86,6 +87,8 @@ class Daemon:
                     self._spawn(worker.run())
                 self._pool.start(products.current)
                 recording.begin(products.current.product, user_name(os.getuid()))
+                if why := self._setup.own_refused:
+                    self._stamp(events.Warned(0, Alarm.RECIPE_REFUSED, why))
                 self._spawn(self._tick(progress))
                 self._spawn(self._lookout.run())
                 self._spawn(self._resume_shadow())
@@ -147,6 +150,7 @@ class Daemon:
         if not isinstance(record, ItemRecord):
             log_record(record)
             self._alarms.take(record)
+            self._operating.note(record)
             self._tally.note(record)
             return
         self._tally.add(record)
@@ -160,6 +164,8 @@ class Daemon:
         self._tally.product(product)
         self._recording.product(product)
         self._stamp(events.RecipeChanged(0, product.plan))
+        if self._setup.own_refused:
+            self._stamp(events.Warned(0, Alarm.RECIPE_REFUSED, ""))
 
     def _inference_changed(self, up: bool, why: str) -> None:
         self._stamp(events.PartChanged(0, INFERENCE, up, why))
@@ -181,9 +187,10 @@ class Daemon:
         if self._error:  # no item is waited for, but the PLC should still hear of the permit
             await asyncio.sleep(self._setup.line.verdict_ns / SECOND)
         core = self._core
-        finishing = Finishing(core.line, time.monotonic(), core.tracker.belt.at_mm)
+        finishing = Finishing(core.line, time.monotonic(), core.tracker.belt.at_mm, core.last_item)
         while not (self._stop.is_set() or self._halted):
-            if not finishing.waits(time.monotonic(), core.tracker.belt.at_mm, core.in_flight):
+            belt_mm = core.tracker.belt.at_mm
+            if not finishing.waits(time.monotonic(), belt_mm, core.in_flight, core.last_item):
                 break
             await asyncio.sleep(TICK_S / 2)
         self._stamp(events.ShutdownAsked(0, final=True))

@@ -9,11 +9,15 @@ MOST_S = 120.0  # well inside the unit's TimeoutStopSec
 
 
 class Finishing:
-    def __init__(self, line: Line, now_s: float, belt_mm: Mm) -> None:
+    def __init__(self, line: Line, now_s: float, belt_mm: Mm, last_item: int) -> None:
         self._began_s = self._busy_s = self._moved_s = now_s
-        self._belt_mm, self._cleared_mm = belt_mm, belt_mm + line.clear_mm + line.longest_mm()
+        self._length_mm, self._last_item = line.clear_mm + line.longest_mm(), last_item
+        self._belt_mm, self._cleared_mm = belt_mm, belt_mm + self._length_mm
 
-    def waits(self, now_s: float, belt_mm: Mm, in_flight: int) -> bool:
+    def waits(self, now_s: float, belt_mm: Mm, in_flight: int, last_item: int) -> bool:
+        if last_item > self._last_item and now_s - self._began_s <= PATIENCE_S:
+            # It was between the feeder and the eye. Later ones ignore the permit.
+            self._last_item, self._cleared_mm = last_item, belt_mm + self._length_mm
         if in_flight:
             self._busy_s = now_s
         if belt_mm > self._belt_mm:

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 from sorter.core import events
+from sorter.core.alarms import Alarm
 from sorter.core.commands import SHADES, Shade
 from sorter.core.controller import Controller
 from sorter.core.errors import BadInputError
 from sorter.core.modes import Wish
+from sorter.core.record import AlarmRecord, Record
 from sorter.core.units import SECOND
 from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.log import log
@@ -42,6 +44,11 @@ class Operating:
         handlers |= {wish.value: (Wishing, partial(self._wish, wish)) for wish in Wish}
         return handlers | {shade: (Request, partial(self._reference, shade)) for shade in SHADES}
 
+    def note(self, record: Record) -> None:
+        """A stop that waits for the operator must outlast this run."""
+        if isinstance(record, AlarmRecord) and record.alarm is Alarm.FAILSAFE_STOP:
+            self._store_later(asyncio.create_task(self._remember()))
+
     async def _nothing(self, request: Request) -> None:
         pass
 
@@ -57,8 +64,11 @@ class Operating:
         if stored.done():
             stored.result()
         else:
-            self._storing.add(stored)
-            stored.add_done_callback(self._stored_late)
+            self._store_later(stored)
+
+    def _store_later(self, task: asyncio.Task[None]) -> None:
+        self._storing.add(task)
+        task.add_done_callback(self._stored_late)
 
     def _stored_late(self, task: asyncio.Task[None]) -> None:
         self._storing.discard(task)
@@ -67,7 +77,10 @@ class Operating:
 
     async def _remember(self) -> None:
         async with self._wishing:
-            await asyncio.to_thread(self._state.remember, self._core.health.situation.wish)
+            health = self._core.health
+            wish, held = health.situation.wish, (Alarm.FAILSAFE_STOP, "") in health.alarms
+            feeding = wish in (Wish.START, Wish.BYPASS)
+            await asyncio.to_thread(self._state.remember, Wish.STOP if held and feeding else wish)
 
     async def _reference(self, shade: Shade, request: Request) -> dict[str, Any]:
         renewal = self._core.renewal

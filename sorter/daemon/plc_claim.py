@@ -23,9 +23,13 @@ TRIES = 4  # time for a holder to see that its adapter has gone
 MAX_NAME_BYTES = 107
 
 
+class TakenError(BadInputError):
+    status = 3  # the unit is not restarted on it
+
+
 def require_unclaimed(station: StationFile) -> None:
-    if not station.bench:
-        _refuse_holder(station.plc, _keys(station.plc))
+    if not station.bench and (who := _holder(_keys(station.plc))):
+        raise BadInputError(_refusal(station.plc, who))
 
 
 @contextlib.contextmanager
@@ -56,8 +60,7 @@ class _Claim:
             if not (taken := self._hold(_keys(self._plc))):
                 return
             time.sleep(FOLLOW_EVERY_S)
-        _refuse_holder(self._plc, taken)
-        raise BadInputError(f"{_place(self._plc)}: another sorter is running that PLC")
+        raise TakenError(_refusal(self._plc, _holder(taken)))
 
     def follow(self, stop: threading.Event) -> None:
         """An adapter that is plugged in again can become another device, and give up its own."""
@@ -98,14 +101,15 @@ def _keys(plc: Plc) -> set[str]:
     return {f"sorter-plc-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}" for name in names}
 
 
-def _refuse_holder(plc: Plc, keys: set[str]) -> None:
+def _holder(keys: set[str]) -> str:
     table = Path("/proc/net/unix").read_text(encoding="utf-8", errors="replace")
     for row in table.splitlines():
         key, _, who = row.partition(" @")[2].partition(" ")
         if who and key in keys:
-            who = "".join(filter(str.isprintable, who))
-            raise BadInputError(f"{_place(plc)}: another sorter is running that PLC: {who}")
+            return "".join(filter(str.isprintable, who))
+    return ""
 
 
-def _place(plc: Plc) -> str:
-    return str(plc.port) if plc.serial else f"{plc.host} port {plc.tcp_port} unit {plc.address}"
+def _refusal(plc: Plc, who: str) -> str:
+    place = plc.port if plc.serial else f"{plc.host} port {plc.tcp_port} unit {plc.address}"
+    return f"{place}: another sorter is running that PLC: {who or 'it does not say who'}"

@@ -10,27 +10,34 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NoReturn
 
+from sorter.config.presets import locate
+from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
 from sorter.daemon.places import state_folder
 from sorter.daemon.products import in_force
-from sorter.daemon.setup import Setup, load
+from sorter.daemon.setup import Setup, load, with_recipe
+from sorter.daemon.shelf import Shelf
+from sorter.records.queries import last_run, product_in_force
+from sorter.records.schema import FILE_NAME, reading
 
 CHECK_WITHIN_S = 120
 
 
-def checked_apart(config: str, state: Path | None) -> Setup:
+def checked_apart(config: str, state: Path | None, resuming: bool = False) -> Setup:
     """Its models are timed, and closed. Call it before any thread starts.
 
+    If `resuming` a run that was cut off, that run's recipe stands in for one with a mistake.
     It forks, as a new interpreter would spend a third of a second on the same imports.
     """
     with _pipe() as (ours, theirs):
         if not (pid := os.fork()):
             ours.close()
-            _answer(theirs, config, state)
+            _answer(theirs, config, state, resuming)
         theirs.close()
         answer = ours.read()
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
@@ -49,17 +56,38 @@ def give_back_memory() -> None:
     ctypes.CDLL(None).malloc_trim(0)
 
 
-def _checked(config: str, state: Path | None) -> Setup:
-    setup = load(config)
-    setup = in_force(setup, state_folder(state, setup.path, setup.station.name))
-    setup.require_possible()
+def _checked(config: str, state: Path | None, resuming: bool) -> Setup:
+    try:
+        setup = load(config)
+        setup = in_force(setup, state_folder(state, setup.path, setup.station.name))
+        setup.require_possible()
+    except BadInputError as error:
+        if not (resuming and (earlier := _cut_off(config, state, error.mistakes[0]))):
+            raise
+        setup = earlier
     setup.require_simulator_for_simulated()
     for model in setup.models.values():
         model.close()
     return setup
 
 
-def _answer(pipe: IO[bytes], config: str, state: Path | None) -> NoReturn:
+def _cut_off(config: str, state: Path | None, refused: str) -> Setup | None:
+    """What the last run sorted by, if nobody stopped it: nobody may be there to mend a file."""
+    with suppress(BadInputError):
+        path = locate(config)
+        station = read_station(path)
+        folder = state_folder(state, path, station.name)
+        with reading(folder / FILE_NAME) as database:
+            last, product = last_run(database), product_in_force(database)
+        if last and product and not last.ended:
+            setup = with_recipe(path, station, Shelf(folder).recipe(product.id))
+            setup = replace(setup, state=folder, own_refused=refused)
+            setup.require_possible()
+            return setup
+    return None
+
+
+def _answer(pipe: IO[bytes], config: str, state: Path | None, resuming: bool) -> NoReturn:
     status = 1
     try:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -67,7 +95,7 @@ def _answer(pipe: IO[bytes], config: str, state: Path | None) -> NoReturn:
         signal.alarm(CHECK_WITHIN_S)
         result: Setup | BadInputError | OSError
         try:
-            result = _checked(config, state)
+            result = _checked(config, state, resuming)
         except (BadInputError, OSError) as error:
             result = error
         with pipe:

@@ -62,7 +62,8 @@ def vetted(setup: Setup, shelf: Shelf | None) -> Vetted:
         kind_of(use.digest, use.tile_px, use.pixels): int(setup.bare_ms[use.name] * MS)
         for use in setup.plan.models
     }
-    return Vetted(product, files, costs_ns, setup.item_ms, fingerprint(setup.own_recipe))
+    own = "" if setup.own_refused else fingerprint(setup.own_recipe)
+    return Vetted(product, files, costs_ns, setup.item_ms, own)
 
 
 def in_force(setup: Setup, state: Path) -> Setup:

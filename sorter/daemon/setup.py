@@ -40,6 +40,7 @@ class Setup:
     models: dict[str, Model]
     plan: Plan
     state: Path = Path()
+    own_refused: str = ""  # why the station file's recipe could not be used in place of this one
 
     @cached_property
     def line(self) -> Line:

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from sorter.core.health import UNKILLABLE
 from sorter.core.messages import MAX_MESSAGE_BYTES, PIECE, Alive, Failed, Ready
 
 START_WITHIN_S = 60.0
@@ -88,7 +89,7 @@ class Worker:
             failures = 0 if self._ready else min(failures + 1, len(RESTART_AFTER_S) - 1)
             await asyncio.sleep(RESTART_AFTER_S[failures])
             if self._undead() >= MAX_UNDEAD:
-                self._died(f"{MAX_UNDEAD} of its processes cannot be killed; restart the PC")
+                self._died(UNKILLABLE)
             while self._undead() >= MAX_UNDEAD:  # noqa: ASYNC110
                 await asyncio.sleep(RESTART_AFTER_S[0])
 

@@ -7,7 +7,8 @@ from sorter.core import events
 from sorter.core.alarms import Alarm
 from sorter.core.checkpoint import checkpoint, restore
 from sorter.core.commands import Infer, SetOutputs
-from sorter.core.health import Health
+from sorter.core.controller import Controller
+from sorter.core.health import UNKILLABLE, Health
 from sorter.core.item import Item
 from sorter.core.line import AlarmLimits
 from sorter.core.modes import Mode, Wish
@@ -82,6 +83,17 @@ def test_a_line_that_the_operator_stopped_may_stand_but_does_not_start_so():
     assert not any(each.permit for each in rig.of(SetOutputs))
 
 
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_belt_that_stands_when_the_daemon_starts_is_not_fed(share):
+    core, now = Controller(plum_line(), PLAN), 0
+    core.handle(events.LinkChanged(now, True))
+    for now in range(0, 400 * MS, 10 * MS):
+        core.handle(events.PlcPolled(now, now, share * core.line.min_speed * now / SECOND, 0))
+    for part in [*core.health.down]:
+        core.handle(events.PartChanged(now, part, True))
+    assert core.health.mode is (Mode.SORTING if share else Mode.FAULT)
+
+
 def test_a_count_that_begins_again_is_no_stall():
     rig = Rig(alarms=AlarmLimits(stall_ns=SECOND // 2))
     crawl(rig, 3, 1000)
@@ -145,6 +157,22 @@ def test_what_is_no_failure_to_sort_makes_no_run(told):
     assert not standing(health)
 
 
+@pytest.mark.parametrize("reason", [Reason.VERDICT_LATE, Reason.TOO_SLOW, Reason.CUT_SHORT])
+def test_unknown_exits_make_a_run(reason):
+    health = Health([], Wish.START, [])
+    streaks = Streaks(plum_line(), health)
+    for _ in range(20):
+        streaks.recorded(record(reason=reason, result=Result.UNKNOWN))
+    assert reason in standing(health)[Alarm.FAILSAFE_RUN]
+
+
+def test_a_part_that_is_no_longer_restarted_says_so():
+    rig = Rig()
+    for why in "no sign of life", "its process ended", UNKILLABLE:
+        rig.tell(events.PartChanged(rig.now, "camera", False, why))
+    assert [each.detail for each in rig.of(AlarmRecord)] == ["no sign of life", UNKILLABLE]
+
+
 def test_a_model_that_fails_is_named():
     rig = Rig()
     rig.deaf.add((1, "inference"))
@@ -193,6 +221,8 @@ def test_a_new_lot_makes_a_far_share_the_usual():
     product.lot = 1
     product.share.lot_began(0, 1)
     assert product.until_change(0.7, 100)
+    product.share.lot_began(0, 0)
+    assert standing(product.health)  # the end of one does not
     product.lot = 2
     product.share.lot_began(0, 2)
     assert not standing(product.health) and product.until_change(0.7, 5000) is None

@@ -75,7 +75,7 @@ def test_operator_stops_starts_and_changes_the_recipe_over_the_socket():
         assert ask(path, "recipe")["recipe"]["name"] == "renamed"
         assert "status, start, stop" in ask(path, "dance")["error"]
         second = sorter("run", run.folder / "station.toml", "--state", run.folder)
-        assert (second.returncode, "another sorter" in second.stderr) == (2, True)
+        assert (second.returncode, "another sorter" in second.stderr) == (3, True)
         with socket.socket(socket.AF_UNIX) as client, client.makefile() as lines:
             client.connect(str(path))
             client.settimeout(20)

@@ -44,7 +44,7 @@ def test_line_in_use_is_refused_to_a_daemon_and_to_commissioning_with_any_state(
             site.claim()
         second = sorter("run", config, "--state", site.state)
         findings = list(examine(site))
-    assert (second.returncode, HOLDER in second.stderr) == (2, True)
+    assert (second.returncode, HOLDER in second.stderr) == (3, True)
     assert not site.state.exists()
     assert [each.state for each in findings if HOLDER in each.text] == ["failed"]
     assert not {each.subject for each in findings} & {"link", "nir"}

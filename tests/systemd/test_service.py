@@ -112,7 +112,7 @@ def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):
 
     other = "/opt/sorter/current/bin/sorter", "run", plant.config, "--state", "/tmp/other"
     second = rig.run(*other, check=False, timeout=60)
-    assert second.returncode == 2
+    assert second.returncode == 3
     assert f"process {plant.show('MainPID')} of user sorter, line " in second.stderr
 
     wait(lambda: plant.status()["in_flight"] > 10)
@@ -141,7 +141,14 @@ def test_service_comes_back_after_a_kill_and_a_hang_and_loses_no_record(plant):
 
     plant.start()
     plant.sorts(5)
+    recipe = plant.rig.path(f"{plant.config}/recipe.toml")
+    text = recipe.read_text()
+    recipe.write_text(text.replace("bin-1", "bin-9"))  # as a reload that failed leaves it
     struck(signal.SIGKILL)
+    assert "bin-9" in str(plant.status()["alarms"])
+    recipe.write_text(text)
+    plant.systemctl("reload")
+    assert "recipe_refused" not in str(plant.status()["alarms"])
     struck(signal.SIGSTOP)
     assert any("Watchdog timeout" in line for line in plant.rig.log(plant.unit))
 
@@ -154,6 +161,13 @@ def test_service_comes_back_after_a_kill_and_a_hang_and_loses_no_record(plant):
     assert plant.judged()["as_decided"] > 15
     ends = {(item.reason, item.result) for item in plant.items()}
     assert ends >= {(Reason.EARLIER_RUN, Result.FIRED), (Reason.LINK_LOST, Result.PASSED)}
+
+    recipe.write_text(text.replace("bin-1", "bin-9"))  # after a stop, it is meant to take effect
+    plant.systemctl("start", "--no-block")
+    sleeping = pause(plant)
+    assert plant.show("ExecMainStatus") == "2"
+    plant.systemctl("stop", "--no-block")
+    sleeping.kill()
 
 
 def test_absent_plc_holds_up_neither_the_boot_nor_the_screen_and_is_waited_for(plant):
