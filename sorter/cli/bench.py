@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.options import AsJson
+from sorter.cli.options import AsJson, BeltLine, Data, Models, Rate
 
 app = typer.Typer(
     help="Measure this PC against the targets.", no_args_is_help=True, rich_markup_mode=None
@@ -58,12 +58,8 @@ def records(
 
 @app.command()
 def screen(
-    preset: Annotated[
-        str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
-    ] = "ten-lane",
-    rate: Annotated[
-        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
-    ] = None,
+    preset: BeltLine = "ten-lane",
+    rate: Rate = None,
     seconds: Annotated[int, typer.Option(min=6, max=3600, help="Of feeding, in six steps.")] = 120,
     as_json: AsJson = False,
 ) -> None:
@@ -80,23 +76,13 @@ def screen(
 
 @app.command()
 def soak(
-    preset: Annotated[
-        str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
-    ] = "ten-lane",
+    preset: BeltLine = "ten-lane",
     seconds: Annotated[
         int, typer.Option(min=5, max=7 * 86400, help="Of feeding, in ten periods.")
     ] = 1800,
-    rate: Annotated[
-        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
-    ] = None,
-    data: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable."),
-    ] = None,
-    model: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="In place of the recipe's; repeatable."),
-    ] = None,
+    rate: Rate = None,
+    data: Data = None,
+    model: Models = None,
     emulate: Annotated[
         bool, typer.Option("--emulate", help="Use the real drivers, on emulated hardware.")
     ] = False,

@@ -23,6 +23,18 @@ ModelPath = Annotated[
     Path,
     typer.Argument(metavar="MODEL", help="An ONNX file from `train`, or RECIPE.toml#NAME."),
 ]
+Data = Annotated[
+    list[Path] | None, typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable.")
+]
+Models = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="In place of the recipe's; repeatable.")
+]
+Rate = Annotated[
+    float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
+]
+BeltLine = Annotated[
+    str, typer.Option(metavar="CONFIG", help="A preset with a belt, or a station file.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 
 

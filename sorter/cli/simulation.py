@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from sorter.cli.line import PRESET_NAMES
-from sorter.cli.options import AsJson
+from sorter.cli.options import AsJson, Data, Models, Rate
 from sorter.core.errors import BadInputError, mistake
 
 MAX_ITEMS = 100_000_000
@@ -41,17 +41,9 @@ def simulate(
             help="A station file, or the name of a preset. Not needed with --trace.",
         ),
     ] = None,
-    data: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH", help="Photos or spectra to use; repeatable."),
-    ] = None,
-    model: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="In place of the recipe's; repeatable."),
-    ] = None,
-    rate: Annotated[
-        float | None, typer.Option(help="Items/s over all lanes. Default: the station file's.")
-    ] = None,
+    data: Data = None,
+    model: Models = None,
+    rate: Rate = None,
     items: Annotated[
         int | None,
         typer.Option(

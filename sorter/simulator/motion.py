@@ -101,17 +101,21 @@ class Motion:
                 self._wander()
             elif wanted != self._end_speed:
                 self._ramp(wanted, share=0.5)
-            elif self._stretches[-1].acceleration:
-                self._add(HELD_S, wanted)
-            else:  # in place, so that a line may stand for days
-                last, end_ns = self._stretches[-1], self._end_ns + int(HELD_S * SECOND)
-                to_mm = last.from_mm + wanted * (end_ns - last.start_ns) / SECOND
-                self._stretches[-1] = last._replace(to_mm=to_mm)
-                self._tops[-1], self._end_mm, self._end_ns = to_mm, to_mm, end_ns
+            else:
+                self._keep_on(HELD_S)
+
+    def _keep_on(self, seconds: float) -> None:
+        if not self._stretches or self._stretches[-1].acceleration:
+            self._add(seconds, self._end_speed)
+        else:  # in place, so that a line may stand or run for days
+            last, end_ns = self._stretches[-1], self._end_ns + int(seconds * SECOND)
+            to_mm = last.from_mm + last.speed * (end_ns - last.start_ns) / SECOND
+            self._stretches[-1] = last._replace(to_mm=to_mm)
+            self._tops[-1], self._end_mm, self._end_ns = max(to_mm, self._tops[-1]), to_mm, end_ns
 
     def _wander(self) -> None:
         belt, draw = self._belt, self._random
-        self._add(draw.uniform(2, 6), self._end_speed)
+        self._keep_on(draw.uniform(2, 6))
         if self._faults & {"stops", "roll-back"} and draw.random() < 0.4:
             self._stop(None, "roll-back" in self._faults)
         elif "ramps" in self._faults:
