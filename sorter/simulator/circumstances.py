@@ -14,6 +14,7 @@ LINK_FAULTS = {"link-drops", "unplugged", "bad-crc", "late-reply", "plc-stop", "
 STALLS = {"stops", "roll-back", "belt-stalled"}
 
 _READING = {Reason.NO_READING, Reason.DOUBTFUL_MATCH, Reason.LATE}
+_WORKER = {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN}
 _LINK = {Reason.LINK_LOST, Reason.VERDICT_LATE, Reason.REPORT_LOST, *_READING}
 # For each true circumstance, the reasons that it bears out.
 EXPLAINS: dict[str, set[Reason]] = {
@@ -30,10 +31,11 @@ EXPLAINS: dict[str, set[Reason]] = {
     "blast without air": {Reason.UNCONFIRMED},
     "link silent": _LINK,
     "PLC down": {Reason.PLC_RESTARTED, Reason.TOO_SHORT, Reason.BELT_UNSTEADY, *_LINK},
-    "PC down": {Reason.EARLIER_RUN, Reason.SHUT_DOWN, Reason.BELT_UNSTEADY, *_LINK},
+    # The next run can have its link before it has its workers.
+    "PC down": {Reason.EARLIER_RUN, Reason.SHUT_DOWN, Reason.BELT_UNSTEADY, *_WORKER, *_LINK},
     "record died": {Reason.KILLED},
     "answer held up": set(),
-    "crash": {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN, *_READING},
+    "crash": {*_WORKER, *_READING},
     "device gone": {Reason.DEVICE_DOWN, *_READING},
     "inference gone": {Reason.INFERENCE_DOWN, Reason.OVERLOAD, Reason.LATE},
     "model failing": {Reason.MODEL_FAILED},
