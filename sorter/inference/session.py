@@ -65,4 +65,5 @@ def _opened(path: Path, content: bytes, preferred: list[str]) -> Any:
         why = _AS_FLOAT32 * doubles + cause_of(error)
         raise BadInputError(f"{path}: {NOT_ONNX}: {why}") from None
     session.disable_fallback()
+    session._model_bytes = None  # it keeps the whole file, only to fall back with
     return session
