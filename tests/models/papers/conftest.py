@@ -26,7 +26,8 @@ def narrow_vit(*_):
 
 
 def narrow_resnet(*_):
-    resnet = ResNet(BasicBlock, [1] * 4, channels=(8, 8, 8, 16), zero_init_last=False)
+    # With fewer channels, torch's AVX-512 kernel for a strided 1 x 1 convolution crashes.
+    resnet = ResNet(BasicBlock, [1] * 4, channels=(16,) * 4, zero_init_last=False)
     resnet.conv1.stride, resnet.maxpool = (4, 4), nn.Identity()
     return resnet
 
