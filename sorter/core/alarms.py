@@ -226,7 +226,7 @@ ALARMS = {
     ),
     Alarm.RECIPE_REFUSED: Row(
         False,
-        "After a crash or power cut the recipe's file had a mistake, so the last one sorts on.",
+        "After a kill or power cut the recipe's file had a mistake, so the last one sorts on.",
         "Mend what the alarm names, and reload. Until then the line will not start after a stop.",
     ),
     Alarm.SHADOW_DOWN: Row(

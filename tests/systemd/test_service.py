@@ -114,6 +114,11 @@ def test_service_sorts_reloads_keeps_others_off_and_finishes_the_belt(plant):
     second = rig.run(*other, check=False, timeout=60)
     assert second.returncode == 3
     assert f"process {plant.show('MainPID')} of user sorter, line " in second.stderr
+    rig.run("ln", "-s", plant.config, "/etc/sorter/twin")
+    rig.run("systemctl", "start", "sorter@twin", check=False)
+    ended = [rig.show("sorter@twin", key) for key in ("ActiveState", "ExecMainStatus", "NRestarts")]
+    rig.run("rm", "/etc/sorter/twin")
+    assert ended == ["failed", "3", "0"]
 
     wait(lambda: plant.status()["in_flight"] > 10)
     everyone = plant.processes()
