@@ -20,12 +20,17 @@ def _fields(first, fields):
     return [(first + index, f"`{name}`", meaning) for index, (name, meaning) in enumerate(fields)]
 
 
+def _from_script(name):
+    return runpy.run_path(str(Path(__file__).with_name(f"{name}.py")))[name]()
+
+
 @functools.cache
 def _tables():
     register = ("Register", "Name", "Meaning")
     geometry = registers.GEOMETRY.address
     return {
-        **runpy.run_path(str(Path(__file__).with_name("limit_tables.py")))["limit_tables"](),
+        **_from_script("limit_tables"),
+        **_from_script("schema_tables"),
         "modes": [
             ("Mode", "Feeder permit", "Meaning"),
             *((f"`{m}`", "on" if row.permit else "off", row.meaning) for m, row in MODES.items()),

@@ -1,10 +1,6 @@
 import re
 import runpy
 
-import pytest
-
-from sorter.config import alarms, camera, recipe, spectrometer, station
-from sorter.config.toml_file import Table
 from tests.lines import ROOT
 
 DOCS = ROOT / "docs"
@@ -16,26 +12,15 @@ def test_generated_tables_are_current():
         assert refreshed(page.read_text()) == page.read_text(), "run `make docs`"
 
 
-@pytest.mark.parametrize(
-    ("module", "pages"),
-    [
-        (
-            station,
-            "station-file mailbox soft-plc bench spectra traces reports mqtt screen operations",
-        ),
-        (alarms, "operations"),
-        (camera, "station-file finding-items"),
-        (spectrometer, "station-file spectra"),
-        (recipe, "recipes foreign-models laboratory"),
-    ],
-)
-def test_every_key_is_documented(module, pages):
-    tables = [t for t in vars(module).values() if isinstance(t, type) and issubclass(t, Table)]
-    text = "".join((DOCS / f"{page}.md").read_text() for page in pages.split())
-    quoted = " ".join(re.findall(r"`[^`\n]+`", text))
-    assert {key for table in tables for key in table.model_fields} <= set(
-        re.findall(r"\w+", quoted)
-    )
+def test_every_key_has_a_meaning_in_the_reference():
+    schemas = runpy.run_path(str(DOCS / "schema_tables.py"))
+    tables, page = schemas["all_tables"](), (DOCS / "reference.md").read_text()
+    meanings = {table: schemas["meanings"](table) for table in tables}
+    for table in tables:
+        assert f"<!-- {table.__name__} -->" in page
+        said = {k: v for base in table.__mro__[::-1] for k, v in meanings.get(base, {}).items()}
+        lacking = [key for key in table.model_fields if not said.get(key, "").endswith(".")]
+        assert not lacking, f"{table.__name__}: write a sentence below each of these fields"
 
 
 def test_every_link_leads_somewhere():

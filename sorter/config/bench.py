@@ -24,11 +24,18 @@ _PLACELESS: dict[str, dict[str, Any]] = {
 
 class Bench(Table):
     trigger: Literal["timer", "switch", "file"]
+    """What starts a measurement: a timer, a switch's closing, or a file in a watched folder."""
     every_s: Annotated[float, Field(ge=0.05, le=86_400)] = 10.0
+    """The timer's period."""
     lasts_ms: Annotated[int, Field(ge=1, le=20_000)] = 500
+    """After a timer or switch, spectra are averaged, or a frame awaited, for this long."""
     switch_driver: str = "modem-line"
+    """The switch's driver, as for an eye on the PC."""
     switch_options: dict[str, Any] = {}
+    """That driver's options."""
     bins: Annotated[list[Name], Field(max_length=MAX_EXITS)] = []
+    """The names that a recipe's grades may give as their exit, beside `end`.
+    Default: `["done"]`."""
 
 
 class BenchOnly(Table):

@@ -37,32 +37,57 @@ class CameraDevice(Device):
     """Each key that it leaves out is its station's."""
 
     background: PathText | None = None
+    """Its picture of the empty belt, which no other device may share. Default: the station's."""
     contrast: Contrast | None = None
+    """Its own `contrast`. Default: the station's."""
     lane_edges_px: Edges | None = None
+    """Its own `lane_edges_px`. Default: the station's."""
     white_balance: Balance | None = None
+    """Its own `white_balance`. Default: the station's."""
 
 
 class Camera(Sensor):
     trigger: Literal["eye", "plc", "software", "free"]
+    """What starts a frame: an eye of its own, the PLC, the PC, or nothing as it runs free."""
     trigger_mm: Annotated[float, Field(ge=-1000, le=1000)] = 0.0
+    """Where an item's leading edge triggers it, past the middle of the view."""
     frames_per_s: Annotated[float, Field(ge=0.1, le=1000)]
+    """Its rate or, if it is triggered, the most that it can take."""
     exposure_ms: Annotated[float, Field(gt=0, le=1000)]
+    """The exposure of a frame, at most the time between two."""
     gain_db: Gain | None = None
+    """The sensor's gain. Default: as the camera has it."""
     width_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
+    """A frame's columns."""
     height_px: Annotated[int, Field(ge=32, le=MAX_FRAME_PX)]
+    """A frame's rows."""
     left_px: Corner | None = None
+    """The left edge of its region on the sensor. Default: as the camera has it."""
     top_px: Corner | None = None
+    """The top edge of its region on the sensor. Default: as the camera has it."""
     pixel_format: PixelFormat
+    """The format of its frames, of which crops keep the top 8 bits."""
     mm_per_px: Annotated[float, Field(ge=0.0001, le=10)]
+    """The picture's scale, at the height of the product."""
     travel: Literal["right", "left", "down", "up"] = "right"
+    """The way that items move in the picture."""
     belt_rgb: Annotated[list[Byte], Field(min_length=3, max_length=3)] | None = None
+    """The colour of a plain, evenly lit belt, before white balance.
+    Required over a belt, unless there is a `background`."""
     background: PathText | None = None
+    """A picture of the empty belt, used in place of `belt_rgb`."""
     finder: Literal["belt", "threshold"] = "belt"
+    """Whether an item is what differs from the belt, or what is lighter than its surroundings."""
     contrast: Contrast = 20
+    """A sample within this many levels of the belt, in every channel, is belt."""
     lane_edges_px: Edges | None = None
+    """`[from, to]` across the belt, for each of a device's lanes. Default: equal strips."""
     white_balance: Balance | None = None
+    """Gains for red, green and blue, applied to a colour camera's crops and colours."""
     edge_tolerance_mm: Tolerance = 2.0
+    """How far camera and eye may disagree on an edge, beyond the position's uncertainty."""
     devices: Annotated[list[CameraDevice], Field(max_length=MAX_LANES)] = []  # type: ignore[assignment]
+    """As at any station, with more keys. Default: one, for all lanes."""
 
     @property
     def triggered(self) -> bool:

@@ -38,22 +38,40 @@ def _prefix(text: str) -> str:
 
 class Mqtt(Table):
     host: Annotated[Name, AfterValidator(_host)]
+    """The broker."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The broker's port. Default: 1883, or 8883 with `tls`."""
     version: Literal["5", "3.1.1"] = "5"
+    """The version of MQTT."""
     prefix: Annotated[Name, AfterValidator(_prefix)] = "sorter"
+    """The topic levels before the line's name, such as `"plant/hall-2"`."""
     items: bool = False
+    """Publish each item too."""
     backlog_items: Annotated[int, Field(ge=1000, le=10**8)] = 100_000
+    """The most items that wait for the broker."""
     when_simulated: bool = False
+    """Let a simulated line connect."""
     tls: bool = False
+    """Encrypt the link, and check the broker's certificate and name."""
     ca_file: PathText | None = None
+    """With `tls`, the authority that signed the broker's certificate. Default: the system's."""
     certificate: PathText | None = None
+    """With `tls`, the line's own certificate."""
     key: PathText | None = None
+    """That certificate's private key. Default: in the certificate's file."""
     user: Name | None = None
+    """The name that the line logs in with. Required with a password."""
     password_file: PathText | None = None
+    """A file that holds the password."""
     password_env: Name | None = None
+    """Or an environment variable that holds it, named in capitals."""
     password_in_clear: bool = False
+    """Allow a password to go to another PC without TLS."""
     commands: list[Command] = []
+    """The commands that are switched on."""
     recipes: Annotated[dict[Name, PathText], Field(max_length=100)] = {}
+    """The files that the `recipe` command may choose, by name.
+    Required with that command, else refused."""
 
     def beside(self, folder: Path) -> "Mqtt":
         """With full paths, which hold wherever a copy of the station file goes."""

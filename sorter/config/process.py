@@ -20,13 +20,21 @@ Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 
 class ProcessInput(Table):
     name: Name
+    """As the model names it: its column in training, in lower case with `_` for spaces."""
     driver: str
+    """`"modbus"`, `"csv"`, or a driver of your own."""
     options: dict[str, Any] = {}
+    """That driver's options."""
     scale: Number = 1.0
+    """What is read is multiplied by this, which must not be 0."""
     offset: Number = 0.0
+    """This is then added, to give the value."""
     range: Annotated[list[Number], Field(min_length=2, max_length=2)] = [-LARGEST, LARGEST]
+    """`[lowest, highest]` of a valid value."""
     every_s: Annotated[float, Field(ge=0.05, le=3600)] = 1.0
+    """The time between reads."""
     max_age_s: Annotated[float, Field(ge=0.1, le=604_800)] = 10.0
+    """How long a value holds; at least twice `every_s`."""
 
     def gauge(self, folder: Path) -> Any:
         """Its driver's `Gauge`. `folder` is the station file's."""

@@ -23,6 +23,8 @@ _LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_DEPTH}}}")
 
 
 class Table(BaseModel):
+    """The string below each key is its meaning, which only docs/schema_tables.py reads."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
