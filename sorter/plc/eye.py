@@ -1,10 +1,15 @@
 """The PLC's photo-eye: turns bouncing edges into items."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable
+from operator import itemgetter
 
+from sorter.core.signals import Signal
 from sorter.plc.geometry import Geometry
 
 NEVER = 1 << 62
+
+_number = itemgetter(1)
 
 
 class Eye:
@@ -60,3 +65,43 @@ class Eye:
 
     def _wait_blocked(self, lead: int) -> None:
         self.due = lead + (self._geometry.jam if self._announced else self._geometry.longest) + 1
+
+
+class Eyes:
+    """All of a PLC's. Only those with work are looked at, so more lanes cost no more an item."""
+
+    def __init__(self, eyes: dict[Signal, Eye]) -> None:
+        self.due = NEVER  # the least of theirs
+        self.jammed: set[int] = set()
+        self._eyes = list(eyes.values())
+        self._numbers = {signal: number for number, signal in enumerate(eyes)}
+        self._dues: list[tuple[int, int]] = []  # with each eye's number, soonest first
+
+    @property
+    def idle(self) -> bool:
+        return all(eye.idle for eye in self._eyes)
+
+    def edge(self, signal: Signal, top: int, blocked: bool) -> None:
+        if (number := self._numbers.get(signal)) is not None:
+            was_due = (eye := self._eyes[number]).due
+            eye.edge(top, blocked)
+            self._changed(number, eye, was_due)
+
+    def step(self, top: int) -> None:
+        due = self._dues[: bisect_left(self._dues, (top + 1, 0))]
+        due.sort(key=_number)
+        for was_due, number in due:
+            (eye := self._eyes[number]).step(top)
+            self._changed(number, eye, was_due)
+
+    def _changed(self, number: int, eye: Eye, was_due: int) -> None:
+        dues = self._dues
+        if was_due < NEVER:
+            del dues[bisect_left(dues, (was_due, number))]
+        if eye.due < NEVER:
+            insort(dues, (eye.due, number))
+        self.due = dues[0][0] if dues else NEVER
+        if eye.jammed:
+            self.jammed.add(number)
+        else:
+            self.jammed.discard(number)

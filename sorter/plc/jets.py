@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from sorter.core.agenda import Agenda
 from sorter.core.signals import Kind, Signal
@@ -48,9 +49,12 @@ class Valve:
 class Jets:
     def __init__(self, geometry: Geometry, pulse: Pulse, report: Report) -> None:
         self.speed = 0  # ticks in `SPEED_MS`
+        self.due_count = inf  # for `step`
+        self.due_ms = NEVER  # for `report`
         self.withheld: Notice | None = None  # why no valve may open now
         self.too_slow = False
         self._geometry, self._pulse, self._report = geometry, pulse, report
+        self._advance = 0  # ticks by which everything queued is done early, at this speed
         self._queue: Agenda[Callable[[int], None]] = Agenda()
         self._valves = {
             (lane, exit_): Valve(Signal(Kind.VALVE, lane, exit_))
@@ -63,27 +67,17 @@ class Jets:
         )
 
     @property
-    def due_count(self) -> float:
-        return self._queue.next_at - travelled(self.speed, self._geometry.advance)
-
-    @property
-    def due_ms(self) -> int:
-        """When there is next something to report."""
-        if not self._unreported:
-            return NEVER
-        fired_ms, slot, doubt = self._unreported[0]
-        return fired_ms + (self._geometry.confirm_until + 1) * self._needs_confirming(slot, doubt)
-
-    @property
     def idle(self) -> bool:
-        return self._queue.next_at == float("inf") and not self._unreported
+        return self._queue.next_at == inf and not self._unreported
 
-    def step(self, now_ms: int, count: int) -> bool:
-        """Whether anything was due."""
-        due = self.due_count <= count
+    def set_speed(self, speed: int) -> None:
+        self.speed, self._advance = speed, travelled(speed, self._geometry.advance)
+        self.due_count = self._queue.next_at - self._advance
+
+    def step(self, now_ms: int, count: int) -> None:
         while self.due_count <= count:
             self._queue.pop()(now_ms)
-        return due
+            self.due_count = self._queue.next_at - self._advance
 
     def shut_all(self) -> None:
         for valve in self._valves.values():
@@ -100,11 +94,10 @@ class Jets:
         return rested
 
     def queue_trigger(self, slot: Slot, count: int) -> None:
-        geometry = self._geometry
-        at = slot.lead + geometry.trigger + travelled(self.speed, geometry.advance)
+        at = slot.lead + self._geometry.trigger + self._advance
         signal = Signal(Kind.TRIGGER, slot.lane)
         if self._in_time(at, count):
-            self._queue.add(at, lambda _: self._pulse(signal, TRIGGER_MS))
+            self._plan(at, lambda _: self._pulse(signal, TRIGGER_MS))
 
     def queue_blast(self, slot: Slot, count: int) -> None:
         """Centre the air on the item."""
@@ -117,32 +110,40 @@ class Jets:
         if not self._in_time(at, count):
             self._report(slot.lane, StreamKind.NOTICE, Notice.TOO_LATE, slot.tag)
         elif length:
-            self._queue.add(at, partial(self._hold, slot))
-            self._queue.add(at + length, partial(self._release, slot))
+            self._plan(at, partial(self._hold, slot))
+            self._plan(at + length, partial(self._release, slot))
         else:
-            self._queue.add(at, partial(self._fire, slot))
+            self._plan(at, partial(self._fire, slot))
 
     def chute_blocked(self, lane: int, exit_: int, now_ms: int) -> None:
         self._chutes[lane, exit_].append(now_ms)
 
     def report(self, now_ms: int) -> None:
         """In the order of the blasts: one that waits for its confirming eye holds up the rest."""
-        first, last = self._geometry.confirm_from, self._geometry.confirm_until
         while self.due_ms <= now_ms:
             fired_ms, slot, doubt = self._unreported.popleft()
             kind = StreamKind.NOTICE if doubt else StreamKind.FIRED
             if self._needs_confirming(slot, doubt):
+                first, last = self._geometry.confirm_from, self._geometry.confirm_until
                 edges = self._chutes[slot.lane, slot.exit]
                 seen = any(first <= edge - fired_ms <= last for edge in edges)
                 kind = StreamKind.CONFIRMED if seen else StreamKind.UNCONFIRMED
             self._report(slot.lane, kind, doubt or slot.exit, slot.tag)
+            self.due_ms = self._report_ms() if self._unreported else NEVER
+
+    def _plan(self, at: int, work: Callable[[int], None]) -> None:
+        self._queue.add(at, work)
+        self.due_count = self._queue.next_at - self._advance
+
+    def _report_ms(self) -> int:
+        fired_ms, slot, doubt = self._unreported[0]
+        return fired_ms + (self._geometry.confirm_until + 1) * self._needs_confirming(slot, doubt)
 
     def _needs_confirming(self, slot: Slot, doubt: Notice | None) -> bool:
-        return not doubt and bool(self._geometry.chutes >> slot.exit & 1)
+        return not doubt and self._geometry.chutes >> slot.exit & 1 == 1
 
     def _in_time(self, at: int, count: int) -> bool:
-        geometry = self._geometry
-        return at - travelled(self.speed, geometry.advance) - count >= geometry.margin
+        return at - self._advance - count >= self._geometry.margin
 
     def _open(self, slot: Slot, now_ms: int, wanted_ms: int) -> bool:
         """Whether the valve's longest on-time leaves less than was wanted."""
@@ -180,10 +181,11 @@ class Jets:
             self._pulse(valve.signal, 0)
 
     def _conclude(self, slot: Slot, now_ms: int, withheld: Notice | None, cut: bool) -> None:
-        doubts = (
-            withheld,
-            Notice.TOO_SLOW if self.too_slow else None,
-            Notice.CUT_SHORT if cut else None,
-            Notice.NOT_CLEARED if slot.too_long else None,
+        doubt = (
+            withheld
+            or (Notice.TOO_SLOW if self.too_slow else None)
+            or (Notice.CUT_SHORT if cut else None)
+            or (Notice.NOT_CLEARED if slot.too_long else None)
         )
-        self._unreported.append((now_ms, slot, next(filter(None, doubts), None)))
+        self._unreported.append((now_ms, slot, doubt))
+        self.due_ms = self._report_ms()

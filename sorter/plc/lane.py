@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from sorter.core.line import BELT_END, TAGS
 from sorter.plc.eye import Eye
@@ -14,18 +15,36 @@ Stage = Callable[[Slot, int], None]  # given the count
 Schedule = Callable[[int, Stage, Slot], None]  # at a count
 
 
+@dataclass(slots=True)
+class Roll:
+    """What the lanes keep in one place, so that a poll need not ask each of them."""
+
+    next_tags: list[int] = field(default_factory=list)
+    full: set[int] = field(default_factory=set)  # each then tracks no new item until it is empty
+
+
 class Lane:
     def __init__(
-        self, number: int, geometry: Geometry, jets: Jets, stream: Stream, schedule: Schedule
+        self,
+        number: int,
+        geometry: Geometry,
+        jets: Jets,
+        stream: Stream,
+        schedule: Schedule,
+        roll: Roll,
     ) -> None:
-        self.next_tag = 0
         self.slots: dict[int, Slot] = {}
-        self.full = False  # it then tracks no new item until it is empty
         self.eye = Eye(geometry, self._born, self._tail)
         self.second_eye = Eye(geometry, self._seen_again, lambda _: None)
         self._number, self._geometry, self._jets = number, geometry, jets
-        self._stream, self._schedule = stream, schedule
+        self._stream, self._schedule, self._roll = stream, schedule, roll
+        self._checked = bool(geometry.fitted & Fitted.SECOND_EYE)
+        self._triggers = bool(geometry.fitted & Fitted.TRIGGER)
         self._unseen: deque[Slot] = deque()
+
+    @property
+    def next_tag(self) -> int:
+        return self._roll.next_tags[self._number]
 
     def take(self, tag: int, exit_: int) -> bool:
         slot = self.slots.get(tag)
@@ -40,21 +59,22 @@ class Lane:
 
     def _born(self, lead: int, trail: int, too_long: bool) -> None:
         geometry, tag, length = self._geometry, self.next_tag, trail - lead
-        self.next_tag = (tag + 1) % TAGS
+        self._roll.next_tags[self._number] = (tag + 1) % TAGS
         lead -= self._lag()
         notice = Notice.BORN_TOO_LONG if too_long else Notice.BORN
         self._notice(notice, tag, lead & WORD, lead + length & WORD)
-        if self.full:
+        if self._number in self._roll.full:
             self._notice(Notice.REGISTER_FULL, tag)
             return
-        unseen = bool(geometry.fitted & Fitted.SECOND_EYE.value)
+        unseen = self._checked
         slot = self.slots[tag] = Slot(
             self._number, tag, lead, lead + length // 2, length, too_long, geometry.failsafe, unseen
         )
-        self.full = (tag + 2 - geometry.slots) % TAGS in self.slots
+        if (tag + 2 - geometry.slots) % TAGS in self.slots:
+            self._roll.full.add(self._number)
         if unseen:
             self._unseen.append(slot)
-        if geometry.fitted & Fitted.TRIGGER.value:
+        if self._triggers:
             at = lead + geometry.trigger - geometry.horizon
             self._schedule(at, self._jets.queue_trigger, slot)
         self._schedule(lead + geometry.commit, self._commit, slot)
@@ -92,7 +112,8 @@ class Lane:
 
     def _free(self, slot: Slot) -> None:
         del self.slots[slot.tag]
-        self.full = self.full and bool(self.slots)
+        if not self.slots:
+            self._roll.full.discard(self._number)
 
     def _notice(self, notice: Notice, tag: int, *counts: int) -> None:
         self._stream.add(self._number, word(StreamKind.NOTICE, notice, tag), *counts)

@@ -6,13 +6,13 @@ from sorter.core.agenda import Agenda
 from sorter.core.events import PlcFlag
 from sorter.core.line import SPEED_MS
 from sorter.core.signals import AIR, CUP, RUNNING, SHUTTER, TILE, Kind, Signal
-from sorter.core.wire import COMMAND_WORDS, MAX_REGISTERS, STATUS_WORDS
+from sorter.core.wire import COMMAND_WORDS, MAX_REGISTERS
 from sorter.plc import registers as reg
 from sorter.plc.counting import Cups
-from sorter.plc.eye import NEVER, Eye
+from sorter.plc.eye import NEVER, Eye, Eyes
 from sorter.plc.geometry import Geometry
 from sorter.plc.jets import Jets, Pulse, Slot
-from sorter.plc.lane import Lane, Stage
+from sorter.plc.lane import Lane, Roll, Stage
 from sorter.plc.registers import WORD, Fitted, Notice, PulseResult, VerdictKind, split, word
 from sorter.plc.stream import Stream
 
@@ -32,10 +32,11 @@ class Plc:
         self.boot = boot
         self.geometry: Geometry | None = None
         self.lanes: list[Lane] = []
+        self.roll = Roll()
         self.due_count = NEVER  # `step` has nothing to do before this count or `due_ms`
         self.due_ms = 0
         self._pulse = pulse
-        self._eyes: dict[Signal, Eye] = {}
+        self._eyes = Eyes({})
         self._agenda: Agenda[tuple[Stage, Slot]] = Agenda()
         self._stream = Stream()
         self._staged = [0] * reg.GEOMETRY_WORDS
@@ -48,7 +49,6 @@ class Plc:
         self._levels: dict[Signal, bool] = {}
         self._sensed: dict[Signal, bool] = {}  # since the last step
         self._unread: dict[Signal, bool] = {}  # since the belt fell behind the highest count
-        self._jammed = False
         self._trouble = self._unsteady = self._control = self._echo = 0
         self._heard = -NEVER
         self._requests, self._result = 0, PulseResult.NONE
@@ -58,7 +58,7 @@ class Plc:
     @property
     def permit(self) -> bool:
         """The feeder permit output."""
-        return bool(self._control & reg.PERMIT) and self._fresh() and not self._troubles()
+        return self._control & reg.PERMIT != 0 and self._fresh() and not self._troubles()
 
     @property
     def lamp(self) -> bool:
@@ -79,10 +79,14 @@ class Plc:
     def step(self, now_ms: int, count: int) -> None:
         """`count` is the encoder's, if there is one."""
         geometry, jets, sensed = self.geometry, self._jets, self._sensed
-        rose = [signal for signal, level in sensed.items() if level > self._levels.get(signal, 0)]
+        rose = []
+        for signal in sensed:
+            if sensed[signal] and not self._levels.get(signal):
+                rose.append(signal)
         self._levels |= sensed
         self._sensed, self._now = {}, now_ms
-        self._count = count = self._counted(count, CUP in rose)
+        estimated = geometry is not None and geometry.counting >= CUPS
+        self._count = count = self._counted(count, CUP in rose) if estimated else count
         if self._measured is None or now_ms >= self._measure_ms:
             self._take_speed()
         if not (geometry and jets):
@@ -90,25 +94,28 @@ class Plc:
                 self._speed, self._sampled = self._sampled, None
             self._top, self.due_ms = max(self._top, count), self._measure_ms
             return
-        for signal in rose:
-            if signal.kind is Kind.CHUTE_EYE:
-                jets.chute_blocked(signal.lane, signal.exit, now_ms)
+        if rose and geometry.chutes:
+            for signal in rose:
+                if signal.kind is Kind.CHUTE_EYE:
+                    jets.chute_blocked(signal.lane, signal.exit, now_ms)
         due = count >= self.due_count
-        fired = due and jets.step(now_ms, count)
         # A classic S7-200 has no time for both in one interrupt.
-        if self._sampled is not None and not fired:
+        if due and count >= jets.due_count:
+            jets.step(now_ms, count)
+        elif self._sampled is not None:
             self._measure(geometry, jets, self._sampled)
             due = True
         if sensed or self._unread:
             self._read_eyes(sensed)
-        self._top = max(self._top, count)
-        if self._top - count > geometry.back:
+        if count > self._top:
+            self._top = count
+        elif self._top - count > geometry.back:
             self._forget(geometry, jets)
             return
         if due or sensed or now_ms >= self.due_ms or self._top >= self.due_count:
             self._advance(jets)
-        every_tick = geometry.counting >= CUPS or self._sampled is not None
-        self.due_ms = min(now_ms + 1 if every_tick else self._measure_ms, jets.due_ms)
+        due_ms = now_ms + 1 if estimated or self._sampled is not None else self._measure_ms
+        self.due_ms = due_ms if due_ms < jets.due_ms else jets.due_ms
 
     def read(self, address: int, count: int) -> list[int] | None:
         """Function 3. None stands for an illegal address."""
@@ -118,8 +125,7 @@ class Plc:
             words = [
                 reg.VERSION << 8 | self._flags(), self.boot, self._echo, self._now & WORD,
                 ticks >> 16 & WORD, ticks & WORD, stream.position, len(stream.words),
-                stream.overflow, self._full_bins(), 0,
-                *stream.words[: max(start + count - STATUS_WORDS, 0)],
+                stream.overflow, self._full_bins(), 0, *stream.words[:reg.STREAM_WINDOW],
             ]  # fmt: skip
             return (words + [0] * (start + count - len(words)))[start : start + count]
         start = address - reg.ACTIVE_GEOMETRY.address
@@ -171,23 +177,22 @@ class Plc:
             self._unread |= sensed
             return
         turned = self._top if self._top > -NEVER else self._count
-        for at, levels in ((turned, self._unread), (self._count, sensed)):
-            for signal, level in levels.items():
-                if eye := self._eyes.get(signal):
-                    eye.edge(at, level)
+        for signal in self._unread:
+            self._eyes.edge(signal, turned, self._unread[signal])
+        for signal in sensed:
+            self._eyes.edge(signal, self._count, sensed[signal])
         self._unread, self.due_count = {}, -NEVER
 
     def _advance(self, jets: Jets) -> None:
-        top, agenda, eyes = self._top, self._agenda, self._eyes.values()
-        for eye in eyes:
-            if eye.due <= top:
-                eye.step(top)
+        top, agenda, eyes = self._top, self._agenda, self._eyes
+        if eyes.due <= top:
+            eyes.step(top)
         while agenda.next_at <= top:
             stage, slot = agenda.pop()
             stage(slot, self._count)
-        jets.report(self._now)
-        self._jammed = any(eye.jammed for eye in eyes)
-        self.due_count = int(min(agenda.next_at, jets.due_count, *[eye.due for eye in eyes], NEVER))
+        if jets.due_ms <= self._now:
+            jets.report(self._now)
+        self.due_count = int(min(agenda.next_at, jets.due_count, eyes.due))
 
     def _command(self, values: Sequence[int]) -> None:
         boot, sequence, acknowledged, control = values[:COMMAND_WORDS]
@@ -229,18 +234,18 @@ class Plc:
         if geometry.jets != len(geometry.valves) or geometry.failsafe > geometry.jets:
             return
         jets = self._jets = Jets(geometry, self._pulse, self._report)
-        jets.speed = self._speed
-        tags = [lane.next_tag for lane in self.lanes]
+        jets.set_speed(self._speed)
+        self.roll = Roll((self.roll.next_tags + [0] * geometry.lanes)[: geometry.lanes])
         self.lanes = [
-            Lane(number, geometry, jets, self._stream, self._schedule)
+            Lane(number, geometry, jets, self._stream, self._schedule, self.roll)
             for number in range(geometry.lanes)
         ]
-        self._eyes = {}
+        eyes: dict[Signal, Eye] = {}
         for number, lane in enumerate(self.lanes):
-            lane.next_tag = tags[number] if number < len(tags) else 0
-            self._eyes[Signal(Kind.EYE, number)] = lane.eye
+            eyes[Signal(Kind.EYE, number)] = lane.eye
             if geometry.fitted & Fitted.SECOND_EYE:
-                self._eyes[Signal(Kind.SECOND_EYE, number)] = lane.second_eye
+                eyes[Signal(Kind.SECOND_EYE, number)] = lane.second_eye
+        self._eyes = Eyes(eyes)
         self._stream.fit(geometry.lanes, geometry.slots)
         was = self.geometry.counting if self.geometry else 0
         if geometry.counting != was and max(geometry.counting, was) >= CUPS:
@@ -265,38 +270,38 @@ class Plc:
 
     def _measure(self, geometry: Geometry, jets: Jets, speed: int) -> None:
         now, levels = self._now, self._levels
-        self._speed, self._sampled, jets.speed = speed, None, speed
+        self._speed, self._sampled = speed, None
+        jets.set_speed(speed)
         stopped = geometry.counting == FIXED and not levels.get(RUNNING)
         if stopped or (self._cups and now - self._cups.pulsed_ms > geometry.cup):
             self._unsteady = geometry.settle
         elif self._unsteady:
             self._unsteady -= 1
-        low_air = bool(geometry.fitted & Fitted.AIR_SWITCH.value) and not levels.get(AIR)
-        causes = {
-            (_TOO_FAST, Notice.TOO_FAST): speed > geometry.fastest and not self._unsteady,
-            (_LOW_AIR, Notice.LOW_AIR): low_air,
-            (_UNSTEADY, Notice.UNSTEADY): self._unsteady,
-        }
-        found = [cause for cause, holds in causes.items() if holds]
-        jets.withheld, jets.too_slow = found[0][1] if found else None, speed < geometry.slowest
-        self._trouble = sum(flag for flag, _ in found)
+        too_fast = speed > geometry.fastest and not self._unsteady
+        low_air = geometry.fitted & _AIR_SWITCH != 0 and not levels.get(AIR)
+        self._trouble = _TOO_FAST * too_fast | _LOW_AIR * low_air | _UNSTEADY * (self._unsteady > 0)
+        jets.withheld, jets.too_slow = None, speed < geometry.slowest
+        if self._trouble:
+            jets.withheld = next(why for flag, why in _WITHHOLDING if self._trouble & flag)
 
     def _fresh(self) -> bool:
         return self.geometry is not None and self._now - self._heard <= self.geometry.heartbeat
 
     def _troubles(self) -> int:
-        full = any(lane.full for lane in self.lanes)
-        return self._trouble | _REGISTER_FULL * full | _EYE_BLOCKED * self._jammed
+        full, jammed = len(self.roll.full) > 0, len(self._eyes.jammed) > 0
+        return self._trouble | _REGISTER_FULL * full | _EYE_BLOCKED * jammed
 
     def _full_bins(self) -> int:
-        fitted = self.geometry.bins if self.geometry else 0
+        if not (fitted := self.geometry.bins if self.geometry else 0):
+            return 0
         exits = [n for n in range(fitted.bit_length()) if fitted >> n & 1]
         return sum(1 << n for n in exits if not self._levels.get(Signal(Kind.BIN, 0, n)))
 
     def _empty(self) -> bool:
-        idle = self._jets is None or self._jets.idle
-        idle = idle and not any(lane.slots for lane in self.lanes)
-        return idle and all(eye.idle for eye in self._eyes.values())
+        for lane in self.lanes:
+            if lane.slots:
+                return False
+        return (self._jets is None or self._jets.idle) and self._eyes.idle
 
     def _flags(self) -> int:
         configured = (self.geometry is not None) * _CONFIGURED
@@ -306,4 +311,10 @@ class Plc:
 # Plain integers: arithmetic on the enumeration costs more than the rest of a poll.
 _CONFIGURED, _PERMIT, _BELT_EMPTY, _REGISTER_FULL, _TOO_FAST, _EYE_BLOCKED, _LOW_AIR, _UNSTEADY = (
     map(int, PlcFlag)
+)
+_AIR_SWITCH = Fitted.AIR_SWITCH.value
+_WITHHOLDING = (
+    (_TOO_FAST, Notice.TOO_FAST),
+    (_LOW_AIR, Notice.LOW_AIR),
+    (_UNSTEADY, Notice.UNSTEADY),
 )

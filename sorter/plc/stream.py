@@ -3,6 +3,7 @@
 from sorter.plc.registers import WORD, Notice, StreamKind, word
 
 WORDS_PER_SLOT = 8
+LANE_NOTICE = word(StreamKind.NOTICE, Notice.LANE, 0)
 
 
 def capacity(lanes: int, slots: int) -> int:
@@ -26,7 +27,7 @@ class Stream:
             self.overflow = (self.overflow + 1) & WORD
             return
         if self._many_lanes:
-            self.words.append(word(StreamKind.NOTICE, Notice.LANE, lane))
+            self.words.append(LANE_NOTICE | lane)
         self.words += entry
 
     def acknowledge(self, position: int) -> None:
