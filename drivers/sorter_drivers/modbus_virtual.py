@@ -5,7 +5,7 @@ from collections import deque
 from sorter.config.link_timing import gap_ns
 from sorter.config.station import Plc
 from sorter.core.units import HostNs
-from sorter.plc.requests import Area, Failure, Reply, Request
+from sorter.plc.requests import Failure, Reply, Request
 from sorter_drivers.modbus_master import Master
 from sorter_drivers.modbus_responder import UNPLUGGED, Answer, Piece, Responder, Trouble
 
@@ -18,7 +18,6 @@ class VirtualPort:
         self._responder = Responder(plc.serial, plc.address)
         self._coming: deque[Piece] = deque()
         self._calm = True  # nothing late is on its way, and the master expects nothing late
-        self._times: dict[tuple[bool, int, bool], tuple[int, int]] = {}
 
     def exchange(self, request: Request, sent_ns: HostNs) -> tuple[Reply | Failure, HostNs]:
         """The outcome, and the time from which the port is free for the next request."""
@@ -27,11 +26,7 @@ class VirtualPort:
             return self._in_bytes(
                 request, sent_ns, fault, lambda now, _: self._answer(now, request)
             )
-        # A key that is quicker to make and to hash than `request.shape`.
-        area = request.area
-        key = request.values is None, request.size, area is Area.COILS or area is Area.INPUTS
-        if (times := self._times.get(key)) is None:
-            times = self._times[key] = self._master.times_ns(request.shape)
+        times = self._master.times_ns(request.shape)
         answered = self._answer(sent_ns, request)
         if answered is not None:
             words, now = answered

@@ -36,8 +36,9 @@ class Belt:
         places.append(at_mm)
         self._tops.append(self.top_mm)
         if len(times) > 1:
-            then = max(bisect_right(times, sampled_ns - SPEED_BASELINE_NS) - 1, 0)
-            self.speed = max((at_mm - places[then]) / (sampled_ns - times[then]), 0.0)
+            then = bisect_right(times, sampled_ns - SPEED_BASELINE_NS, 1) - 1
+            moved = at_mm - places[then]
+            self.speed = moved / (sampled_ns - times[then]) if moved > 0 else 0.0
         if len(times) > 2 * KEPT_SAMPLES:
             del times[:KEPT_SAMPLES], places[:KEPT_SAMPLES], self._tops[:KEPT_SAMPLES]
 
@@ -50,7 +51,7 @@ class Belt:
         times = self._times
         if not times or start_ns < times[0] or end_ns > times[-1]:
             return None
-        first, last = max(bisect_left(times, start_ns), 1), max(bisect_left(times, end_ns), 1)
+        first, last = bisect_left(times, start_ns, 1), bisect_left(times, end_ns, 1)
         if last == len(times):
             return None
         start, start_error = self._between(first, start_ns)
@@ -73,8 +74,10 @@ class Belt:
         before = after - 1
         while before > 0 and places[before] > low_mm:
             before -= 1
-        points = list(zip(times[before : after + 1], places[before : after + 1], strict=True))
-        if after == len(times):
+        points = [(times[i], places[i]) for i in range(before, after)]
+        if after < len(times):
+            points.append((times[after], places[after]))
+        else:
             points.append((self.sampled_ns + horizon_ns, self.ahead(self.sampled_ns + horizon_ns)))
         if points[-1][1] <= low_mm:
             return []

@@ -26,9 +26,12 @@ class ClockFit:
         bound, aged = not_before - device_ns, USUAL_DRIFT * (device_ns - self._last)
         if aged < 0 or device_ns + self._offset - aged > not_after:
             self.observations = 0  # the clock was reset, or stepped
+        if not self.observations:
             self._offset = self._younger = bound
-        self._offset = max(bound, self._offset - aged * bool(self.observations))
-        self._younger = max(bound, self._younger - aged * bool(self.observations))
+        else:
+            offset, younger = self._offset - aged, self._younger - aged
+            self._offset = offset if offset > bound else bound
+            self._younger = younger if younger > bound else bound
         self._last = device_ns
         self.observations += 1
         if self.observations % GENERATION == 0:

@@ -64,16 +64,17 @@ class Controller:
         return [*self.tracker.items.values(), *self._beltless.items.values()]
 
     def handle(self, event: events.Event) -> list[Command]:
-        if isinstance(event, events.PlcPolled):
+        # Exact types, as an `isinstance` that fails is slow for a `Struct`.
+        if type(event) is events.PlcPolled:
             self._polled(event)
-        elif isinstance(event, events.ReadingDone):
+        elif type(event) is events.ReadingDone:
             self._reading_done(event)
-        elif isinstance(event, events.Inferred):
+        elif type(event) is events.Inferred:
             self._inferred(event)
         else:
             self._occasional(event)
         for command in self._out:
-            if isinstance(command, ItemRecord):
+            if type(command) is ItemRecord:
                 self._streaks.recorded(command)
                 self._rejects.recorded(command, self.plan)
         commands = self._out.copy()

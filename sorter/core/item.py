@@ -76,7 +76,11 @@ class Item:
         self, now: HostNs, line: Line, result: Result, left_by: int | None, reason: Reason | None
     ) -> ItemRecord:
         verdict = self.verdict or Verdict(line.failsafe_exit)
-        names = line.exit_names
+        names, confirmed, outputs = line.exit_names, self.confirmed, {}
+        settled = confirmed.union(self.lacking)
+        for model in self.plan.models:
+            if model.output in self.outputs and settled.issuperset(model.views):
+                outputs[model.output] = self.outputs[model.output]
         return ItemRecord(
             now=now,
             item=self.number,
@@ -86,16 +90,9 @@ class Item:
             seen_ns=self.seen_ns,
             length_mm=self.length_mm,
             recipe=self.plan.digest,
-            models={model.name: model.digest for model in self.plan.models},
-            readings={
-                name: self.readings[name] for name in self.readings if name in self.confirmed
-            },
-            outputs={
-                model.output: self.outputs[model.output]
-                for model in self.plan.models
-                if model.output in self.outputs
-                and all(view in self.confirmed or view in self.lacking for view in model.views)
-            },
+            models=self.plan.digests.copy(),
+            readings={name: each for name, each in self.readings.items() if name in confirmed},
+            outputs=outputs,
             grade=verdict.grade,
             rule=verdict.rule,
             ordered=None if reason is Reason.EARLIER_RUN else names[verdict.exit],

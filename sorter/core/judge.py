@@ -101,33 +101,38 @@ class Judge:
 
     def _start_completed(self, now: HostNs, item: Item, view: str, deadline_ns: HostNs) -> None:
         for model in item.plan.models:
-            if view in model.views and all(map(item.has_done_with, model.views)):
+            views = model.views
+            if view in views and (len(views) == 1 or all(map(item.has_done_with, views))):
                 self._start(now, item, model, deadline_ns)
 
     def _start(self, now: HostNs, item: Item, model: ModelUse, deadline_ns: HostNs) -> None:
         if INFERENCE in self._health.down:
             item.withhold(self._failsafe_exit, Reason.INFERENCE_DOWN)
             return
-        inputs = [item.readings[view] for view in model.views if view in item.readings]
-        if not inputs:
+        slots: tuple[tuple[str, int], ...] = ()
+        for view in model.views:
+            if reading := item.readings.get(view):
+                slots += ((reading.device, reading.slot),)
+        if not slots:
             item.withhold(self._failsafe_exit, item.lacking[model.views[0]])
             return
+        process: tuple[float, ...] = ()
         for name in model.process:
             gauge = self._gauges.get(name)
             if gauge is None or gauge.value is None or now > gauge.good_until_ns:
                 item.withhold(self._failsafe_exit, Reason.NO_PROCESS_VALUE)
                 return
-            item.process.setdefault(name, gauge.value)
+            process += (item.process.setdefault(name, gauge.value),)
         self._jobs += 1
-        slots = tuple([(reading.device, reading.slot) for reading in inputs])
-        process = tuple(map(item.process.__getitem__, model.process))
-        how = process, model.tile_px, model.pixels
-        job = Infer(item.number, self._jobs, model.digest, slots, deadline_ns, *how)
+        job = Infer(
+            item.number, self._jobs, model.digest, slots, deadline_ns,
+            process, model.tile_px, model.pixels,
+        )  # fmt: skip
         item.jobs[job.job] = model, job
         self._out.append(job)
 
     @staticmethod
     def _time(now: HostNs, item: Item, station: str) -> None:
-        item.latency_ms[station] = (
-            now - max(item.readings[station].arrived_ns, item.tagged_ns)
-        ) / MS
+        arrived_ns = item.readings[station].arrived_ns
+        since_ns = arrived_ns if arrived_ns > item.tagged_ns else item.tagged_ns
+        item.latency_ms[station] = (now - since_ns) / MS

@@ -119,12 +119,12 @@ class Line(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
         """Time allowed for a verdict to reach the PLC: it may just miss one cycle."""
         return 2 * self.cycle_ns
 
-    @property
+    @cached_property
     def clear_mm(self) -> Mm:
         """Travel after which an item's trailing edge is beyond every jet."""
         return max((jet.offset_mm + jet.width_mm for jet in self.jets), default=0.0)
 
-    @property
+    @cached_property
     def estimated(self) -> bool:
         """Whether the count comes from cups or the clock, with no encoder to follow a stop."""
         return self.counting in ("cups", "fixed")
@@ -213,7 +213,7 @@ class Line(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
         reach = 0.0
         late_shut = self.max_speed * (self.timing.tick_ms - 1) / 1000
         for pulse_mm, percent, width_mm, error_mm in self._blasts:
-            swept = max(pulse_mm, length_mm * percent / 100)
+            swept = max(pulse_mm, length_mm * percent / 100) if percent else pulse_mm
             reach = max(reach, (swept + width_mm) / 2 + error_mm)
         return reach + late_shut + self.eye_tolerance_mm - length_mm / 2
 

@@ -25,7 +25,8 @@ def passage(line: Line, station: Station, item: Item, extra_mm: Mm = 0.0) -> tup
         inset = margin - extra_mm
         step = (last - first - 2 * inset) / count
         low, high = first + inset + index * step, first + inset + (index + 1) * step
-        return max(low, first + margin), min(high, last - margin)
+        first, last = first + margin, last - margin
+        return low if low > first else first, high if high < last else last
     return lead + half + margin, trail - half - margin
 
 
@@ -47,8 +48,8 @@ def doubt(line: Line, belt: Belt, station: Station, item: Item, reading: Reading
         return Reason.NO_READING
     under_camera = least + spread - station.offset_mm
     back, front = reading.edges_mm
-    errors = under_camera - front - item.lead_mm, under_camera - back - item.trail_mm
-    return None if max(map(abs, errors)) <= allowed else Reason.DOUBTFUL_MATCH
+    ahead, behind = under_camera - front - item.lead_mm, under_camera - back - item.trail_mm
+    return None if abs(ahead) <= allowed and abs(behind) <= allowed else Reason.DOUBTFUL_MATCH
 
 
 def pick_object(objects: Sequence[tuple[Mm, Mm]], centre_mm: Mm, length_mm: Mm) -> int | Reason:

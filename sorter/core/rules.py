@@ -89,7 +89,12 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):  # the dict holds what
     @cached_property
     def key(self) -> tuple[str, ...]:
         """The digests by which an item's record names it: its own, and each model's."""
-        return self.digest, *{use.name: use.digest for use in self.models}.values()
+        return self.digest, *self.digests.values()
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of the models, by name."""
+        return {use.name: use.digest for use in self.models}
 
     @cached_property
     def measures(self) -> set[str]:
@@ -151,21 +156,22 @@ def decide(
         output = outputs[rule.model] if rule.model else Output(value=measures[rule.measure or ""])
         grade, doubt = _grade(rule, output)
         if grade is None:
-            return Verdict(failsafe_exit, None, rule.name, doubt)
+            return Verdict(failsafe_exit, None, rule.name, doubt or Reason.NO_RULE)
         if grade > worst:
             worst, by = grade, rule.name
     return Verdict(plan.grades[worst].exit, plan.grades[worst].name, by)
 
 
-def _grade(rule: Rule, output: Output) -> tuple[int | None, Reason]:
+def _grade(rule: Rule, output: Output) -> tuple[int | None, Reason | None]:
+    """With any doubt about the output."""
     if output.unknown:
         return rule.unknown, Reason.UNKNOWN_OBJECT
     if output.confidence < rule.min_confidence:
         return rule.doubtful, Reason.LOW_CONFIDENCE
     value = output.shares.get(rule.share, output.unknown_percent) if rule.share else output.value
     if value is None:
-        return rule.classes.get(output.label or ""), Reason.NO_RULE
+        return rule.classes.get(output.label or ""), None
     band = bisect_left(rule.edges, value)
     if band != bisect_right(rule.edges, value) and rule.edge_goes_up[band]:
         band += 1
-    return rule.bands[band], Reason.NO_RULE
+    return rule.bands[band], None

@@ -8,7 +8,7 @@ from sorter.core.agenda import Agenda
 from sorter.core.alarms import Alarm
 from sorter.core.belt import Belt
 from sorter.core.commands import Command, SendVerdicts
-from sorter.core.events import Born, PlcFlag, PlcPolled, Reported
+from sorter.core.events import Born, PlcFlag, PlcPolled, Reported, Tail
 from sorter.core.health import Health
 from sorter.core.item import Item
 from sorter.core.judge import Judge
@@ -22,6 +22,7 @@ from sorter.core.watch import Watch
 REPORT_GRACE_NS = SECOND // 2
 UNSTEADY = PlcFlag.UNSTEADY.value
 WITHHELD = {Reason.LOW_AIR, Reason.BELT_UNSTEADY, Reason.SLIPPED, Reason.PLC_LATE}
+UNBLOWN = {None: Result.UNKNOWN, BELT_END: Result.PASSED}
 REPORT_ALARMS: dict[Reason | None, Alarm] = {
     Reason.UNCONFIRMED: Alarm.UNCONFIRMED,
     Reason.SLIPPED: Alarm.SLIPPING,
@@ -64,6 +65,8 @@ class Tracker:
         grace_ns = REPORT_GRACE_NS + (line.plant.confirm_ms[1] + line.timing.scan_ms) * MS
         self._report_mm = line.clear_mm + line.max_length_mm + line.travel_mm(grace_ns)
         self._unsteady = False
+        self._least_speed = line.min_speed / SECOND
+        self._spare_ns = line.verdict_ns + line.cycle_ns
 
     def polled(self, event: PlcPolled) -> None:
         now, belt = event.now, self.belt
@@ -79,11 +82,11 @@ class Tracker:
             if item and item.released_ns is not None:
                 item.link_wait_ms["verdict"] = (now - item.released_ns) / MS
         for entry in event.entries:
-            if isinstance(entry, Born):
+            if type(entry) is Born:
                 self._born(now, entry)
-            elif isinstance(entry, Reported):
+            elif type(entry) is Reported:
                 self._reported(now, entry)
-            elif last := self._lanes[entry.lane].last:
+            elif type(entry) is Tail and (last := self._lanes[entry.lane].last):
                 last.trail_mm = entry.trail_mm
         if event.drained:
             self._heard_mm = belt.top_mm
@@ -91,18 +94,20 @@ class Tracker:
         self.watch.advance(now)
         while self._followers.next_at <= self._heard_mm:
             self.progressed(now, self._followers.pop())
-        while self._deadlines.next_at <= belt.ahead(now + self._line.verdict_ns):
-            self._expire(now, self._deadlines.pop())
+        soon_mm = belt.ahead(now + self._line.verdict_ns)
+        while self._deadlines.next_at <= soon_mm:
+            if (item := self._deadlines.pop()).released_ns is None:
+                self._expire(now, item)
         while self._overdue.next_at <= self._heard_mm:
             if (item := self._overdue.pop()).number in self.items:
                 self._close(now, item, None, Reason.REPORT_LOST)
 
     def deadline_ns(self, item: Item) -> HostNs:
         """When a result must be in, if the belt keeps its speed."""
-        line, belt = self._line, self.belt
-        left_mm = item.lead_mm + line.commit_mm - belt.at_mm
-        speed = max(belt.speed, line.min_speed / SECOND)
-        return belt.sampled_ns + int(left_mm / speed) - line.verdict_ns - line.cycle_ns
+        belt = self.belt
+        left_mm = item.lead_mm + self._line.commit_mm - belt.at_mm
+        speed = belt.speed if belt.speed > self._least_speed else self._least_speed
+        return belt.sampled_ns + int(left_mm / speed) - self._spare_ns
 
     def progressed(self, now: HostNs, item: Item) -> None:
         """Release the item's verdict, once it and its close neighbours all have one."""
@@ -267,6 +272,5 @@ class Tracker:
             item.withhold(self._line.failsafe_exit, reason or Reason.LINK_LOST)
             item.released_ns = now
         item.before = None  # or a dense stream would be one chain that is never freed
-        blown = Result.LEFT if confirmed else Result.FIRED
-        result = {None: Result.UNKNOWN, BELT_END: Result.PASSED}.get(left_by, blown)
+        result = UNBLOWN.get(left_by) or (Result.LEFT if confirmed else Result.FIRED)
         self._out.append(item.record(now, self._line, result, left_by, reason))

@@ -60,16 +60,18 @@ class Watch:
             low, high = passage(self._line, station, item)
             # A photo can be taken as the item enters; a spectrum is whole only as it leaves.
             self._coming.add(low if station.kind == "camera" else high, (item, station))
-            if station_of(station.name) in item.plan.optional:
+            if item.plan.optional and station_of(station.name) in item.plan.optional:
                 self._silent.add(item.lead_mm + self._give_up_mm, (item, station))
 
     def advance(self, now: HostNs) -> None:
         belt = self._belt
         while self._unchecked.next_at <= belt.sampled_ns:
-            self._check(now, *self._unchecked.pop())
+            item, station, reading = self._unchecked.pop()
+            self._check(now, item, station, reading)
         soon = belt.ahead(now + self._lookahead_ns)
         while self._coming.next_at <= soon:
-            self._ask(now, *self._coming.pop(), PREDICTED)
+            item, station = self._coming.pop()
+            self._ask(now, item, station, PREDICTED)
         while self._missed.next_at <= belt.top_mm:
             self._ask(now, *self._missed.pop(), AFTER_THE_FACT)
         while self._silent.next_at <= belt.top_mm:
@@ -113,8 +115,8 @@ class Watch:
             # A slow belt may speed up, and the second try must not wait for this one to run out.
             self._missed.add(passage(self._line, station, item)[1], (item, station))
         track: tuple[tuple[HostNs, float], ...] = ()
-        size, colours, bare = 0, tuple[Colour, ...](), None
-        gaps = 0.0, 0.0
+        colours: tuple[Colour, ...] = ()
+        size, bare, gaps = 0, None, (0.0, 0.0)
         name = station_of(station.name)
         if station.kind == "camera":
             centre = (item.lead_mm + item.trail_mm) / 2 + station.offset_mm

@@ -31,7 +31,7 @@ class Ring(Generic[T]):
         self.held_until_ns = 0  # call `answers` again then
         self._held_ns = 0
         self._void: deque[HostNs] = deque(maxlen=spec.keep)  # arrivals
-        self._spec = spec
+        self._spec, self._triggered = spec, spec.triggered
         self._readings: deque[Timed[T] | None] = deque(maxlen=spec.keep)
         self._sequence: int | None = None
         self._arrived_ns = 0
@@ -47,14 +47,14 @@ class Ring(Generic[T]):
     ) -> list[Answer[T]]:
         """`waited_ns`: for how long the reader was kept from a core since the last reading."""
         span = None if sequence == self._sequence else self._span(started_ns, arrived_ns, waited_ns)
-        if span and self._timed_by_trigger:
+        if span and self._timed_by_trigger():
             span = self._hold(span, arrived_ns)
+        elif span:
+            self._reached_ns = span[1]
         self._sequence, self._arrived_ns = sequence, arrived_ns
         # A reading that cannot be used still takes a place, as it took one of the driver's buffers.
-        self._readings.append(span and Timed(sequence, *span, arrived_ns, data))
-        if span and not self._timed_by_trigger:
-            self._reached_ns = span[1]
-        return self.answers(arrived_ns)
+        self._readings.append(span and Timed(sequence, span[0], span[1], arrived_ns, data))
+        return self.answers(arrived_ns) if self.waiting else []
 
     def ask(self, window: Window, now: HostNs) -> list[Answer[T]]:
         self.waiting.append(window)
@@ -63,9 +63,9 @@ class Ring(Generic[T]):
     def answers(self, now: HostNs) -> list[Answer[T]]:
         """The windows that no later reading could improve, or that have waited long enough."""
         done = []
+        next_end = self._reached_ns + (0 if self._triggered else self._spec.period_ns)
         for window in self.waiting:
             inside = self._inside(window, now) if self._spec.view else None
-            next_end = self._reached_ns + (0 if self._spec.triggered else self._spec.period_ns)
             if inside or next_end > window.end_ns or now >= window.give_up_ns:
                 done.append(
                     (window, inside[:1] if inside is not None else self._inside(window, now))
@@ -74,10 +74,9 @@ class Ring(Generic[T]):
             self.waiting.remove(window)
         return done
 
-    @property
     def _timed_by_trigger(self) -> bool:
         """A triggered camera with no clock: a frame's lateness would not show in the frame."""
-        return self._spec.triggered and not self.clock.observations
+        return self._triggered and not self.clock.observations
 
     def _hold(self, span: tuple[HostNs, HostNs], arrived: HostNs) -> tuple[HostNs, HostNs] | None:
         """A late frame could pass only for one whose own frame then arrives on its heels."""
@@ -113,7 +112,7 @@ class Ring(Generic[T]):
             oldest = next(filter(None, self._readings), None)
             if oldest and oldest.start_ns > window.start_ns + self._spec.period_ns:
                 return []  # the item's first lines are gone, and its last must not pass for all
-        if self._timed_by_trigger:
+        if self._timed_by_trigger():
             return [frame for frame in found if self._is_own_frame(window, frame, now)]
         return found
 
@@ -132,7 +131,7 @@ class Ring(Generic[T]):
             # Out of step with the reading before, so one of the two was held up on the way.
             # Two that were held up alike are in step, so the reader's own wait counts too.
             beat = abs(arrived - self._arrived_ns - spec.period_ns)
-            if not spec.triggered and max(beat, waited_ns) > spec.tolerance_ns:
+            if not self._triggered and max(beat, waited_ns) > spec.tolerance_ns:
                 return None
         return start - spec.tolerance_ns, start + spec.exposure_ns + spec.tolerance_ns
 

@@ -21,6 +21,9 @@ REPORTS: dict[int, tuple[int | None, Reason | None]] = {
     Notice.UNSEEN: (BELT_END, Reason.SLIPPED),
 }
 FOLLOWING_WORDS: dict[int, int] = {Notice.BORN: 2, Notice.BORN_TOO_LONG: 2, Notice.TAIL: 1}
+# Plain names, as an enumeration's members are slow to look up.
+NOTICE, UNCONFIRMED, CONFIRMED = StreamKind.NOTICE, StreamKind.UNCONFIRMED, StreamKind.CONFIRMED
+LANE, TAIL, BORN_TOO_LONG = Notice.LANE, Notice.TAIL, Notice.BORN_TOO_LONG
 
 
 def parse(
@@ -35,20 +38,20 @@ def parse(
     while at < len(words):
         kind, detail, tag = split(words[at])
         at += 1
-        if kind == StreamKind.UNCONFIRMED:
+        if kind == UNCONFIRMED:
             entries.append(Reported(lane, tag, None, Reason.UNCONFIRMED))
-        elif kind != StreamKind.NOTICE:
+        elif kind != NOTICE:
             exit_ = detail if detail <= jets else None
-            entries.append(Reported(lane, tag, exit_, None, kind == StreamKind.CONFIRMED))
-        elif detail == Notice.LANE:
+            entries.append(Reported(lane, tag, exit_, None, kind == CONFIRMED))
+        elif detail == LANE:
             lane = tag
             continue
         elif extra := FOLLOWING_WORDS.get(detail):
             if at + extra > len(words):
                 break
-            if detail != Notice.TAIL:
+            if detail != TAIL:
                 edges = (place(words[at]), place(words[at + 1])) if place else None
-                entries.append(Born(lane, tag, edges, detail == Notice.BORN_TOO_LONG))
+                entries.append(Born(lane, tag, edges, detail == BORN_TOO_LONG))
             elif place:
                 entries.append(Tail(lane, tag, place(words[at])))
             at += extra

@@ -16,6 +16,9 @@ class Area(Enum):
     INPUTS = auto()  # 2
 
 
+_BITS = Area.COILS, Area.INPUTS
+
+
 class Request(NamedTuple):
     address: int
     size: int  # registers or bits
@@ -27,8 +30,8 @@ class Request(NamedTuple):
     @property
     def shape(self) -> tuple[bool, int]:
         """Whether it writes, and how many registers' worth of data it carries."""
-        bits = self.area is Area.COILS or self.area is Area.INPUTS
-        return self.values is not None, (self.size + 15) // 16 if bits else self.size
+        size = self.size
+        return self.values is not None, (size + 15) // 16 if self.area in _BITS else size
 
 
 class Reply(NamedTuple):

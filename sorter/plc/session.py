@@ -33,6 +33,7 @@ FAILURES_UNTIL_DOWN = 3
 DISPUTES_UNTIL_LOST = 20
 ACKNOWLEDGE_WORDS = 8
 CONFIGURED = PlcFlag.CONFIGURED.value
+ALONE, CHAINED, LANE = map(int, VerdictKind)
 
 
 class Status(NamedTuple):
@@ -109,7 +110,8 @@ class Session:
     def replied(self, reply: Reply) -> list[Event]:
         if self.request.values is None and len(reply.words) != self.request.size:
             return self.failed(reply.now, "a reply of the wrong length")
-        wire_ns = frame_bytes(*self.request.shape)[1] * self._line.timing.byte_ns
+        byte_ns = self._line.timing.byte_ns
+        wire_ns = byte_ns and frame_bytes(*self.request.shape)[1] * byte_ns
         try:
             self.request = self._script.send(reply)
             self._left_ns = reply.now - wire_ns
@@ -229,9 +231,11 @@ class Session:
                 break
             if verdicts.lane != lane:
                 lane = verdicts.lane
-                words.append(word(VerdictKind.LANE, 0, lane))
-            for index, tag in enumerate(verdicts.tags):
-                words.append(word(min(index, VerdictKind.CHAINED), verdicts.exit, tag))
+                words.append(word(LANE, 0, lane))
+            kind = ALONE
+            for tag in verdicts.tags:
+                words.append(word(kind, verdicts.exit, tag))
+                kind = CHAINED
             self._in_post += 1
         self._sequence = self._sequence % WORD + 1
         self._acknowledged, self._written_ns, self._changed = self._read, self._heard_ns, False
@@ -282,17 +286,17 @@ class Session:
             self._drained_count = None
         skip = (self._read - status.position) & WORD
         entries: tuple[Born | Tail | Reported, ...] = ()
-        used = 0
-        if status.waiting > skip:
+        unread, used = status.waiting - skip, 0
+        if unread > 0:
             words = reply.words[STATUS_WORDS + skip : STATUS_WORDS + status.waiting]
             place = None if self._drained_count is None else self._edge_mm
             found, used = parse(words, self._line.lanes, len(self._line.jets), place)
             entries = tuple(found)
             self._read = (self._read + used) & WORD
         # Under nought only after a wrong count, which must not shrink the polls for good.
-        new = min(max(status.waiting - skip - self._backlog, 0), reg.STREAM_WINDOW)
+        new = min(unread - self._backlog, reg.STREAM_WINDOW) if unread > self._backlog else 0
         self._flow += (new - self._flow) / 4
-        self._backlog = max(status.waiting - skip - used, 0)
+        self._backlog = unread - used if unread > used else 0
         if not self._backlog:
             self._drained_count = count
         delivered: tuple[tuple[int, int], ...] = ()
