@@ -30,7 +30,7 @@ class Air:
         self.blasts = self.longest_on_ns = self.over_limit = 0
         self.opened: dict[Signal, int] = {}
         self.heard: Callable[[Signal, int, list[Body]], object] | None = None  # of each blast
-        self._station, self._motion, self._between = station, motion, between
+        self._jets, self._motion, self._between = station.exits, motion, between
         self._troubles, self._random = troubles, random.Random(seed).random
         self._dead_share = 0.02 * ("dead-blasts" in faults)
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
@@ -38,33 +38,39 @@ class Air:
 
     def shut(self, shut_ns: int, valve: Signal) -> list[Body]:
         """The items that it blew off."""
-        opened_ns, jet = self.opened.pop(valve), self._station.exits[valve.exit - 1]
+        opened_ns, jet = self.opened.pop(valve), self._jets[valve.exit - 1]
         on_ns, motion = shut_ns - opened_ns, self._motion
-        self.longest_on_ns = max(self.longest_on_ns, on_ns)
+        if on_ns > self.longest_on_ns:
+            self.longest_on_ns = on_ns
         self.over_limit += on_ns > jet.max_on_ms * MS + SWITCHING_NS
-        start, end = (motion.at(t + jet.lead_ms * MS) - jet.offset_mm for t in (opened_ns, shut_ns))
-        low, high = min(start, end) - jet.width_mm / 2, max(start, end) + jet.width_mm / 2
-        reached = self._between(valve.lane, low, high)
+        start = motion.at(opened_ns + jet.lead_ms * MS) - jet.offset_mm
+        end = motion.at(shut_ns + jet.lead_ms * MS) - jet.offset_mm
+        low, high = (start, end) if start < end else (end, start)
+        low, high = low - jet.width_mm / 2, high + jet.width_mm / 2
+        reached, pieces = self._between(valve.lane, low, high), 0
         for body in reached:
+            pieces += len(body.pieces)
             body.blown_ns = max(body.blown_ns, on_ns)
-            if body.aimed_at_by is None and _hits(body, low, high):
+            if body.aimed_at_by is None and low <= body.centre <= high:
                 body.aimed_at_by = valve.exit
         self.blasts += 1
-        alone = sum(len(body.pieces) for body in reached) < 2
         # With nothing anywhere near or on its way, it is a test of the jets and has no aim.
         meant = reached or self._between(valve.lane, low - 2 * FAR_MM, high + jet.offset_mm)
-        if on_ns < (jet.max_on_ms - 1) * MS and alone and meant:
+        if on_ns < (jet.max_on_ms - 1) * MS and pieces < 2 and meant:
             self._measure(valve, opened_ns, start, end)
         no_air = self._troubles.struck("low-air", shut_ns, opened_ns - RESERVE_NS)
         if no_air or (self._dead_share and self._random() < self._dead_share):
             for body in reached:
                 body.no_air = True
             return []
-        low, high, blown = low - self._misplaced_mm, high - self._misplaced_mm, []
-        for body in self._between(valve.lane, low, high):
+        if self._misplaced_mm:
+            low, high = low - self._misplaced_mm, high - self._misplaced_mm
+            reached = self._between(valve.lane, low, high)
+        blown = []
+        for body in reached:
             if body.blown_by is None:
                 body.clipped_by = valve.exit
-                if _hits(body, low, high):
+                if low <= body.centre <= high:
                     body.blown_by = valve.exit
                     blown.append(body)
         if self.heard:
@@ -73,12 +79,8 @@ class Air:
 
     def _measure(self, valve: Signal, opened_ns: int, start_mm: float, end_mm: float) -> None:
         """A timed blast should start half a pulse ahead of the centre; another be centred on it."""
-        jet = self._station.exits[valve.exit - 1]
+        jet = self._jets[valve.exit - 1]
         timed_mm = self._motion.speed(opened_ns) * jet.pulse_ms / 1000
         aimed_mm = start_mm + (end_mm - start_mm if jet.pulse_percent else timed_mm) / 2
         near = self._between(valve.lane, aimed_mm - FAR_MM, aimed_mm + FAR_MM)
-        self.errors_mm.append(min([abs(aimed_mm - body.centre) for body in near], default=FAR_MM))
-
-
-def _hits(body: Body, low_mm: float, high_mm: float) -> bool:
-    return low_mm <= body.centre <= high_mm
+        self.errors_mm.append(min([abs(aimed_mm - body.centre) for body in near] or [FAR_MM]))

@@ -55,8 +55,10 @@ class Bins:
 
     def allowed(self, plan: Plan, verdict: Verdict, from_ns: int, until_ns: int) -> list[Verdict]:
         """What may be made of a verdict that was given at some moment between those times."""
-        grade = next((each for each in plan.grades if each.name == verdict.grade), None)
-        if not grade or grade.overflow is None:
+        for grade in plan.grades:
+            if grade.name == verdict.grade and grade.overflow is not None:
+                break
+        else:
             return [verdict]
         from_ns -= self._line.verdict_ns + FILTER_NS
         own, other = (self._passes_for(n, from_ns, until_ns) for n in (grade.exit, grade.overflow))

@@ -1,7 +1,7 @@
 """The control cabinet of the simulated line: whatever the wires and the link lead to."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class Cabinet(ABC):
     def __init__(self, wires: Wires) -> None:
         self.wires = wires
         self._edges: Agenda[tuple[int, Signal, int]] = Agenda()
-        self._shadows: Counter[Signal] = Counter()
+        self._shadows: dict[Signal, int] = defaultdict(int)
 
     def sense(self, time_ns: int, signal: Signal, change: int) -> None:
         """An input is on while its changes add up to more than 0. They may lie ahead."""
@@ -52,8 +52,8 @@ class Cabinet(ABC):
 
     def _next_edge(self) -> tuple[int, Signal, bool]:
         time_ns, signal, change = self._edges.pop()
-        self._shadows[signal] += change
-        return time_ns, signal, self._shadows[signal] > 0
+        shadows = self._shadows[signal] = self._shadows[signal] + change
+        return time_ns, signal, shadows > 0
 
     @property
     @abstractmethod
@@ -99,9 +99,12 @@ class PythonCabinet(Cabinet):
         )
         self._first_ms = 2**16 - 3000 - 1000 * wires.lead_in_s if wires.wraps else 0
         self._filter_ns = int((wires.line.timing.input_lag_ms - 0.5) * MS)
+        self._lag_ns = int((wires.line.timing.output_lag_ms - 0.5) * MS)
+        self._start_ns, self._estimated = wires.start_ns, wires.line.estimated
         self._tick = -1  # the last that was stepped
         self._due = NEVER, NEVER  # a count that the PLC waits for, and its tick
         self._open: dict[Signal, int] = {}  # until which tick
+        self._shut_tick = NEVER  # the first of those
         self._covers: set[Signal] = set()
 
     @property
@@ -109,23 +112,24 @@ class PythonCabinet(Cabinet):
         return self._running and self.plc.permit
 
     def run(self, to_ns: int) -> None:
-        plc, edges, last = self.plc, self._edges, (to_ns - self.wires.start_ns) // PLC_TICK_NS
-        while self._running:
+        plc, edges, last = self.plc, self._edges, (to_ns - self._start_ns) // PLC_TICK_NS
+        while self._running and self._tick < last:
             if plc.due_count != self._due[0]:
                 self._due = plc.due_count, self._tick_reaching(plc.due_count)
-            tick = min(self._due[1], plc.due_ms - self._first_ms, *self._open.values())
+            edge = NEVER
             if edges.next_at <= to_ns:
-                tick = min(tick, self._tick_after(int(edges.next_at) + self._filter_ns))
-            if (tick := max(tick, self._tick + 1)) > last:
+                edge = self._tick_after(int(edges.next_at) + self._filter_ns)
+            tick = min(self._due[1], plc.due_ms - self._first_ms, self._shut_tick, edge)
+            if tick > last:
                 return
-            self._step(tick)
+            self._step(tick if tick > self._tick else self._tick + 1)
 
     def exchange(self, arrived_ns: int, request: Request) -> Answer | None:
         if not self._running:
             return None
-        if (tick := (arrived_ns - self.wires.start_ns) // PLC_TICK_NS) > self._tick:
+        if (tick := (arrived_ns - self._start_ns) // PLC_TICK_NS) > self._tick:
             self._step(tick)
-        words = self.plc.serve(*request[:3])
+        words = self.plc.serve(request.address, request.size, request.values)
         self._cover(arrived_ns, self.plc.covers)
         return words, arrived_ns + self._reply_ns(*request.shape)
 
@@ -145,42 +149,45 @@ class PythonCabinet(Cabinet):
             self.plc.sense(signal, shadows > 0)
 
     def tagging(self) -> tuple[int, list[int]] | None:
-        plc = self.plc
-        return (plc.boot, [lane.next_tag for lane in plc.lanes]) if self._running else None
+        return (self.plc.boot, self.plc.roll.next_tags.copy()) if self._running else None
 
     def bound_for(self, lane: int, tag: int) -> int | None:
         slot = self.plc.lanes[lane].slots.get(tag)
         return slot.exit if slot else None
 
     def _tick_after(self, time_ns: int) -> int:
-        return -((self.wires.start_ns - time_ns) // PLC_TICK_NS)
+        return -((self._start_ns - time_ns) // PLC_TICK_NS)
 
     def _tick_reaching(self, count: int) -> int:
-        if count >= NEVER or self.wires.line.estimated:
+        if count >= NEVER or self._estimated:
             return NEVER
-        return self._tick_after(self.wires.reaching(max(count - self._first_count, 0)))
+        count -= self._first_count
+        return self._tick_after(self.wires.reaching(count if count > 0 else 0))
 
     def _step(self, tick: int) -> None:
-        self._tick, time_ns = tick, self.wires.start_ns + tick * PLC_TICK_NS
+        self._tick, time_ns = tick, self._start_ns + tick * PLC_TICK_NS
         while self._edges.next_at <= time_ns - self._filter_ns:
-            self.plc.sense(*self._next_edge()[1:])
+            _, signal, level = self._next_edge()
+            self.plc.sense(signal, level)
         self.plc.step(self._first_ms + tick, self._first_count + self.wires.count(time_ns))
         if self._covers:
             self._cover(time_ns, self.plc.covers)
-        if self._open:
-            for signal in [signal for signal, until in self._open.items() if until <= tick]:
-                self._pulse(signal, 0)
+        if self._shut_tick <= tick:
+            for signal, until in list(self._open.items()):
+                if until <= tick:
+                    self._pulse(signal, 0)
 
     def _cover(self, time_ns: int, on: set[Signal]) -> None:
-        changed, self._covers = sorted(on ^ self._covers), on
-        for signal in changed:
-            self.wires.output(time_ns, signal, signal in on)
+        if on != self._covers:
+            changed, self._covers = sorted(on ^ self._covers), on
+            for signal in changed:
+                self.wires.output(time_ns, signal, signal in on)
 
     def _pulse(self, signal: Signal, duration_ms: int) -> None:
         was_on = self._open.pop(signal, None) is not None
         if duration_ms:
             self._open[signal] = self._tick + duration_ms
+        self._shut_tick = min(self._open.values()) if self._open else NEVER
         if was_on != bool(duration_ms):
-            lag_ns = int((self.wires.line.timing.output_lag_ms - 0.5) * MS)
-            time_ns = self.wires.start_ns + self._tick * PLC_TICK_NS + lag_ns
+            time_ns = self._start_ns + self._tick * PLC_TICK_NS + self._lag_ns
             self.wires.output(time_ns, signal, not was_on)

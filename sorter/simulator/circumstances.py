@@ -12,6 +12,7 @@ DEVICE_BACK_NS = 5 * SECOND
 SPEED_LAG_NS = 80 * MS  # a PLC knows the speed only as it was over its last few samples
 LINK_FAULTS = {"link-drops", "unplugged", "bad-crc", "late-reply", "plc-stop", "power-cycle"}
 STALLS = {"stops", "roll-back", "belt-stalled"}
+UNEVEN = {"ramps", *STALLS}
 
 _READING = {Reason.NO_READING, Reason.DOUBTFUL_MATCH, Reason.LATE}
 _WORKER = {Reason.DEVICE_DOWN, Reason.INFERENCE_DOWN}
@@ -64,12 +65,16 @@ class Circumstances:
 
     def of(self, body: Body, recorded: bool = True) -> list[str]:
         world = self._world
-        own = [each for each in world.instruments.values() if body.lane in each.spec.lanes]
+        own, crowded = world.instruments_on[body.lane], body.nearest_mm < self._gap_mm - 1e-6
+        spoiled, held_up = body.unseen, False
+        for each in own:
+            spoiled = spoiled or each.spoiled(body)
+            held_up = held_up or (bool(each.held_up) and each.was_held_up(body))
         found = {
             "pair": len(body.pieces) > 1,
-            "crowded": body.nearest_mm < self._gap_mm - 1e-6,
-            "reading lost or late": body.unseen or any(each.spoiled(body) for each in own),
-            "PC too busy for a reading": any(e.held_up and e.was_held_up(body) for e in own),
+            "crowded": crowded,
+            "reading lost or late": spoiled,
+            "PC too busy for a reading": held_up,
             "camera misplaced": "camera-offset" in world.faults,
             "blast without air": body.no_air,
             "slid": bool(body.slid_mm),
@@ -77,21 +82,23 @@ class Circumstances:
         }
         if (jet := body.aimed_at_by or body.clipped_by) is not None:
             limit_ms = world.line.jets[jet - 1].max_on_ms
-            uneven = found["crowded"] or bool(world.faults & {"ramps", *STALLS})
+            uneven = crowded or not world.faults.isdisjoint(UNEVEN)
             found["valve at its limit"] = uneven and body.blown_ns >= (limit_ms - 1) * MS
             found["belt too slow"] = bool(world.faults) and self._too_slow(body, jet)
-        if world.faults & STALLS:
+        if stalls := not world.faults.isdisjoint(STALLS):
             found["stood under a line camera"] = any(self._stood(body, e) for e in own)
         if any(world.covers.values()):
             found["reference taken"] = self._covered(body)
-        if world.troubles.spans or world.faults & STALLS:
+        if world.troubles.spans or stalls:
             found |= self._in_time(body)
         if not recorded and "all-killed" in world.troubles.spans:
             found["record died"] = self._record_died(body)
-        return [name for name, holds in found.items() if holds]
+        return list(filter(found.get, found))
 
     def excuses(self, circumstances: list[str]) -> bool:
         """The PC's own pause explains a fail-safe or a soft PLC's restart, but is no excuse."""
+        if not circumstances:
+            return False
         own = set() if self._world.faults & LINK_FAULTS else {"link silent", "PLC down"}
         return not {*own, "PC too busy for a reading"}.issuperset(circumstances)
 

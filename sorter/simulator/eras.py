@@ -25,14 +25,16 @@ class Eras:
         self._setups.append(self._named.setdefault(setup.plan.key, setup))
 
     def during(self, from_ns: int, until_ns: int) -> list[Setup]:
-        first, last = (bisect_right(self._starts, each) for each in (from_ns, until_ns))
+        first, last = bisect_right(self._starts, from_ns), bisect_right(self._starts, until_ns)
         return self._setups[first : last + 1]
 
     def named_by(self, record: ItemRecord, from_ns: int, until_ns: int) -> Setup | None:
         """None unless it was in force in that time, in which the item was born."""
         named = self._named.get((record.recipe, *record.models.values()))
-        spanned = self.during(from_ns - SLACK_NS, until_ns + SLACK_NS)
-        return named if any(named is each for each in spanned) else None
+        for each in self.during(from_ns - SLACK_NS, until_ns + SLACK_NS):
+            if each is named:
+                return named
+        return None
 
 
 class Copies:

@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sorter.config.budget import smallest_gap_mm
 from sorter.config.geometry import line_of
@@ -11,6 +11,8 @@ from sorter.config.station import StationFile
 ASTRAY = -1  # clipped by a blast: neither in a bin nor surely still on the belt
 HAND_GAPS = 1.5, 7.0  # in lengths of the longest item
 
+Pieces = tuple[tuple[float, float], ...]
+
 
 @dataclass(slots=True, eq=False)
 class Body:
@@ -18,7 +20,7 @@ class Body:
 
     number: int
     lane: int
-    pieces: tuple[tuple[float, float], ...]
+    _pieces: Pieces
     across: float  # from -1 to 1, of the room that the lane leaves
     nearest_mm: float  # the gap to its nearer neighbour
     tag: tuple[int, int] | None = None  # with the PLC's boot count before it
@@ -30,18 +32,22 @@ class Body:
     unseen: bool = False  # a camera was still busy when this item triggered it
     grey: bool = False  # a card for the white balance
     slid_mm: float = 0.0  # backwards, between the last station and the second eye
+    # These follow `pieces`. They are read too often to be worked out each time.
+    lead: float = field(init=False)
+    trail: float = field(init=False)
+    centre: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pieces = self._pieces
 
     @property
-    def lead(self) -> float:
-        return self.pieces[0][0]
+    def pieces(self) -> Pieces:
+        return self._pieces
 
-    @property
-    def trail(self) -> float:
-        return self.pieces[-1][1]
-
-    @property
-    def centre(self) -> float:
-        return (self.lead + self.trail) / 2
+    @pieces.setter
+    def pieces(self, pieces: Pieces) -> None:
+        self._pieces, self.lead, self.trail = pieces, pieces[0][0], pieces[-1][1]
+        self.centre = (self.lead + self.trail) / 2
 
     @property
     def exit(self) -> int:
@@ -88,8 +94,9 @@ class Feeder:
         while (last := pieces[-1][1]) < lead + self.jam_mm:
             pieces.append((last, last + draw.uniform(*sizes)))
         self.fed, self.jam_mm = self.fed + 1, 0.0
-        placed = lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm
-        return Body(self.fed - 1, *placed, grey=grey, slid_mm=self.slide_mm)
+        body = Body(self.fed - 1, lane, tuple(pieces), draw.uniform(-1, 1), nearest_mm)
+        body.grey, body.slid_mm = grey, self.slide_mm
+        return body
 
     def shadows(self, body: Body, gap_after: float) -> list[tuple[float, float]]:
         """Where an eye reads as blocked."""

@@ -3,7 +3,8 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sorter.config.camera import Camera
 from sorter.config.spectrometer import Spectrometer
@@ -20,7 +21,7 @@ STALL_EVERY_NS = 15 * SECOND
 LONGEST_STALL_NS = 600 * MS
 
 
-class Exposure(NamedTuple):
+class Exposure(Struct, frozen=True, gc=False):
     turn: int
     start_ns: int
     arrival_ns: int
@@ -42,6 +43,7 @@ class Instrument:
         self.spec, self._motion, self.key = spec, motion, key
         self.offset_mm = sensor.offset_mm + misplaced_mm
         self.extent_mm = sensor.extent_mm
+        self.triggered = spec.triggered
         self.by_plc = isinstance(sensor, Camera) and sensor.trigger == "plc"
         self.drift = (chance(key, 1) - 0.5) * 100e-6
         clocked = "no-clocks" not in faults and getattr(driver_of(spec), "clocked", True)
@@ -67,12 +69,12 @@ class Instrument:
 
     def turn_at(self, time_ns: int) -> int:
         """The first exposure that starts at or after a time."""
-        if self.spec.triggered:
+        if self.triggered:
             return bisect_left(self._triggers, time_ns)
-        return max(-((self._first_ns - time_ns) // self._period_ns), 0)
+        return -((self._first_ns - time_ns) // self._period_ns) if time_ns > self._first_ns else 0
 
     def start_ns(self, turn: int) -> int | None:
-        if self.spec.triggered:
+        if self.triggered:
             return self._triggers[turn] if 0 <= turn < len(self._triggers) else None
         return self._first_ns + turn * self._period_ns
 
@@ -88,7 +90,7 @@ class Instrument:
             copies = 2
         if self._stalls:
             late = spell_until(self.key, arrival, STALL_EVERY_NS, LONGEST_STALL_NS)
-        return Exposure(turn, start, late or arrival, copies, bool(late))
+        return Exposure(turn, start, late or arrival, copies, late != 0)
 
     def exposures(self, from_ns: int) -> Iterator[Exposure]:
         turn = self.turn_at(from_ns)

@@ -4,7 +4,7 @@ import math
 import random
 import threading
 from bisect import bisect_left, bisect_right
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from sorter.config.station import Belt
 from sorter.core.units import SECOND
@@ -13,7 +13,8 @@ MAX_ROLL_BACK_MM = 8.0
 HELD_S = 0.1  # at a time, so that a belt that is worked by hand is never planned far ahead
 
 
-class Stretch(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Stretch:
     """The belt moves one way throughout. Seconds and millimetres."""
 
     start_ns: int
@@ -23,9 +24,10 @@ class Stretch(NamedTuple):
     acceleration: float
 
     def time_at(self, at_mm: float) -> int:
-        way = at_mm - self.from_mm
-        root = math.sqrt(max(self.speed**2 + 2 * self.acceleration * way, 0.0))
-        mean_speed = (abs(self.speed) + root) / 2
+        way, mean_speed = at_mm - self.from_mm, abs(self.speed)
+        if self.acceleration:
+            root = math.sqrt(max(self.speed**2 + 2 * self.acceleration * way, 0.0))
+            mean_speed = (mean_speed + root) / 2
         return self.start_ns + (math.ceil(abs(way) / mean_speed * SECOND) if mean_speed else 0)
 
 
@@ -52,9 +54,9 @@ class Motion:
             return self._drives[-2][0], self._drives[-1][0]
 
     def at(self, time_ns: int) -> float:
-        start_ns, from_mm, _, speed, acceleration = self._stretch(time_ns)
-        elapsed = (time_ns - start_ns) / SECOND
-        return from_mm + (speed + acceleration * elapsed / 2) * elapsed
+        stretch = self._stretch(time_ns)
+        elapsed = (time_ns - stretch.start_ns) / SECOND
+        return stretch.from_mm + (stretch.speed + stretch.acceleration * elapsed / 2) * elapsed
 
     def speed(self, time_ns: int) -> float:
         stretch = self._stretch(time_ns)
@@ -69,7 +71,7 @@ class Motion:
         """When the belt first gets this far."""
         while self._tops[-1] < at_mm + 2 * MAX_ROLL_BACK_MM:
             self._extend()
-        return self._stretches[bisect_left(self._tops, at_mm)].time_at(max(at_mm, 0.0))
+        return self._stretches[bisect_left(self._tops, at_mm)].time_at(at_mm if at_mm > 0 else 0.0)
 
     def crossings(self, at_mm: float) -> list[int]:
         """Each time that it passes a place: forwards, then back and forwards in a roll-back."""
@@ -93,7 +95,7 @@ class Motion:
     def _stretch(self, time_ns: int) -> Stretch:
         while time_ns >= self._end_ns:
             self._extend()
-        return self._stretches[max(bisect_right(self._starts, time_ns) - 1, 0)]
+        return self._stretches[bisect_right(self._starts, time_ns, 1) - 1]
 
     def _extend(self) -> None:
         with self._planning:
@@ -110,7 +112,7 @@ class Motion:
         else:  # in place, so that a line may stand or run for days
             last, end_ns = self._stretches[-1], self._end_ns + int(seconds * SECOND)
             to_mm = last.from_mm + last.speed * (end_ns - last.start_ns) / SECOND
-            self._stretches[-1] = last._replace(to_mm=to_mm)
+            self._stretches[-1] = replace(last, to_mm=to_mm)
             self._tops[-1], self._end_mm, self._end_ns = max(to_mm, self._tops[-1]), to_mm, end_ns
 
     def _wander(self) -> None:

@@ -3,8 +3,9 @@
 It works from the world's truth and the records alone, and shares no tracking code.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Hashable
+from functools import cache
 from itertools import product
 
 from sorter.core.readings import Reading
@@ -52,7 +53,8 @@ class Referee:
             if realtime and (each.clock_offset_ns is None or each.spec.trigger == "software")
         }
         self._names = world.line.exit_names
-        self._records: dict[Hashable, deque[ItemRecord]] = {}
+        self._length_error_mm = world.line.longest_mm() - world.line.max_length_mm
+        self._records: dict[Hashable, list[ItemRecord]] = {}
         self._gaps: list[GapRecord] = []
 
     @property
@@ -61,12 +63,12 @@ class Referee:
         return faultless and self.untouched_as_decided >= CLEAN_SHARE * self.untouched
 
     def receive(self, record: Record) -> None:
-        if isinstance(record, GapRecord):
-            self._gaps.append(record)
-        elif isinstance(record, ItemRecord):
+        if isinstance(record, ItemRecord):
             tagged = self._world.cabinet.tags_items
             key = (record.lane - 1, (record.boot, record.tag)) if tagged else self._seen(record)
-            self._records.setdefault(key, deque()).append(record)
+            self._records.setdefault(key, []).append(record)
+        elif isinstance(record, GapRecord):
+            self._gaps.append(record)
 
     def review(self, final: bool = False) -> None:
         """Judge and forget the items that have left the line."""
@@ -81,7 +83,7 @@ class Referee:
                     break
                 heir = heirs.get(body)
                 theirs = records and heir and records[0].now > self._world.motion.reach(heir.lead)
-                self._judge(body, records.popleft() if records and not theirs else None)
+                self._judge(body, records.pop(0) if records and not theirs else None)
                 if not records:
                     self._records.pop(key, None)
                 done += 1
@@ -113,7 +115,7 @@ class Referee:
             self.untouched_as_decided += count == "as_decided"
         if record:
             self._score(body, record)
-            if record.rule is not None:
+            if record.rule is not None and record.lacking:
                 self.judged_without.update(list(record.lacking))
             if record.reason:
                 self.reasons[record.reason] += 1
@@ -154,9 +156,9 @@ class Referee:
         if len({(r.device, r.sequences) for r in record.readings.values()}) < len(turns):
             return "missorted"  # one frame passed for two views
         # A real PC's pause can cost any reading.
-        lacking = {why for why in record.lacking.values() if not borne_out(why)}
-        if record.rule is not None and lacking - ({Reason.NO_READING} if self._realtime else set()):
-            return "missorted"  # it was judged without a sensor that was sound
+        for why in record.lacking.values() if record.rule is not None else ():
+            if not (borne_out(why) or (self._realtime and why is Reason.NO_READING)):
+                return "missorted"  # it was judged without a sensor that was sound
         verdict = self._deserved(setup, body, record, turns)
         if verdict:
             from_ns, until_ns = self._open(body)
@@ -182,7 +184,7 @@ class Referee:
         reach, wait_ms = self._world.motion.reach, record.link_wait_ms.get("tag")
         if wait_ms is None:
             return reach(body.lead), record.now
-        cleared_mm = body.trail + self._line.merge_gap_mm + self._length_error_mm()
+        cleared_mm = body.trail + self._line.merge_gap_mm + self._length_error_mm
         return reach(body.lead), reach(cleared_mm) + int(wait_ms * MS)
 
     def _open(self, body: Body) -> tuple[int, int]:
@@ -198,13 +200,19 @@ class Referee:
     def _own_turns(self, body: Body, reading: Reading) -> list[int]:
         """The device's turns behind a reading; none unless each was truly of this item."""
         instrument = self._world.instruments[reading.device]
-        turns = [instrument.turn_of(number, reading.start_ns) for number in reading.sequences]
-        starts = [instrument.start_ns(turn) for turn in turns]
-        if body.lane not in instrument.spec.lanes or None in starts:
+        if body.lane not in instrument.spec.lanes:
             return []
+        turns = []
+        for number in reading.sequences:
+            turns.append(turn := instrument.turn_of(number, reading.start_ns))
+            if (start_ns := instrument.start_ns(turn)) is None:
+                return []
+            if reading.edges_mm is None:
+                low, high = instrument.spot(start_ns)
+                if not (body.lead <= low and high <= body.trail):
+                    return []
         if reading.edges_mm is None:
-            spots = [instrument.spot(start or 0) for start in starts]
-            return turns if all(body.lead <= a and b <= body.trail for a, b in spots) else []
+            return turns
         middle = instrument.middle(turns[0])
         return turns if body.lead < middle - sum(reading.edges_mm) / 2 < body.trail else []
 
@@ -213,12 +221,10 @@ class Referee:
     ) -> Verdict | None:
         """None unless the record holds just what the item's own readings give."""
         plan, length = setup.plan, body.trail - body.lead
-        lacking = {view for view in record.lacking if station_of(view) in plan.optional}
-        if record.rule is None or {*turns, *lacking} != {
-            numbered(name, n) for name, views in plan.views.items() for n in range(views)
-        }:
+        lacking = [view for view in record.lacking if station_of(view) in plan.optional]
+        if record.rule is None or {*turns, *lacking} != _view_names(*plan.views.items()):
             return None
-        if abs((record.length_mm or length) - length) > self._length_error_mm():
+        if abs((record.length_mm or length) - length) > self._length_error_mm:
             return None
         if (own := self._senses.own_data(setup, body, turns)) is None:
             return None
@@ -235,7 +241,7 @@ class Referee:
             turns, ends = instrument.turns_on(body), range(len(instrument.turns_on(body)))
             runs = [turns[first : last + 1] for first in ends for last in ends[first:]]
             choices[name] = [[t] for t in turns] if instrument.spec.view else runs
-        error = self._length_error_mm()
+        error = self._length_error_mm
         for chosen in product(*choices.values()):
             if own := self._senses.own_data(setup, body, dict(zip(choices, chosen, strict=True))):
                 for wrong_mm in (0, -error, error):
@@ -246,8 +252,10 @@ class Referee:
                         return True
         return False
 
-    def _length_error_mm(self) -> float:
-        return self._line.longest_mm() - self._line.max_length_mm
+
+@cache
+def _view_names(*counts: tuple[str, int]) -> set[str]:
+    return {numbered(station, n) for station, views in counts for n in range(views)}
 
 
 def _heirs(bodies: list[Body]) -> dict[Body, Body]:

@@ -59,6 +59,7 @@ class Troubles:
         return None
 
     def struck(self, name: str, from_ns: int, until_ns: int) -> bool:
-        spans = self.spans.get(name, ())
+        if not (spans := self.spans.get(name)):
+            return False
         latest = bisect_left(spans, (until_ns + 1, 0))
         return bool(latest) and spans[latest - 1][1] > from_ns

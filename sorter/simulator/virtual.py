@@ -1,9 +1,10 @@
 """A run in virtual time: the real core, protocol and queue, with modelled delays between them."""
 
+import gc
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,7 @@ class VirtualRun:
 
     def run(self) -> Report:
         started, wall_started = time.process_time(), time.perf_counter()
-        with closing(self._records) if self._records else nullcontext():
+        with _seldom_collecting(), closing(self._records) if self._records else nullcontext():
             self._sort()
         self.referee.review(final=True)
         fed = max(self.world.feeder.fed, 1)
@@ -96,16 +97,18 @@ class VirtualRun:
         if self._records:
             self._records.tracer.event(event)
         for command in self.core.handle(event):
-            if isinstance(command, Window):
+            # Exact types, as an `isinstance` that fails is slow for a `Struct`.
+            if type(command) is Window:
                 self._look(command)
-            elif isinstance(command, Infer):
+            elif type(command) is Infer:
                 self._queue.add(command)
                 if not self._inferring:
                     self._infer()
-            elif isinstance(command, (SendVerdicts, SetOutputs)):
+            elif type(command) is SendVerdicts:
                 self._talk.submit(command)
-                if isinstance(command, SetOutputs):
-                    self.world.invited = command.permit
+            elif type(command) is SetOutputs:
+                self._talk.submit(command)
+                self.world.invited = command.permit
             elif isinstance(command, Record):
                 if isinstance(command, ItemRecord):
                     self._last_items.append(command)
@@ -192,22 +195,26 @@ class VirtualRun:
         now, waiting = asked, False
         # With no clock, a reading from long before may arrive in the window and seem to belong.
         warm_up_ns = spec.period_ns + LONGEST_STALL_NS * (instrument.clock_offset_ns is None)
-        for turn, start, arrival, copies, _ in instrument.exposures(window.start_ns - warm_up_ns):
+        last_ns = window.give_up_ns if window.give_up_ns > asked else asked
+        turn = instrument.turn_at(window.start_ns - warm_up_ns)
+        while not answers and (exposure := instrument.exposure(turn)):
+            arrival = exposure.arrival_ns
             if arrival > asked and not waiting:
                 answers, waiting = ring.ask(window, asked), True
-            if answers or arrival > max(window.give_up_ns, asked):
+            if answers or arrival > last_ns:
                 break
-            for _ in range(copies):
-                answers += ring.add(
-                    instrument.sequence(turn), instrument.clock_ns(start), arrival, turn
-                )
-            now = max(now, arrival)
+            sequence, started = instrument.sequence(turn), instrument.clock_ns(exposure.start_ns)
+            for _ in range(exposure.copies):
+                answers += ring.add(sequence, started, arrival, turn)
+            now, turn = arrival if arrival > now else now, turn + 1
         if not waiting:
             answers = ring.ask(window, asked)
-        for until_ns in (min(ring.held_until_ns, window.give_up_ns), window.give_up_ns):
-            if not answers:
-                now = max(now, until_ns)
-                answers = ring.answers(now)
+        if not answers:
+            now = max(now, min(ring.held_until_ns, window.give_up_ns))
+            answers = ring.answers(now)
+        if not answers:
+            now = max(now, window.give_up_ns)
+            answers = ring.answers(now)
         now += HOP_NS + CROP_NS * bool(spec.view)
         self.at(now, self.tell, reading_done(now, window, self._senses.reduce(*answers[0])))
 
@@ -222,6 +229,17 @@ class VirtualRun:
             result = shed or self._senses.infer(job)
             self.at(done + HOP_NS, self.tell, outcome(done + HOP_NS, job, result))
         self.at(done, self._infer)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A run makes next to no cycles, so looking for them is time lost."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _model_costs(scenario: Scenario) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from sorter.config import plugins
@@ -25,7 +26,8 @@ class VirtualLink:
     ) -> None:
         self._world, self._at, self._tell, self._plc = world, at, tell, world.station.plc
         self._random = random.Random(seed).random
-        self._cycle_ns = 0
+        self._request_ns = cache(partial(request_ns, self._plc))
+        self._poll_ns, self._cycle_ns = self._plc.poll_ms * MS, 0
         self._port: Any = None
         self._edges = Edges()
         if self._plc.program == "mailbox" and world.station.mailbox.trigger == "eye":
@@ -47,7 +49,7 @@ class VirtualLink:
         sent = max(free_ns, self._cycle_ns if request.starts_cycle else 0, request.not_before_ns)
         sent += int(self._random() * HOST_TURNAROUND_NS)
         if request.starts_cycle:
-            self._cycle_ns = sent + self._plc.poll_ms * MS
+            self._cycle_ns = sent + self._poll_ns
         # The PLC may run ahead: nothing that the PC does meanwhile can reach it.
         outcome, free_ns = self._port.exchange(request, sent)
         if isinstance(outcome, Failure):
@@ -55,7 +57,7 @@ class VirtualLink:
         self._at(outcome.now, self._ended, outcome, free_ns, talk)
 
     def _answer(self, sent_ns: int, request: Request) -> Answer | None:
-        arrived_ns = sent_ns + request_ns(self._plc, *request.shape) + HOP_NS
+        arrived_ns = sent_ns + self._request_ns(*request.shape) + HOP_NS
         return self._world.exchange(arrived_ns, request)
 
     def _ended(self, outcome: Reply | Failure, free_ns: int, talk: Conversation) -> None:

@@ -5,7 +5,8 @@ import random
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any
 
 from sorter.core.agenda import Agenda
@@ -58,6 +59,7 @@ class World:
         self._answered_ns, self._patience_ns = start_ns, 3 * line.cycle_ns
         if station.soft_plc:
             self._patience_ns = int(line.timing.tick_ms * MS)  # its stated jitter is no silence
+        self._mailbox = station.plc.program == "mailbox"
         self._ignored = False  # a request, since the last one answered
         self._doomed_ns = 0  # if not 0, the PC is to die for this long when a valve next opens
         slip = 0.9 * station.belt.slip_percent / 100 * ("slip" in faults)
@@ -70,6 +72,9 @@ class World:
         self.bins = Bins(line, self.cabinet.sense)
         self._untagged: list[deque[Body]] = [deque() for _ in range(station.lanes)]
         self._tagging: tuple[int, list[int]] | None = None
+        self._missed_mm = -math.inf  # a body with no tag that ends before this is never to have one
+        self._resolved_mm = line.resolved_gap_mm()
+        self._eyes = [Signal(Kind.EYE, lane) for lane in range(station.lanes)]
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
         self.instruments = {
             spec.name: Instrument(
@@ -82,7 +87,10 @@ class World:
         self.covers: dict[str, list[tuple[int, bool]]] = {"shutter": [], "tile": []}
         for instrument in self.instruments.values():
             instrument.covers = self.covers
-        self._triggered = [each for each in self.instruments.values() if each.spec.triggered]
+        self.instruments_on = [
+            [each for each in self.instruments.values() if lane in each.spec.lanes]
+            for lane in range(station.lanes)
+        ]
         self._switches = [s for s in inputs(line) if s.kind in (Kind.AIR, Kind.BIN, Kind.RUNNING)]
         for signal in self._switches:
             self.cabinet.sense(start_ns, signal, 1)
@@ -96,7 +104,7 @@ class World:
 
     @property
     def permit(self) -> bool:
-        return self.invited if self.station.plc.program == "mailbox" else self.cabinet.permit
+        return self.invited if self._mailbox else self.cabinet.permit
 
     @property
     def finished(self) -> bool:
@@ -214,15 +222,21 @@ class World:
         restarted = before is None or before[0] != boot or len(before[1]) != len(tags)
         # One that left the eye a long scan before the last look is never to have a tag.
         waited_ns = 0 if restarted else 2 * (self.line.timing.scan_ms + 50) * MS
-        gone_mm = self.motion.at(since_ns - int(waited_ns)) - self.line.resolved_gap_mm()
-        for lane, untagged in enumerate(self._untagged[: len(tags)]):
-            first = 0 if restarted or not before else before[1][lane]
+        gone_mm = self.motion.at(since_ns - int(waited_ns)) - self._resolved_mm
+        tolerance_mm = self.line.eye_tolerance_mm
+        firsts = [0] * len(tags) if restarted or not before else before[1]
+        for lane in compress(range(len(self.lanes)), map(ne, tags, firsts)):
+            untagged, first = self._untagged[lane], firsts[lane]
             given = (tags[lane] - first) % TAGS
+            while untagged and untagged[0].trail < self._missed_mm:
+                untagged.popleft()
             while len(untagged) > given and untagged[0].trail < gone_mm:
                 untagged.popleft()
-            for number in range(min(given, len(untagged))):
-                if self.motion.reach(untagged[0].lead - self.line.eye_tolerance_mm) <= self.now:
-                    untagged.popleft().tag = boot, (first + number) % TAGS
+            for tag in range(first, first + given):
+                if untagged and self.motion.reach(untagged[0].lead - tolerance_mm) <= self.now:
+                    untagged.popleft().tag = boot, tag % TAGS
+        if tags and gone_mm > self._missed_mm:
+            self._missed_mm = gone_mm
 
     def _at(self, time_ns: int, happen: Callable[..., None], *arguments: Any) -> None:
         self._events.add(time_ns, (time_ns, happen, arguments))
@@ -234,11 +248,11 @@ class World:
 
     def _feed(self, lane: int, lead_mm: float, gap_before: float) -> None:
         gap = self.feeder.gap()
-        if self.permit:
+        if permit := self.permit:
             self._permitted_ns = self.now
         if self.feeder.by_hand[lane]:
             gap = self.feeder.hand_gap()
-        elif self.feeder.fed >= self.items or not (self.permit and self.feeder.switched_on):
+        elif self.feeder.fed >= self.items or not (permit and self.feeder.switched_on):
             self._plan_feed(lane, lead_mm + gap, math.inf)
             return
         body = self.feeder.place(lane, lead_mm, gap_before)
@@ -251,18 +265,18 @@ class World:
             self._untagged[lane].append(body)
         self.first_lead_mm, self.last_lead_mm = self.first_lead_mm or lead_mm, lead_mm
         self.last_trail_mm = max(self.last_trail_mm, body.trail)
-        self._shade(Signal(Kind.EYE, lane), 0.0, self.feeder.shadows(body, gap))
+        self._shade(self._eyes[lane], 0.0, self.feeder.shadows(body, gap))
         if second_mm := self.line.plant.second_eye_mm:
             second_mm += body.slid_mm
             self._shade(Signal(Kind.SECOND_EYE, lane), second_mm, self.feeder.shadows(body, gap))
-        for instrument in self._triggered:
-            if lane in instrument.spec.lanes and not instrument.by_plc:
+        for instrument in self.instruments_on[lane]:
+            if instrument.triggered and not instrument.by_plc:
                 instrument.expect(body)
         self._plan_feed(lane, body.trail + body.slid_mm + gap, gap)
 
     def _shade(self, signal: Signal, offset_mm: float, shadows: list[tuple[float, float]]) -> None:
-        for shadow in shadows:
-            for at_mm, change in zip(shadow, (1, -1), strict=True):
+        for lead, trail in shadows:
+            for at_mm, change in (lead, 1), (trail, -1):
                 for time_ns in self.motion.crossings(at_mm + offset_mm):
                     self.cabinet.sense(time_ns, signal, change)
                     if self.pc_eye:
@@ -305,26 +319,29 @@ class World:
         self.bins.set(self.now, exit_, full)
 
     def _set(self, time_ns: int, signal: Signal, on: bool) -> None:
-        if signal.kind in self.covers:
+        if signal.kind is Kind.VALVE:
+            (self._open if on else self._shut)(time_ns, signal)
+        elif signal.kind in self.covers:
             self.covers[signal.kind].append((time_ns, on))
         elif signal.kind is Kind.TRIGGER and on:
-            for instrument in self._triggered:
-                if instrument.by_plc and signal.lane in instrument.spec.lanes:
+            for instrument in self.instruments_on[signal.lane]:
+                if instrument.by_plc:
                     instrument.trigger(time_ns)
-        elif signal.kind is Kind.VALVE and on:
-            self.air.opened[signal] = time_ns
-            if length_ns := self._doomed_ns:
-                self._doomed_ns = 0
-                self.troubles.spans["pc-killed"].append((time_ns + 1, time_ns + length_ns))
-                self._at(time_ns + length_ns, self._plan_spell)
-        elif signal.kind is Kind.VALVE:
-            following = self.line.jets[signal.exit - 1].pulse_percent
-            since_ns = time_ns if following else self.air.opened[signal]
-            blown = self.air.shut(time_ns, signal)
-            if blown and signal.exit in self.line.plant.chute_eyes:
-                first, last = self.line.plant.confirm_ms
-                flown_ms = first + (last - first) * self._random.uniform(0.3, 0.6)
-                seen_ns = max(since_ns + int(flown_ms * MS), time_ns)
-                eye = Signal(Kind.CHUTE_EYE, signal.lane, signal.exit)
-                self.cabinet.sense(seen_ns, eye, 1)
-                self.cabinet.sense(seen_ns + int(3 * self.line.timing.tick_ms * MS), eye, -1)
+
+    def _open(self, time_ns: int, valve: Signal) -> None:
+        self.air.opened[valve] = time_ns
+        if length_ns := self._doomed_ns:
+            self._doomed_ns = 0
+            self.troubles.spans["pc-killed"].append((time_ns + 1, time_ns + length_ns))
+            self._at(time_ns + length_ns, self._plan_spell)
+
+    def _shut(self, time_ns: int, valve: Signal) -> None:
+        opened_ns = self.air.opened[valve]
+        if self.air.shut(time_ns, valve) and valve.exit in self.line.plant.chute_eyes:
+            since_ns = time_ns if self.line.jets[valve.exit - 1].pulse_percent else opened_ns
+            first, last = self.line.plant.confirm_ms
+            flown_ms = first + (last - first) * self._random.uniform(0.3, 0.6)
+            seen_ns = max(since_ns + int(flown_ms * MS), time_ns)
+            eye = Signal(Kind.CHUTE_EYE, valve.lane, valve.exit)
+            self.cabinet.sense(seen_ns, eye, 1)
+            self.cabinet.sense(seen_ns + int(3 * self.line.timing.tick_ms * MS), eye, -1)
