@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli.bench_commands import commands
 from sorter.cli.options import AsJson, BeltLine, Data, Models, Rate
 
 app = typer.Typer(
     help="Measure this PC against the targets.", no_args_is_help=True, rich_markup_mode=None
 )
+app.command()(commands)
 
 
 @app.command()
