@@ -11,8 +11,8 @@ from sorter.core.wire import STATUS_WORDS, WATCHDOG_SLACK
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
 from sorter.plc.requests import Area, Ask, Request, Script
-from sorter.plc.session import Status
 from sorter.plc.soft_inputs import Module
+from sorter.plc.status import Status
 
 IN_USE = "another program is running this line; stop it first"
 

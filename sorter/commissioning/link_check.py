@@ -18,7 +18,7 @@ from sorter.config import plugins
 from sorter.config.station import FRAME_LINK, Plc
 from sorter.core.errors import BadInputError
 from sorter.plc.requests import Request
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 
 TRIES = 2
 

@@ -9,7 +9,7 @@ from sorter.core.events import PlcFlag
 from sorter.core.line import Line
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 
 PLC = "PLC"
 RELOAD = "write the program with `sorter commission plc-program`, and download it to the PLC"

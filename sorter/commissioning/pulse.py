@@ -23,9 +23,9 @@ from sorter.plc import registers as reg
 from sorter.plc.pulsing import pulse
 from sorter.plc.registers import PulseResult
 from sorter.plc.requests import Area, Ask, Reply, Request, Script
-from sorter.plc.session import Status
 from sorter.plc.soft import SoftPlc
 from sorter.plc.soft_inputs import Module, PcInputs
+from sorter.plc.status import Status
 
 SWITCHES = {LAMP: reg.LAMP, SHUTTER: reg.SHUTTER, TILE: reg.TILE}
 SWITCHED_MS, MOST_SWITCHED_MS = 2000, 60_000

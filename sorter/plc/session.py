@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator
-from typing import NamedTuple
 
 from sorter.core.clock import PlcClockFit
 from sorter.core.commands import LinkCommand, SendVerdicts, SetOutputs
@@ -26,6 +25,7 @@ from sorter.plc.geometry import Geometry
 from sorter.plc.pulsing import Tester, Why
 from sorter.plc.registers import WORD, VerdictKind, word
 from sorter.plc.requests import Reply, Request
+from sorter.plc.status import Status
 
 SETTLING_POLLS = 12  # for the clock fit, before any position is believed
 QUIET_POLLS = 10
@@ -34,35 +34,6 @@ DISPUTES_UNTIL_LOST = 20
 ACKNOWLEDGE_WORDS = 8
 CONFIGURED = PlcFlag.CONFIGURED.value
 ALONE, CHAINED, LANE = map(int, VerdictKind)
-
-
-class Status(NamedTuple):
-    version: int
-    boot: int
-    echo: int
-    clock: int
-    count_high: int
-    count_low: int
-    position: int
-    waiting: int
-    overflow: int
-    full: int
-    answered: int
-
-    @property
-    def why_foreign(self) -> str | None:
-        spoken = self.version >> 8
-        why = f"the PLC speaks protocol {spoken}; this needs {reg.VERSION}"
-        return None if spoken == reg.VERSION else why
-
-    @property
-    def why_no_geometry(self) -> str:
-        return (
-            "the PLC refuses the geometry: its program was made for other lanes, exits or "
-            "wiring; run `sorter commission plc-program` again"
-            if self.version & PlcFlag.BELT_EMPTY
-            else "the PLC takes a new geometry only once the belt is empty"
-        )
 
 
 class StartOverError(Exception):

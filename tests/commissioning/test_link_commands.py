@@ -19,7 +19,7 @@ from sorter.daemon.places import lock
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
 from sorter.plc.mailbox_talk import TRIGGER_START, frame
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from sorter_drivers.frame_link import FramePort
 from tests.commissioning.far_end import FarEnd, change, serving
 from tests.lines import edited, example, preset, report, sorter

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from sorter.core.errors import BadInputError
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from sorter.records.topics import Topic
 from sorter.sensing.background import NOTE
 from sorter.sensing.photos import read_photo

@@ -6,7 +6,7 @@ from sorter.plc import registers as reg
 from sorter.plc.entries import parse
 from sorter.plc.geometry import Geometry
 from sorter.plc.machine import Plc
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from tests.lines import plum_line
 
 

@@ -8,7 +8,7 @@ from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry, JetGeometry
 from sorter.plc.machine import CUPS, FIXED, Plc
 from sorter.plc.registers import Fitted
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from tests.plc.bench import Bench, verdict
 
 FIRST = Born(0, 0, (201, 261))

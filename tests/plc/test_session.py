@@ -5,7 +5,8 @@ from sorter.core.events import Born, LinkChanged, PlcPolled, PlcRestarted
 from sorter.core.units import MS
 from sorter.core.wire import STATUS_WORDS
 from sorter.plc.requests import Reply
-from sorter.plc.session import PlaceLostError, Session, Status
+from sorter.plc.session import PlaceLostError, Session
+from sorter.plc.status import Status
 from tests.lines import plum_line
 from tests.plc.bench import Bench
 

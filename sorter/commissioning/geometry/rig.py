@@ -17,9 +17,10 @@ from sorter.core.wire import STATUS_WORDS
 from sorter.daemon.links import module_of
 from sorter.plc.registers import COMMAND, STATUS
 from sorter.plc.requests import Conversation, Request, Script
-from sorter.plc.session import Session, Status
+from sorter.plc.session import Session
 from sorter.plc.soft import SoftPlc
 from sorter.plc.soft_inputs import PcInputs
+from sorter.plc.status import Status
 
 SOUGHT_MM = 120.0  # each way from where the station file has it
 PATIENCE_NS = 30 * SECOND

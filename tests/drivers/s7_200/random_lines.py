@@ -12,7 +12,7 @@ from sorter.core.wire import MAX_REGISTERS, STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.entries import parse
 from sorter.plc.geometry import Geometry
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from tests.lines import preset
 
 MILLISECONDS = 9000

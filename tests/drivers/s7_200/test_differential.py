@@ -12,7 +12,7 @@ from sorter.core.signals import PERMIT, Kind, Signal
 from sorter.core.wire import STATUS_WORDS
 from sorter.plc import registers as reg
 from sorter.plc.geometry import Geometry
-from sorter.plc.session import Status
+from sorter.plc.status import Status
 from sorter_drivers.s7_200.build import build
 from tests.drivers.s7_200.random_lines import random_station, run_in_lock_step
 from tests.drivers.s7_200.twins import PythonTwin, StlTwin
