@@ -51,10 +51,11 @@ def evaluate(
         check_place(html)
     opened = open_model(model)
     how = reading("evaluate", column, belt_reflectance)
-    rows = read_for(opened, data, labelled=True, target=target, **how)
-    report = load("training", "evaluate")(
-        opened, rows, page=True, robustness=robustness, scale=spectra and str(spectra), seed=seed
-    )
+    scale = spectra and str(spectra)
+    with read_for(opened, data, labelled=True, target=target, **how) as rows:
+        report = load("training", "evaluate")(
+            opened, rows, page=True, robustness=robustness, scale=scale, seed=seed
+        )
     path, written = html or default_path(opened.path, rows.name), None
     try:
         write_page(path, report.pop("page"))

@@ -36,10 +36,11 @@ def predict(
     check_parts(opened, tile_px, pixels)
     if maps and not tile_px:
         raise BadInputError(mistake("predict", "--maps", str(maps), "needs --tile-px"))
-    rows = read_for(opened, data, labelled=False, **reading("predict", column, belt_reflectance))
-    if tile_px:
-        outputs = list(judge_pictures(opened, rows, tile_px, Maps(maps) if maps else None))
-    else:
-        outputs = list((judge_cubes if pixels else judge_rows)(opened, rows))
+    how = reading("predict", column, belt_reflectance)
+    with read_for(opened, data, labelled=False, check_pixels=bool(maps), **how) as rows:
+        if tile_px:
+            outputs = list(judge_pictures(opened, rows, tile_px, Maps(maps) if maps else None))
+        else:
+            outputs = list((judge_cubes if pixels else judge_rows)(opened, rows))
     write_predictions(rows.ids, outputs, opened.flags_unknown, sys.stdout)
     tell(doubts(opened.card, outputs))

@@ -26,14 +26,31 @@ Readings = tuple[Pixels | None, tuple[Floats, Floats] | None, list[float]]
 _COARSEST_ROUNDING = 0.25  # of the spread between rows; beyond it, different rows look alike
 
 
+@contextmanager
 def read_for(
-    model: Model, path: Path, *, labelled: bool, target: str | None = None, **how: Any
-) -> DataSet:
+    model: Model, path: Path, *, labelled: bool, check_pixels: bool = False, **how: Any
+) -> Iterator[DataSet]:
     """Read a data set as this model sees it, or say why the two do not fit.
 
     If `labelled`, the rows are as in training: tiles for a model of tiles, and a cube's pixels for
     a model of classes. Whatever was left out or assumed is told on stderr.
+
+    So that a photo is decoded only once, its damage may show only as it is used, in the block.
+    A caller that writes as it goes sets `check_pixels`.
     """
+    try:
+        data = _fitted_to(model, path, labelled, check_pixels=check_pixels, **how)
+        tell(data.notes)
+        yield data
+    except BadInputError:
+        if model.card.photo_px and not check_pixels:  # to name every bad photo, and its line
+            _fitted_to(model, path, labelled, **how)
+        raise
+
+
+def _fitted_to(
+    model: Model, path: Path, labelled: bool, target: str | None = None, **how: Any
+) -> DataSet:
     card = model.card
     bands = Bands(model.wavelengths_nm, functools.partial(missing_bands, model))
     read = functools.partial(
@@ -65,7 +82,6 @@ def read_for(
         data = data.noting(
             f"{model.path.name} goes by the {data.inputs[0]} alone, as that is all there is"
         )
-    tell(data.notes)
     return data
 
 

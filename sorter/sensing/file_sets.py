@@ -23,7 +23,7 @@ def with_files(
         return with_cubes(data, files, wanted)
     if kind == "exports":
         return with_exports(data, files, wanted, one_each)
-    refuse(list(photo_mistakes(files).values()))
+    refuse(list(photo_mistakes(files, wanted.check_pixels).values()))
     return replace(data, photos=files)
 
 
@@ -37,13 +37,13 @@ def with_masks(data: DataSet, folder: Path, paths: Sequence[Path | None]) -> Dat
     return replace(data, masks=masks, target=data.target or "label").noting(note)
 
 
-def photo_mistakes(photos: Sequence[Path]) -> dict[int, str]:
+def photo_mistakes(photos: Sequence[Path], pixels: bool = True) -> dict[int, str]:
     """By row. Stops at a screenful, so that a wrong folder is refused quickly."""
     mistakes, checked = dict[int, str](), set[Path]()
     for row, photo in enumerate(photos):
         try:
             if photo not in checked:
-                check_photo(photo)
+                check_photo(photo, pixels)
                 checked.add(photo)
         except BadInputError as error:
             mistakes[row] = str(error)

@@ -23,6 +23,7 @@ _DEEP_COLOUR = re.compile(r";16[BLN]")  # in the decoder's raw mode: Pillow keep
 # Anything else in a photo folder counts as a photo, so that a format we cannot read is reported.
 _SIDECARS = {".md", ".json", ".xml", ".xmp", ".yaml", ".db", ".ini", ".onnx"}
 _NOTES = {"readme", "license", "licence", "source"}
+_STRIP_PIXELS = 2**16  # fits a core's cache
 
 
 def is_sidecar(name: str, of_photos: bool) -> bool:
@@ -34,21 +35,34 @@ def is_sidecar(name: str, of_photos: bool) -> bool:
 def read_photo(path: Path) -> Pixels:
     with opened(path) as stored:
         _check_depth(path, stored)
-        image = ImageOps.exif_transpose(stored)
+        image: Image.Image = stored
+        ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, where it should scale
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
-        return np.array(image.convert("RGB"))
+        return _copied(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def check_photo(path: Path) -> None:
-    """Raise what `read_photo` would, at less cost."""
+def _copied(image: Image.Image) -> Pixels:
+    """By strips, as Pillow would first make two more copies of the whole."""
+    (width, height), rows = image.size, max(_STRIP_PIXELS // image.width, 1)
+    if height <= rows:
+        return np.array(image)
+    pixels = np.empty((height, width, 3), np.uint8)
+    for top in range(0, height, rows):
+        pixels[top : top + rows] = image.crop((0, top, width, min(top + rows, height)))
+    return pixels
+
+
+def check_photo(path: Path, pixels: bool = True) -> None:
+    """Raise what `read_photo` would, at less cost. Without `pixels`, only what the header shows."""
     with opened(path) as image:
-        _check_depth(path, image)
-        image.draft(None, (1, 1))
-        image.load()
+        if pixels:
+            _check_depth(path, image)
+            image.draft(None, (1, 1))
+            image.load()
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def read_rows(table: Table, wanted: Wanted) -> DataSet:
             data = with_masks(data, folder, paths)
     if files and kind == "photos":
         data = replace(data, photos=files)
-        mistakes += _photo_mistakes(table, columns, files)
+        mistakes += _photo_mistakes(table, columns, files, wanted.check_pixels)
     elif files:
         with gathering(mistakes):
             data = with_files(data, kind, files, wanted, one_each=True)
@@ -103,9 +103,9 @@ def _with_spectra(data: DataSet, table: Table, columns: Columns) -> DataSet:
     return replace(data, wavelengths_nm=np.sort(nm), spectra=spectra)
 
 
-def _photo_mistakes(table: Table, columns: Columns, photos: list[Path]) -> list[str]:
+def _photo_mistakes(table: Table, columns: Columns, photos: list[Path], pixels: bool) -> list[str]:
     assert columns.file is not None
-    unread = photo_mistakes(photos)
+    unread = photo_mistakes(photos, pixels)
     if columns.bands and unread and "photos" not in map(kind_of, photos):
         remedy = (
             "rename it to `id`"

@@ -21,6 +21,7 @@ class Wanted:
     process: Sequence[str] = ()  # the columns of process inputs
     column: str | None = None  # of exports; or a workbook's sheet
     bands: Bands | None = None  # to bring files onto, in place of the first file's
+    check_pixels: bool = True  # or else only each photo's header is checked
     masks: bool = False  # those of photos, which are to be cut into tiles
     pixels: bool = False  # a cube with a class gives a sample of its pixels, not their mean
     belt_reflectance: tuple[float, float] | None = None  # in cubes, if not the line's default

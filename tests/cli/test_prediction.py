@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 
 from sorter.cli.main import main
 from sorter.inference.card import Card
@@ -91,12 +91,53 @@ def test_maps_stay_in_their_folder_and_do_not_overwrite_each_other(sorter, tmp_p
     assert {file.name for file in (tmp_path / "maps").iterdir()} == {"x.map.png", "x.map2.png"}
 
 
+def noisy_set(folder):
+    """Four photos, of which a table lists each with a class."""
+    folder.mkdir()
+    noise = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
+    for name, pixels in zip("abcd", noise, strict=True):
+        Image.fromarray(pixels).save(folder / f"{name}.png")
+    (folder / "labels.csv").write_text(
+        "file,label\na.png,绿\nb.png,绿\nc.png,绿\nd.png,绿\n", "utf-8"
+    )
+    return folder
+
+
+@pytest.mark.parametrize("kept_of_last", [0, 2000], ids=["header lost", "pixels cut"])
+@pytest.mark.parametrize("card", [{}, {"tile_px": 16}], ids=["whole", "tiles"])
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_damaged_photos_are_all_named_and_nothing_is_written(
+    sorter, tmp_path, command, card, kept_of_last
+):
+    data, out = noisy_set(tmp_path / "set"), tmp_path / "out.html"
+    for name, kept in {"b.png": 2000, "d.png": kept_of_last}.items():
+        (data / name).write_bytes((data / name).read_bytes()[:kept])
+    options = ("--html", out) if command == "evaluate" else ("--maps", out) * bool(card)
+    status, rows, err = sorter(command, colours(tmp_path, **card), data, *options)
+    assert (status, rows, out.exists()) == (2, [], False)
+    first, second = err.splitlines()
+    assert "line 3" in first and "b.png: cannot read the photo" in first
+    assert "line 5" in second and "d.png: " in second
+
+
+def test_each_photo_is_decoded_once(sorter, tmp_path, monkeypatch):
+    decoded, prepare = [], ImageFile.ImageFile.load_prepare
+
+    def counted(image):
+        decoded.append(image.filename[-5:])
+        prepare(image)
+
+    monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", counted)
+    assert sorter("predict", colours(tmp_path), noisy_set(tmp_path / "set"))[0] == 0
+    assert decoded == ["a.png", "b.png", "c.png", "d.png"]
+
+
 def test_model_of_tiles_is_scored_on_tiles_and_knows_its_pictures(tmp_path):
     picture(tmp_path / "set/=red/a.png", RED, RED)
     picture(tmp_path / "set/绿/b.png", GREEN, RED)
     model = Model(colours(tmp_path, tile_px=16))
-    data = read_for(model, tmp_path / "set", labelled=True)
-    assert (data.labels, data.photo(3).shape) == (["=red", "=red", "绿", "绿"], (16, 16, 3))
+    with read_for(model, tmp_path / "set", labelled=True) as data:
+        assert (data.labels, data.photo(3).shape) == (["=red", "=red", "绿", "绿"], (16, 16, 3))
     card = Card(format=1, target="label", photo_px=8, trained_on=[data.fingerprint(0)])
     assert trained_rows(card, data) == {0, 1}
     assert trained_rows(card, read_data_set(tmp_path / "set")) == {0}

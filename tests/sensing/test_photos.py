@@ -38,6 +38,14 @@ def test_photo_is_turned_as_its_exif_says(tmp_path):
     assert photo[2, 8, 0] > 200 > photo[-2, 8, 0]
 
 
+@pytest.mark.parametrize("shape", [(300, 500), (256, 512), (3, 70_000)])
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.bmp"])
+def test_large_photo_keeps_every_pixel(tmp_path, name, shape):
+    pixels = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(tmp_path / name)
+    assert np.array_equal(read_photo(tmp_path / name), pixels)
+
+
 @pytest.mark.parametrize("kept", [0, 20, 2000])
 @pytest.mark.parametrize("read", [read_photo, check_photo])
 def test_cut_off_photo_is_named(tmp_path, read, kept):
