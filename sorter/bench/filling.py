@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from sorter.core.modes import Mode
 from sorter.core.record import ModeRecord
+from sorter.core.units import MINUTE_NS
 from sorter.records import queries, tallies
 from sorter.records.entries import Entry, Lot, Numbered, RunEnded
 from sorter.records.journal import Journal
 from sorter.records.rows import INSERT, Row, columns_of, select
 from sorter.records.schema import reading
-from sorter.records.summary import MINUTE_NS, Summary
+from sorter.records.summary import Summary
 from sorter.records.tallies import MOST_ITEMS, SLOT_NS
 
 LARGEST_LOT = "lot-1"

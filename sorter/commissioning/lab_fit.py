@@ -30,7 +30,7 @@ from sorter.records.laboratory.samples import RECENT_DAYS, RECENT_NS, rows_by_sa
 from sorter.records.queries import product_in_force
 from sorter.records.rows import Row
 from sorter.records.schema import FILE_NAME, reading
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from sorter.sensing.arrays import Pixels
 
 

@@ -13,6 +13,9 @@ DeviceNs = NewType("DeviceNs", int)
 
 MS = 1_000_000
 SECOND = 1_000_000_000
+MINUTE_NS = 60 * SECOND
+HOUR_NS = 60 * MINUTE_NS
+DAY_NS = 24 * HOUR_NS
 
 
 def unwrap(wrapped: int, near: int, bits: int) -> int:

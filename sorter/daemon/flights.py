@@ -12,8 +12,8 @@ import msgspec
 
 from sorter.core.alarms import Alarm
 from sorter.core.errors import BadInputError
-from sorter.core.units import SECOND, HostNs
-from sorter.records.saving import BY_HAND, MINUTE_NS, Saved
+from sorter.core.units import MINUTE_NS, SECOND, HostNs
+from sorter.records.saving import BY_HAND, Saved
 
 AFTERMATH_NS = 5 * SECOND
 RETRY_NS = 30 * SECOND

@@ -1,8 +1,7 @@
 """Chooses the items whose readings the trace has room for."""
 
-from sorter.core.units import SECOND, HostNs
+from sorter.core.units import HOUR_NS, HostNs
 
-HOUR_NS = 3600 * SECOND
 BURST_HOURS = 1 / 60
 THINNING = 0.1  # the last part of the burst, over which fewer and fewer are chosen
 ROOT_2 = 2**0.5

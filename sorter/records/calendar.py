@@ -5,9 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sorter.core.units import SECOND
+from sorter.core.units import DAY_NS, SECOND
 
-DAY_NS = 86_400 * SECOND
 FILE_NAME = "aged"  # empty: its own time is the date, which a full disk can still take
 BELIEVED_NS = 3 * DAY_NS  # a weekend
 CATCH_UP = 24  # a longer jump is believed a day for each hour of running

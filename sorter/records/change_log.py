@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from sorter.core.units import MINUTE_NS
 from sorter.records.entries import Change
 from sorter.records.reports.history import worded
-from sorter.records.summary import END_OF_TIME, MINUTE_NS
+from sorter.records.summary import END_OF_TIME
 
 PAGE, WINDOW = 50, 10_000  # rows, and the changes that they may stand for
 MOST_TEXT = 2000

@@ -9,14 +9,13 @@ from typing import Literal, NamedTuple
 
 from sorter.core.alarms import Alarm
 from sorter.core.errors import BadInputError
-from sorter.core.units import SECOND
+from sorter.core.units import HOUR_NS
 from sorter.records import kept
 from sorter.records.rolling import FILE_EVERY_NS
 from sorter.records.topics import FOLDER, SAVED, Topic
 from sorter.records.trace_file import CutShortError, NotATraceError, read_trace
 from sorter.records.trace_folder import STAMP, named_files, unstamp
 
-HOUR_NS = 3600 * SECOND
 BESIDE = "-wal", "-shm", "-journal"
 
 _FLIGHT = re.compile(rf"{STAMP}-(?:{'|'.join(Alarm)})\.mcap", re.ASCII)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from sorter.core.errors import BadInputError
-from sorter.core.units import SECOND
+from sorter.core.units import HOUR_NS, SECOND
 from sorter.records.readings import unpack_readings, without_wavelengths
 from sorter.records.schema import connect
 from sorter.records.topics import Why
@@ -103,7 +103,7 @@ class Keeper:
         if hour is not None:
             for other in self._open.keys() - {None}:
                 self._close(other)
-            first = file_for(self._state, hour * 3600 * SECOND)
+            first = file_for(self._state, hour * HOUR_NS)
             first.parent.mkdir(exist_ok=True)
             number, path = [(1, first), *_parts(first)][-1]
             with suppress(FileNotFoundError):
@@ -125,7 +125,7 @@ class Keeper:
 
 
 def _hour(time_ns: int, why: Why) -> int | None:
-    return None if why == "collected" else time_ns // (3600 * SECOND)
+    return None if why == "collected" else time_ns // HOUR_NS
 
 
 def _places(state: Path, time_ns: int) -> Iterator[Path]:

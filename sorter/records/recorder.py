@@ -10,8 +10,6 @@ from sorter.records.rolling import RollingTrace
 from sorter.records.topics import FOLDER, Batch
 from sorter.records.writing import kept_of
 
-__all__ = ["Fetch", "Recorder"]
-
 
 class Recorder:
     """For virtual time, where nothing need be lost: a disk that fails is an error."""

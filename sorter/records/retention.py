@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sorter.core.errors import BadInputError
-from sorter.core.units import SECOND
+from sorter.core.units import DAY_NS, HOUR_NS, MINUTE_NS
 from sorter.records import kept
-from sorter.records.calendar import DAY_NS, Calendar
-from sorter.records.holdings import HOUR_NS, Holding, delete, holdings
+from sorter.records.calendar import Calendar
+from sorter.records.holdings import Holding, delete, holdings
 from sorter.records.pruning import Pruner
 from sorter.records.rolling import MAX_FILE_BYTES
 from sorter.records.schema import FILE_NAME
@@ -58,7 +58,7 @@ class Retention:
     def sweep(self) -> None:
         self._swept_s, self._written = time.monotonic(), 0
         settings, trusted_ns = self._settings, self._calendar.now_ns()
-        flight_ns = time.time_ns() - max(int(settings.flight_min * 60 * SECOND), self.hold_ns)
+        flight_ns = time.time_ns() - max(int(settings.flight_min * MINUTE_NS), self.hold_ns)
         cutoffs = {
             "trace": min(trusted_ns - int(settings.trace_days * DAY_NS), flight_ns),
             "pictures": trusted_ns - int(settings.picture_days * DAY_NS),

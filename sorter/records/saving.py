@@ -14,13 +14,12 @@ from typing import NamedTuple
 import msgspec
 
 from sorter.core.errors import UNDECODABLE, BadInputError
-from sorter.core.units import SECOND
+from sorter.core.units import MINUTE_NS, SECOND
 from sorter.records.tallies import rows_of, summaries
 from sorter.records.topics import BULKY, FOLDER, SAVED, Opening, Topic, reserve_of
 from sorter.records.trace_file import CutShortError, NotATraceError, read_trace, times_of
 from sorter.records.trace_folder import END_OF_TIME, join_traces, named_files, stamp, trace_files
 
-MINUTE_NS = 60 * SECOND
 BY_HAND = "by-hand"  # in the name of a file that retention leaves alone
 PLAIN_MINUTES = 5.0  # where the flight recorder is off
 MAX_MINUTES = 1440

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sorter.core.record import ItemRecord, Result
-from sorter.core.units import SECOND
+from sorter.core.units import MINUTE_NS
 from sorter.core.views import station_of
 from sorter.records.rows import Row
 from sorter.records.spread import Spread
 
-MINUTE_NS = 60 * SECOND
 END_OF_TIME = 2**63 - 1
 SIZES = "length_mm", "width_mm", "area_mm2"
 _UNREPORTED = Result.MEASURED, Result.SENT

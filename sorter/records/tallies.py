@@ -8,18 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
+from sorter.core.units import HOUR_NS, MINUTE_NS
 from sorter.records.rows import Row, select
-from sorter.records.summary import END_OF_TIME, MINUTE_NS, Ending, Summary, went
-
-__all__ = [
-    "END_OF_TIME", "Block", "Ending", "Summary", "rows_of", "store", "summaries", "tallied_to",
-    "went",
-]  # fmt: skip
+from sorter.records.summary import END_OF_TIME, Summary
 
 MOST_ITEMS = 4096
 # No tally crosses a multiple of this, so a shift's sums stay exact when its rows are gone.
 SLOT_NS = 5 * MINUTE_NS
-HOUR_NS = 60 * MINUTE_NS
 
 
 class _Tally(NamedTuple):

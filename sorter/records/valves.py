@@ -10,10 +10,11 @@ import msgspec
 
 from sorter.core.reasons import Reason
 from sorter.core.record import Result
+from sorter.core.units import HOUR_NS
 from sorter.records.entries import Change
 from sorter.records.queries import changes
 from sorter.records.summary import Ending
-from sorter.records.tallies import HOUR_NS, tallied_to
+from sorter.records.tallies import tallied_to
 
 REPLACED = "valve-replaced"
 MISSES = Reason.UNCONFIRMED, Reason.CUT_SHORT, Reason.PLC_LATE

@@ -14,7 +14,7 @@ from sorter.records import queries
 from sorter.records.entries import Shadowed
 from sorter.records.kept import find_kept
 from sorter.records.rows import Row
-from sorter.records.tallies import went
+from sorter.records.summary import went
 from sorter.records.teaching.labels import Labels
 from sorter.screen.pictures import PHOTO_PX, shown
 

@@ -15,7 +15,8 @@ from sorter.core.record import GapRecord, ItemRecord, Record
 from sorter.core.units import MS, SECOND
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
-from sorter.records.tallies import Summary, summaries
+from sorter.records.summary import Summary
+from sorter.records.tallies import summaries
 from sorter.simulator.circumstances import left_ns
 from sorter.simulator.feeder import Body
 from sorter.simulator.world import World

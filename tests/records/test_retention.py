@@ -12,10 +12,11 @@ import pytest
 from msgspec.structs import replace
 
 from sorter.core.record import ItemRecord
+from sorter.core.units import DAY_NS
 from sorter.records import retention as retention_module
 from sorter.records import tallies
 from sorter.records import writing as writing_module
-from sorter.records.calendar import DAY_NS, Calendar
+from sorter.records.calendar import Calendar
 from sorter.records.entries import Change, Lot, Numbered, RunEnded
 from sorter.records.holdings import holdings
 from sorter.records.journal import Journal

@@ -11,7 +11,8 @@ from sorter.core.errors import BadInputError
 from sorter.records import queries
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
-from sorter.records.tallies import MOST_ITEMS, Summary, summaries
+from sorter.records.summary import Summary
+from sorter.records.tallies import MOST_ITEMS, summaries
 from sorter.records.topics import FOLDER
 from sorter.records.trace_folder import trace_files
 from tests.lines import clean, virtual

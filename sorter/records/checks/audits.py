@@ -16,7 +16,8 @@ from sorter.records.entries import Change
 from sorter.records.reports.local_time import worded
 from sorter.records.reports.selection import Selection
 from sorter.records.schema import reading
-from sorter.records.tallies import END_OF_TIME, Ending, summaries
+from sorter.records.summary import END_OF_TIME, Ending
+from sorter.records.tallies import summaries
 
 OTHER = "other"  # what is of no grade, such as wood or leaves
 Found = Mapping[str, Mapping[str, int]]  # by exit, then by true grade

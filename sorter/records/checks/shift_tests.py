@@ -16,7 +16,7 @@ from sorter.records.checks.spelling import require_name, spelt
 from sorter.records.entries import Change, Lot
 from sorter.records.queries import product_in_force
 from sorter.records.schema import reading
-from sorter.records.tallies import went
+from sorter.records.summary import went
 
 # A rule sent the item to the fail-safe exit, as it should a foreign body. Any other is a fault.
 BY_RULE = {Reason.UNKNOWN_OBJECT, Reason.LOW_CONFIDENCE}

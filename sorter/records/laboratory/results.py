@@ -16,7 +16,7 @@ from sorter.records.laboratory.samples import LAB, RECENT_DAYS, RECENT_NS, Sampl
 from sorter.records.laboratory.sheets import Sheet, read_sheet
 from sorter.records.reports.local_time import worded
 from sorter.records.schema import reading
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from sorter.sensing.tables import refuse
 
 _SAY_WHEN = "say when the table's samples were run, with --from and --to"

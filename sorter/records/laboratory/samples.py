@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.core.errors import BadInputError, mistake
-from sorter.core.units import SECOND
+from sorter.core.units import DAY_NS, HOUR_NS
 from sorter.records import queries
 from sorter.records.checks import batches
 from sorter.records.entries import Lot
@@ -20,9 +20,9 @@ from sorter.records.schema import reading
 from sorter.records.teaching.labels import FEED_FAULTS
 
 LAB = "lab"
-SAME_WITHIN_NS = 12 * 3600 * SECOND
+SAME_WITHIN_NS = 12 * HOUR_NS
 RECENT_DAYS = 90
-RECENT_NS = RECENT_DAYS * 86_400 * SECOND
+RECENT_NS = RECENT_DAYS * DAY_NS
 Value = float | str  # text, such as <0.1, is a result that gives no number
 
 

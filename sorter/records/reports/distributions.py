@@ -11,12 +11,13 @@ from operator import add
 from statistics import median
 from typing import Any
 
+from sorter.core.units import MINUTE_NS
 from sorter.records.entries import Identity
 from sorter.records.reports.counts import Counts
 from sorter.records.reports.local_time import iso, local
 from sorter.records.reports.timeline import Span
 from sorter.records.spread import PER_UNIT, Spread
-from sorter.records.summary import MINUTE_NS, Quantity, Summary
+from sorter.records.summary import Quantity, Summary
 
 PERCENTILES = 5, 25, 50, 75, 95
 MOST_BARS, MOST_STEPS = 24, 120

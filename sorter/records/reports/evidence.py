@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import BadInputError
+from sorter.core.units import MINUTE_NS
 from sorter.records import tallies
 from sorter.records.kept import find_kept
 from sorter.records.reports.selection import Selection
 from sorter.records.rows import Row
-from sorter.records.summary import MINUTE_NS
 from sorter.records.teaching.sources import readings_of
 from sorter.sensing.arrays import Pixels
 

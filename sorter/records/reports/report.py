@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from sorter.core.units import MINUTE_NS
 from sorter.records import queries, tallies
 from sorter.records.checks.checks import checks_of
 from sorter.records.entries import BATCHES, Lot, Product
@@ -15,7 +16,7 @@ from sorter.records.reports.local_time import iso, worded
 from sorter.records.reports.selection import EVERYTHING, Selection, counted_lots, last_lots, of_lots
 from sorter.records.reports.spans import on_record, spans_of_lots, without
 from sorter.records.reports.timeline import Timeline
-from sorter.records.summary import END_OF_TIME, MINUTE_NS, Summary
+from sorter.records.summary import END_OF_TIME, Summary
 
 FORMAT = 1
 SIMULATED = "These records are of a simulated line. No real item was sorted."

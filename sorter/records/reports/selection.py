@@ -12,7 +12,7 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.records import queries
 from sorter.records.entries import BATCHES, Lot
 from sorter.records.reports.local_time import day_of, local, moment_of, ns_of, worded
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 
 
 class Selection(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from sorter.core.units import SECOND
 from sorter.records.entries import Lot
 from sorter.records.reports.timeline import Span
-from sorter.records.tallies import END_OF_TIME, recorded_between
+from sorter.records.summary import END_OF_TIME
+from sorter.records.tallies import recorded_between
 
 ALIVE_WITHIN_NS = 30 * SECOND  # a running daemon leaves a sign more often than this
 

@@ -7,7 +7,8 @@ import sqlite3
 from collections import Counter
 from typing import Any
 
-from sorter.records.tallies import END_OF_TIME, tallied_to
+from sorter.records.summary import END_OF_TIME
+from sorter.records.tallies import tallied_to
 from sorter.records.teaching.labels import FEED_FAULTS, ITEM, Labels
 
 _WHOLE = f"""rule NOT NULL AND completes IS NULL

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.core.reasons import Reason, amiss
+from sorter.core.units import HOUR_NS
 from sorter.records import kept, queries
 from sorter.records.entries import BATCHES
 from sorter.records.rows import Row, select
-from sorter.records.tallies import HOUR_NS, MOST_ITEMS, Summary, tallied_to, went
+from sorter.records.summary import Summary, went
+from sorter.records.tallies import MOST_ITEMS, tallied_to
 from sorter.records.teaching.labels import ITEM, Labels
 
 WITHIN_S = 0.08

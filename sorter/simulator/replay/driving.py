@@ -10,7 +10,7 @@ from sorter.core.record import ItemRecord, Record
 from sorter.core.units import SECOND
 from sorter.records.entries import Numbered, Product
 from sorter.records.reports.selection import EVERYTHING
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from sorter.simulator.replay.comparison import Comparison
 from sorter.simulator.replay.cursor import NONSENSE, Start
 from sorter.simulator.replay.outcome import Changed, Counts, Outcome

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord
 from sorter.records.reports.selection import Selection
-from sorter.records.tallies import END_OF_TIME, went
+from sorter.records.summary import END_OF_TIME, went
 from sorter.simulator.replay.reading import Gap
 
 FIRST_CHANGES = 10

@@ -22,7 +22,7 @@ from sorter.daemon.recorder_link import SaveTrace
 from sorter.records.journal import Journal
 from sorter.records.lots import Lots
 from sorter.records.reports.selection import selected
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from tests.fuzz.mutation import of_json, of_lines
 from tests.fuzz.target import target, texts
 

@@ -11,7 +11,7 @@ from sorter.records.checks.checks import checks_of
 from sorter.records.checks.counts import typed_counts
 from sorter.records.checks.shares import Bin, purity, share_in
 from sorter.records.schema import reading
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from tests.lines import edited
 from tests.records.checks.made_up import MadeUp
 

@@ -7,7 +7,8 @@ from sorter.core.record import GapRecord, Result
 from sorter.records.checks.batches import all_recorded, items_of
 from sorter.records.checks.checks import checks_of
 from sorter.records.schema import reading
-from sorter.records.tallies import END_OF_TIME, summaries
+from sorter.records.summary import END_OF_TIME
+from sorter.records.tallies import summaries
 from tests.records.checks.made_up import MadeUp
 
 AT_END = {"result": Result.PASSED, "exit": "end", "ordered": "end", "grade": None}

@@ -23,7 +23,7 @@ from sorter.records import journal
 from sorter.records.checks.checks import checks_of
 from sorter.records.entries import Change, Numbered
 from sorter.records.schema import reading
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from sorter.sensing.datasets import read_data_set
 from sorter.simulator.scenario import prepare
 from sorter.simulator.virtual import VirtualRun

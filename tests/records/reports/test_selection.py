@@ -2,7 +2,7 @@ import pytest
 
 from sorter.core.errors import BadInputError
 from sorter.records.reports.report import latest
-from sorter.records.tallies import END_OF_TIME
+from sorter.records.summary import END_OF_TIME
 from sorter.sensing.file_names import safe_name
 from tests.records.reports.ledger import at
 

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from sorter.core.outputs import Output
 from sorter.core.record import ModeRecord
+from sorter.core.units import MINUTE_NS
 from sorter.records import tallies
 from sorter.records.reports.report import report_of
 from sorter.records.rows import select
 from sorter.records.spread import MOST_BINS, Spread
-from sorter.records.summary import MINUTE_NS, Summary
+from sorter.records.summary import END_OF_TIME, Summary
 from tests.records.reports.ledger import REJECT, Ledger, at, counting_steps
 
 STEPS = st.lists(
@@ -69,7 +70,7 @@ def test_tallies_equal_a_count_of_the_rows(tmp_path_factory, steps, data):
     database.execute("DELETE FROM items WHERE place <= ?", (gone,))
     before, after = (
         tallies.summaries(database, None, *times, lambda _: 0).get(0, Summary())
-        for times in ((0, end), (end, tallies.END_OF_TIME))
+        for times in ((0, end), (end, END_OF_TIME))
     )
     assert before.endings.total() + after.endings.total() == len(every)
     assert abs(before.endings.total() - sum(r.time_ns < end for r in every)) <= before.inexact

@@ -9,7 +9,7 @@ from sorter.core.reasons import amiss
 from sorter.records import kept
 from sorter.records.rows import select
 from sorter.records.schema import FILE_NAME, reading
-from sorter.records.tallies import went
+from sorter.records.summary import went
 from sorter.records.teaching import relabelling
 from sorter.records.teaching.counts import Counts
 from sorter.records.teaching.gallery import Gallery, Wanted
