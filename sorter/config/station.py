@@ -216,6 +216,12 @@ class Failsafe(Table):
 class Inference(Table):
     gpu: bool = False
     """Run the models on CUDA, and refuse to start if they would run on the CPU."""
+    fp16: bool = True
+    """On a GPU, run a network of photos in half precision, if its answers stay the same."""
+    batch: Annotated[int, Field(ge=1, le=256)] = 32
+    """On a GPU, the most items that are judged at once. None waits for a batch to fill."""
+    threads: Annotated[int, Field(ge=1, le=64)] | None = None
+    """How many models run at once. Default: one for each core, at most 4; 2 with a GPU."""
 
 
 def limits_reference_age(sensor: Camera | Spectrometer | None) -> bool:

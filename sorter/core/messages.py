@@ -15,6 +15,7 @@ class Alive(Struct, frozen=True, tag=True):
 
 class Ready(Struct, frozen=True, tag=True):
     range_nm: tuple[float, float] | None = None  # a spectral device's
+    notes: tuple[str, ...] = ()  # for the log
 
 
 class Failed(Struct, frozen=True, tag=True):

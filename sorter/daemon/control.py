@@ -48,8 +48,9 @@ class Daemon:
         about, slots, stamp = run_of(setup, machine.simulated), machine.slots, self._stamp
         state.require_same_kind(about.simulated)
         self._core = core = Controller(setup.line, setup.plan, state.wish(), state.last_item)
-        gpu = setup.station.inference.gpu
-        self._pool = InferencePool(slots, gpu, self._spawn, stamp, self._inference_changed)
+        self._pool = InferencePool(
+            slots, setup.station.inference, setup.state, self._spawn, stamp, self._inference_changed
+        )
         self._recording = recording = Recording(setup, state, core, slots, stamp, about)
         self._shadow = Shadow(setup, slots, recording, self._spawn, stamp)
         first = machine.first_product()

@@ -3,18 +3,34 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from sorter.config.station import Inference
 from sorter.core.commands import Infer
 from sorter.core.errors import BadInputError
 from sorter.core.events import Inferred
 from sorter.core.item import Item
 from sorter.core.messages import Ready
+from sorter.daemon.log import log
 from sorter.daemon.products import Vetted
-from sorter.daemon.supervision import HUNG_AFTER_S, START_WITHIN_S, Worker
-from sorter.inference.worker import kind_of
+from sorter.daemon.supervision import START_WITHIN_S, Worker
+from sorter.inference.jobs import kind_of
+from sorter.inference.session import Gpu
+from sorter.inference.worker import InferenceSetup
 
 Spawn = Callable[[Any], asyncio.Task[None]]
+ENGINES = ".engines"  # hidden, so that no backup takes them to another GPU
+GPU_START_WITHIN_S = 900.0  # TensorRT builds for minutes
+
+
+def inference_worker(
+    setup: InferenceSetup, received: Callable[[Inferred | Ready], None], died: Callable[[str], None]
+) -> Worker:
+    return Worker(
+        "sorter.inference.worker", setup, Inferred, [*setup.slots.values()], setup.hung_after_s,
+        GPU_START_WITHIN_S if setup.gpu else START_WITHIN_S, received, died, awaited=True,
+    )  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -32,13 +48,16 @@ class InferencePool:
     def __init__(
         self,
         slots: dict[str, int],
-        gpu: bool,
+        settings: Inference,
+        state: Path,
         spawn: Spawn,
         inferred: Callable[[Inferred], None],
         changed: Callable[[bool, str], None],
     ) -> None:
         """`changed` is told when the one in force comes up, or goes down and why."""
-        self._slots, self._gpu, self._spawn = slots, gpu, spawn
+        self._slots, self._threads, self._spawn = slots, settings.threads, spawn
+        gpu = Gpu(fp16=settings.fp16, batch=settings.batch, engines=str(state / ENGINES))
+        self._gpu = gpu if settings.gpu else None
         self._inferred, self._changed = inferred, changed
         self._members: list[Member] = []  # the first is in force
 
@@ -101,14 +120,13 @@ class InferencePool:
 
         def received(message: Inferred | Ready) -> None:
             if isinstance(message, Ready):
+                for note in message.notes:
+                    log.info("%s", note)
                 settle(True, "")
             else:
                 self._inferred(message)
 
-        member.worker = Worker(
-            "sorter.inference.worker", product.for_worker(self._slots, self._gpu), Inferred,
-            [*self._slots.values()], HUNG_AFTER_S + 3 * product.item_ms / 1000, START_WITHIN_S,
-            received, lambda why: settle(False, why), awaited=True,
-        )  # fmt: skip
+        setup = product.for_worker(self._slots, self._gpu, self._threads)
+        member.worker = inference_worker(setup, received, lambda why: settle(False, why))
         member.task = self._spawn(member.worker.run())
         return member

@@ -15,8 +15,11 @@ from sorter.core.errors import BadInputError
 from sorter.core.units import MS
 from sorter.daemon.setup import Setup, with_recipe
 from sorter.daemon.shelf import Choice, Shelf, fingerprint
+from sorter.daemon.supervision import HUNG_AFTER_S
+from sorter.inference.jobs import kind_of
 from sorter.inference.model import Model, uncovered
-from sorter.inference.worker import InferenceSetup, kind_of
+from sorter.inference.session import Gpu
+from sorter.inference.worker import InferenceSetup
 from sorter.records.entries import Identity, Product
 
 
@@ -33,8 +36,11 @@ class Vetted(msgspec.Struct, frozen=True, tag=True):
         """With this in force."""
         return choice.then(self.product.id, self.own, self.product.plan.name * self.tuned)
 
-    def for_worker(self, slots: dict[str, int], gpu: bool) -> InferenceSetup:
-        return InferenceSetup(self.files, self.costs_ns, slots, gpu)
+    def for_worker(
+        self, slots: dict[str, int], gpu: Gpu | None = None, threads: int | None = None
+    ) -> InferenceSetup:
+        hung_after_s = HUNG_AFTER_S + 3 * self.item_ms / 1000
+        return InferenceSetup(self.files, self.costs_ns, slots, hung_after_s, gpu, threads)
 
 
 def product_of(setup: Setup) -> Product:

@@ -90,7 +90,7 @@ class Shadow:
             self._live = entry.record.plan
 
     def _launch(self, product: Vetted, after_s: float) -> None:
-        models = product.for_worker(self._slots, gpu=False)  # a GPU has no lower priority
+        models = product.for_worker(self._slots)  # never on a GPU, which has no lower priority
         worker = Worker(
             "sorter.daemon.shadow_worker",
             ShadowSetup(product.product.plan, models, self._line.failsafe_exit),

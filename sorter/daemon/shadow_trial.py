@@ -38,8 +38,8 @@ def second_slots(device: str) -> str:
 
 
 def serve(end: WorkerEnd, setup: ShadowSetup) -> None:
-    confine_worker(setup.inference.gpu)
-    trial = Trial(setup.plan, open_all(setup.inference), setup.failsafe_exit)
+    confine_worker(gpu=False)
+    trial = Trial(setup.plan, open_all(setup.inference, []), setup.failsafe_exit)
     slots = {device: Slots(descriptor) for device, descriptor in setup.inference.slots.items()}
     end.ready(Ready())
     decoder = msgspec.msgpack.Decoder(Try)

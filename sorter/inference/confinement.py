@@ -5,7 +5,7 @@ import resource
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 MAX_MEMORY_BYTES = 4 << 30  # the largest file takes three times its size to open
@@ -13,9 +13,10 @@ MAX_STEP_S = 20.0  # of CPU, to open a model or to run it once
 OVERRUN_STATUS = 2
 _PAGE_BYTES = resource.getpagesize()
 _LOOK_EVERY_S = 0.25
+_FREE = nullcontext()
 
 _capping = threading.Lock()  # held while a cap stands
-_supervised = threading.Event()
+_supervised, _confined = threading.Event(), threading.Event()
 _listing = threading.Lock()
 _steps: dict[object, tuple[Path, int]] = {}  # each one's model, and its thread's clock
 _watching = threading.Event()
@@ -55,16 +56,18 @@ def capped(gpu: bool = False) -> Iterator[None]:
         _capping.release()
 
 
-@contextmanager
-def bounded(path: Path, gpu: bool = False) -> Iterator[None]:
+def bounded(path: Path, gpu: bool = False) -> AbstractContextManager[None]:
     """Past the time the process ends, as after bad input: nothing can interrupt an operator.
 
     CUDA spins as it waits, and can compile for minutes, so its CPU time says nothing.
     """
-    if gpu or _supervised.is_set():
-        with capped(gpu):
-            yield
-        return
+    if gpu or _confined.is_set():
+        return _FREE
+    return capped() if _supervised.is_set() else _timed(path)
+
+
+@contextmanager
+def _timed(path: Path) -> Iterator[None]:
     with _listing:
         _steps[step := object()] = path, time.pthread_getcpuclockid(threading.get_ident())
         if not _watching.is_set():
@@ -84,6 +87,7 @@ def confine_worker(gpu: bool) -> None:
     if not gpu:
         _capping.acquire()
         _cap()
+        _confined.set()
 
 
 def _cap() -> None:

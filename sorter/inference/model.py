@@ -15,7 +15,7 @@ from sorter.core.outputs import Output
 from sorter.inference.card import CARD_KEY, read_card, require_modest
 from sorter.inference.confinement import bounded, capped, cause_of
 from sorter.inference.model_file import NOT_ONNX, ModelFile
-from sorter.inference.session import open_session
+from sorter.inference.session import Gpu, open_session
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import covers, fit_photo, resample
 
@@ -28,19 +28,20 @@ class ModelFailedError(Exception):
 
 class Model:
     def __init__(
-        self, path: Path, gpu: bool = False, described: Mapping[str, Any] | None = None
+        self, path: Path, gpu: Gpu | None = None, described: Mapping[str, Any] | None = None
     ) -> None:
         """`described` has a recipe's keys for the model, which count if its file has no card."""
-        self.path, self._gpu = path, gpu
+        self.path, self._gpu = path, gpu is not None
+        self.batch = (gpu and gpu.batch) or 1  # the most items to judge at once
         try:
-            with bounded(path, gpu):
+            with bounded(path, self._gpu):
                 self._open(path, gpu, described)
         except MemoryError as error:
             raise BadInputError(f"{path}: {cause_of(error)}") from None
         except UnicodeDecodeError:  # onnxruntime decodes a name or a note only when asked for it
             raise BadInputError(f"{path}: {NOT_ONNX}: it holds text that is not UTF-8") from None
 
-    def _open(self, path: Path, gpu: bool, described: Mapping[str, Any] | None) -> None:
+    def _open(self, path: Path, gpu: Gpu | None, described: Mapping[str, Any] | None) -> None:
         file = ModelFile(path)
         self.side_files = file.side_files
         digest = hashlib.sha256(file.content)
@@ -74,6 +75,11 @@ class Model:
         process: Sequence[float] = (),
     ) -> Output:
         """Judge one item from its RGB picture, its (wavelengths, values) and its process inputs."""
+        return self.judge_all([self.feed(photo, spectrum, process)])[0]
+
+    def feed(
+        self, photo: Pixels | None, spectrum: tuple[Floats, Floats] | None, process: Sequence[float]
+    ) -> Feed:
         card, feed = self.card, Feed()
         if card.either_sensor and (photo is not None or spectrum is not None):
             present = np.array([[photo is not None, spectrum is not None]], np.float32)
@@ -84,23 +90,39 @@ class Model:
             feed["spectrum"] = resample(*spectrum, self.wavelengths_nm)[None]
         if card.process:
             feed["process"] = np.array([process], np.float32)
-        results = self._results(feed)
-        numbers: list[float] = results[0].ravel().tolist()
-        if not all(map(math.isfinite, numbers)):
-            raise ModelFailedError(f"{self._outputs[0]} is not finite")
-        # Written so that NaN counts as unknown.
-        unknown = len(results) > 1 and not results[1].item() <= 0.5
-        if card.classes is None:
-            return Output(value=numbers[0], unknown=unknown)
-        best = max(numbers)
-        return Output(card.classes[numbers.index(best)], best, unknown=unknown)
+        return feed
+
+    def judge_all(self, feeds: Sequence[Feed]) -> list[Output]:
+        """An item for each feed, as one batch."""
+        rows, *flags = (each.tolist() for each in self.numbers(joined(feeds)))
+        classes, outputs = self.card.classes, []
+        for row, numbers in enumerate(rows):
+            if not all(map(math.isfinite, numbers)):
+                raise ModelFailedError(f"{self._outputs[0]} is not finite")
+            unknown = bool(flags) and not flags[0][row][0] <= 0.5  # so NaN counts as unknown
+            if classes is None:
+                outputs.append(Output(value=numbers[0], unknown=unknown))
+            else:
+                best = max(numbers)
+                outputs.append(Output(classes[numbers.index(best)], best, unknown=unknown))
+        return outputs
 
     def answers(self, feed: Feed) -> tuple[Floats, Pixels]:
         """For a batch: rows x outputs, and whether each row is unknown."""
-        numbers, *unknown = self._results(feed)
+        numbers, *unknown = self.numbers(feed)
         if not np.isfinite(numbers).all():
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
+
+    def numbers(self, feed: Feed) -> list[Floats]:
+        """Each output as a row an item. A graph can give more, whatever it says of itself."""
+        results, rows = self._run(feed), max(map(len, feed.values()), default=1)
+        widths = len(self.card.classes or [0]), 1
+        for name, result, width in zip(self._outputs, results, widths, strict=False):
+            numeric = isinstance(result, np.ndarray) and result.dtype.kind in "fiub"
+            if not numeric or result.size != rows * width:
+                raise ModelFailedError(f"{name} is not {width} numbers an item")
+        return [result.reshape(rows, -1) for result in results]
 
     def close(self) -> None:
         """What is left still describes it, is small, and can be pickled."""
@@ -130,16 +152,6 @@ class Model:
         except ModelFailedError as error:
             raise BadInputError(f"{self.path}: it fails on a plain trial item: {error}") from None
         return 1e3 * statistics.median(times)
-
-    def _results(self, feed: Feed) -> list[Any]:
-        """A graph can give one item more than another, whatever it says of itself."""
-        results, rows = self._run(feed), max(map(len, feed.values()), default=1)
-        widths = len(self.card.classes or [0]), 1
-        for name, result, width in zip(self._outputs, results, widths, strict=False):
-            numeric = isinstance(result, np.ndarray) and result.dtype.kind in "fiub"
-            if not numeric or result.size != rows * width:
-                raise ModelFailedError(f"{name} is not {width} numbers an item")
-        return results
 
     def _run(self, feed: Feed) -> list[Any]:
         try:
@@ -174,6 +186,12 @@ class Model:
             raise BadInputError(mistake(self.path, "classes", self.card.classes, allowed))
         if flags not in ([], [1]):
             raise BadInputError(f"{self.path}: its output `unknown` must be one number an item")
+
+
+def joined(feeds: Sequence[Feed]) -> Feed:
+    if len(feeds) == 1:
+        return feeds[0]
+    return {name: np.concatenate([feed[name] for feed in feeds]) for name in feeds[0]}
 
 
 def uncovered(file: str, need: Floats, low_nm: float, high_nm: float) -> str | None:

@@ -9,6 +9,7 @@ from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
 from sorter.inference.foreign.graph import UndescribedError
 from sorter.inference.model import Model
+from sorter.inference.session import Gpu
 
 
 def open_model(argument: Path) -> Model:
@@ -34,7 +35,7 @@ def open_model(argument: Path) -> Model:
 def open_entry(recipe: Path, name: str, entry: ModelEntry, gpu: bool = False) -> Model:
     key = f"models.{name}"
     try:
-        model = Model((recipe.parent / entry.file).absolute(), gpu, entry.stated)
+        model = Model((recipe.parent / entry.file).absolute(), Gpu() if gpu else None, entry.stated)
     except UndescribedError as error:
         raise BadInputError(*error.graph.queries.mistakes(recipe, key, entry.file)) from None
     except BadInputError as error:

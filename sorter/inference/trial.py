@@ -12,8 +12,8 @@ from sorter.core.reasons import Reason
 from sorter.core.record import ItemRecord
 from sorter.core.rules import ModelUse, Plan, Verdict, verdict_on
 from sorter.core.views import station_of
+from sorter.inference.jobs import run_job
 from sorter.inference.model import Model
-from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
 
 Fetch = Callable[[str], Pixels | None]  # an item's crop or spectrum, by view

@@ -19,7 +19,7 @@ from sorter.devices.device import DeviceSpec
 from sorter.devices.reduction import reduce
 from sorter.devices.ring import Timed
 from sorter.devices.spectra import Spectral
-from sorter.inference.worker import run_job
+from sorter.inference.jobs import run_job
 from sorter.sensing.arrays import Pixels
 from sorter.simulator.eras import SLACK_NS, Eras
 from sorter.simulator.referee import CLEAN_SHARE, COUNTS, KEPT_EXAMPLES

@@ -14,8 +14,8 @@ from sorter.daemon.setup import Setup
 from sorter.devices.reduction import describe, reduce
 from sorter.devices.ring import Timed, expected_place
 from sorter.devices.spectra import Spectral
+from sorter.inference.jobs import run_job
 from sorter.inference.model import Model
-from sorter.inference.worker import run_job
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.crops import Found, develop, find_item
 from sorter.sensing.pixels import eight_bit

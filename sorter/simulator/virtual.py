@@ -23,8 +23,8 @@ from sorter.daemon.links import talk_of
 from sorter.daemon.state import resumed
 from sorter.devices.reduction import reading_done
 from sorter.devices.ring import Answer, Ring, trigger_time
+from sorter.inference.jobs import outcome
 from sorter.inference.queue import Queue
-from sorter.inference.worker import outcome
 from sorter.simulator.eras import Eras
 from sorter.simulator.instruments import LONGEST_STALL_NS
 from sorter.simulator.long_run import Tenths

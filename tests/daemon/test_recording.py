@@ -3,9 +3,11 @@
 import asyncio
 import shutil
 import tomllib
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+from sorter.config.station import Inference
 from sorter.core.alarms import Alarm
 from sorter.core.commands import Infer
 from sorter.core.controller import Controller
@@ -13,11 +15,11 @@ from sorter.core.rules import ModelUse
 from sorter.daemon import recording as recording_module
 from sorter.daemon.control import Daemon
 from sorter.daemon.inference_pool import InferencePool
-from sorter.daemon.products import in_force
+from sorter.daemon.products import Vetted, in_force
 from sorter.daemon.recording import Recording, run_of
 from sorter.daemon.setup import load
 from sorter.daemon.state import State
-from sorter.inference.worker import kind_of
+from sorter.inference.jobs import kind_of
 from sorter.records.entries import Change, Numbered, RunEnded
 from sorter.records.journal import Journal
 from sorter.records.queries import changes
@@ -70,14 +72,14 @@ def test_forgotten_batch_raises_an_alarm_and_is_ended_at_its_limit(tmp_path_fact
 
 def test_old_inference_process_stays_until_it_has_answered_its_items():
     def product(*digests):
-        return Mock(costs_ns={kind_of(each, 0, False): 1 for each in digests}, item_ms=1)
+        return Vetted(Mock(), {}, {kind_of(each, 0, False): 1 for each in digests}, 1)
 
     def spawn(job):
         job.close()
         return tasks.append(Mock()) or tasks[-1]
 
     tasks, use = [], ModelUse(name="a", output="a", digest="a", stations=(), views=())
-    pool = InferencePool({}, False, spawn, Mock(), Mock())
+    pool = InferencePool({}, Inference(), Path(), spawn, Mock(), Mock())
     pool.start(product("a"))
     pool.send(Infer(7, 1, "a", (), 0))
     pool.adopt(pool._new(product("a", "b")))

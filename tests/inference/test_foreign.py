@@ -28,9 +28,9 @@ from sorter.core.reasons import Reason
 from sorter.daemon.setup import load
 from sorter.daemon.shelf import fingerprint
 from sorter.inference import model_file
+from sorter.inference.jobs import run_job
 from sorter.inference.model import Model
 from sorter.inference.opening import open_model
-from sorter.inference.worker import run_job
 from tests.inference.graphs import spectrum_model
 from tests.lines import clean, edited, vetted_again, virtual
 

@@ -8,8 +8,9 @@ from sorter.core.reasons import Reason
 from sorter.daemon.products import vetted
 from sorter.daemon.setup import load
 from sorter.inference import model as module
+from sorter.inference.jobs import run_job
 from sorter.inference.model import Model
-from sorter.inference.worker import run_job
+from sorter.inference.session import Gpu
 from tests.inference.graphs import spectrum_model
 from tests.lines import edited
 
@@ -50,9 +51,9 @@ def test_gpu_line_opens_each_model_once_and_on_the_gpu(tmp_path, monkeypatch):
     config = edited(tmp_path, station=[("[belt]", "[inference]\ngpu = true\n[belt]")])
     asked, opens = [], module.open_session
     monkeypatch.setattr(
-        module, "open_session", lambda *given: asked.append(given[2]) or opens(*given[:2], False)
+        module, "open_session", lambda *given: asked.append(given[2]) or opens(*given[:2], None)
     )
-    assert len(load(config).models) == len(asked) == asked.count(True) > 0
+    assert len(load(config).models) == len(asked) == asked.count(Gpu()) > 0
 
 
 def pixel_line(folder, batch):

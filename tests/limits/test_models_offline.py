@@ -79,7 +79,7 @@ def test_tensor_that_the_reader_missed_would_find_no_file(tmp_path, canary, monk
     monkeypatch.chdir(tmp_path)
     path = write(tmp_path / "m.onnx", **PLACES[place](outside(canary(tmp_path / "secret").name)))
     with pytest.raises(BadInputError, match="not a usable ONNX model"):
-        session.open_session(path, path.read_bytes(), False)
+        session.open_session(path, path.read_bytes(), None)
 
 
 @pytest.mark.parametrize("operator", ["EPContext", "Snpe", "StringNormalizer"])

@@ -24,7 +24,7 @@ def find_model(identity: Identity, given: Sequence[Path], traces: Sequence[Path]
             for beside in path.parent.glob("wavelengths*"):  # as a state folder keeps it
                 described["wavelengths_file"] = str(beside.absolute())
         with contextlib.suppress(BadInputError):
-            if (model := Model(path.absolute(), False, described)).digest == identity.digest:
+            if (model := Model(path.absolute(), None, described)).digest == identity.digest:
                 return model
     return Missing(identity)
 
