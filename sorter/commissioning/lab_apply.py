@@ -1,15 +1,13 @@
 """Writes a fitted slope and bias into the recipe in force, and has the line take it up."""
 
 import shutil
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from sorter.commissioning.site import free_backup
-from sorter.config.presets import PRESETS
+from sorter.commissioning.editing import back_up, editable, edited
 from sorter.config.recipe import Recipe, read_recipe
 from sorter.config.station_reader import read_station
 from sorter.core.errors import BadInputError
@@ -76,10 +74,8 @@ def apply_fit(
     name, corrections = report["model"], _corrections(product, report)
     done: dict[str, Any] = {"corrections": corrections, "file": None, "backup": None}
     if file:
-        if PRESETS in (real := file.resolve()).parents:
-            raise BadInputError(f"{file}: a preset cannot be changed; run `sorter init` first")
-        before, backup = real.read_bytes(), free_backup(real, time.strftime("%Y%m%d-%H%M%S"))
-        shutil.copy2(real, backup)
+        real = editable(file)
+        before, backup = real.read_bytes(), back_up(real)
         try:
             write_whole(real, _edited(before, name, corrections))
             read_recipe(file)
@@ -113,13 +109,13 @@ def _corrections(product: Product, report: dict[str, Any]) -> list[dict[str, Any
 
 
 def _edited(content: bytes, name: str, corrections: list[dict[str, Any]]) -> bytes:
-    text = content.decode("utf-8-sig")
-    document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
-    model, array = document["models"][name], tomlkit.array()
-    for entry in corrections:
-        array.append(table := tomlkit.inline_table())
-        table.update(entry)
-    if isinstance(model.get("corrections"), tomlkit.items.AoT):
-        del model["corrections"]
-    model["corrections"] = array.multiline(len(corrections) > 1)
-    return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n").encode()
+    def edit(document: Any) -> None:
+        model, array = document["models"][name], tomlkit.array()
+        for entry in corrections:
+            array.append(table := tomlkit.inline_table())
+            table.update(entry)
+        if isinstance(model.get("corrections"), tomlkit.items.AoT):
+            del model["corrections"]
+        model["corrections"] = array.multiline(len(corrections) > 1)
+
+    return edited(content, edit)

@@ -1,15 +1,15 @@
 """A line that is being commissioned: its station file, and the devices that it names."""
 
-import time
+import shutil
 import weakref
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
+from sorter.commissioning.editing import back_up, editable, edited
 from sorter.config.geometry import line_of
-from sorter.config.presets import PRESETS, locate
+from sorter.config.presets import locate
 from sorter.config.station_reader import read_station
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
@@ -69,24 +69,12 @@ class Site:
 
     def write(self, changes: Mapping[Key, Any]) -> Path:
         """Keeps the comments, and gives the backup. A file that would not read is not written."""
-        if PRESETS in self.path.parents:
-            raise BadInputError(f"{self.path}: a preset cannot be changed; run `sorter init` first")
-        path = self.path.resolve()
-        before = path.read_bytes()
-        document = tomlkit.parse(before.decode("utf-8-sig"))
-        for (*tables, last), value in changes.items():
-            table: Any = document
-            for part in tables:
-                table = table[part] if isinstance(part, int) else table.setdefault(part, {})
-            table[last] = value
-        draft = self.path.with_name(f"{self.path.name}.new")
-        draft.write_bytes(tomlkit.dumps(document).encode())
+        path, draft = editable(self.path), self.path.with_name(f"{self.path.name}.new")
+        draft.write_bytes(edited(path.read_bytes(), partial(_put, changes)))
         try:
             self.station = read_station(draft)
-            backup = free_backup(path, time.strftime("%Y%m%d-%H%M%S"))
-            backup.write_bytes(before)
-            for each in (draft, backup):
-                each.chmod(path.stat().st_mode)
+            backup = back_up(path)
+            shutil.copymode(path, draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -94,6 +82,9 @@ class Site:
         return backup
 
 
-def free_backup(path: Path, stamp: str) -> Path:
-    backup = path.with_name(f"{path.name}.{stamp}.bak")
-    return free_backup(path, f"{stamp}+") if backup.exists() else backup
+def _put(changes: Mapping[Key, Any], document: Any) -> None:
+    for (*tables, last), value in changes.items():
+        table = document
+        for part in tables:
+            table = table[part] if isinstance(part, int) else table.setdefault(part, {})
+        table[last] = value

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sorter.commissioning.console import Console, require_free_module
 from sorter.commissioning.conversation import PlcError, converse
+from sorter.commissioning.editing import is_preset
 from sorter.commissioning.geometry.jets import measure_jet
 from sorter.commissioning.geometry.lookout import Lookout
 from sorter.commissioning.geometry.rig import Person, Result, Rig, UntrustedError
@@ -12,7 +13,6 @@ from sorter.commissioning.geometry.stations import measure_stations
 from sorter.commissioning.geometry.watching import watching
 from sorter.commissioning.site import Key, Site
 from sorter.config.limits import impossibilities, slips
-from sorter.config.presets import PRESETS
 from sorter.config.station import StationFile
 from sorter.config.toml_file import one_of
 from sorter.core.errors import BadInputError, mistake
@@ -92,7 +92,7 @@ class Course:
             for slip in slips(station, {})
             if slip[0].startswith(("belt.", "soft_plc."))
         ]
-        if PRESETS in path.parents:
+        if is_preset(path):
             wrong.append(f"{path}: a preset cannot be changed; try `sorter commission practice`")
         if wrong:
             raise BadInputError(*wrong)
