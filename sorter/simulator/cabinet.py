@@ -15,6 +15,7 @@ from sorter.core.units import MS
 from sorter.plc.eye import NEVER
 from sorter.plc.machine import Plc
 from sorter.plc.requests import Request
+from sorter.simulator.tags import Tagging
 from sorter.simulator.troubles import Troubles
 
 PLC_TICK_NS = MS + 40  # its crystal runs 40 ppm slow
@@ -74,8 +75,8 @@ class Cabinet(ABC):
         """Plain serial bytes: those for it, and those that it has sent by now."""
         return b""
 
-    def tagging(self) -> tuple[int, list[int]] | None:
-        """Its boot count and each lane's next tag; None while it would miss an item."""
+    def tagging(self) -> Tagging | None:
+        """None while it would miss an item."""
         return None
 
     def bound_for(self, lane: int, tag: int) -> int | None:
@@ -148,7 +149,7 @@ class PythonCabinet(Cabinet):
         for signal, shadows in self._shadows.items():
             self.plc.sense(signal, shadows > 0)
 
-    def tagging(self) -> tuple[int, list[int]] | None:
+    def tagging(self) -> Tagging | None:
         return (self.plc.boot, self.plc.roll.next_tags.copy()) if self._running else None
 
     def bound_for(self, lane: int, tag: int) -> int | None:

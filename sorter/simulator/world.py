@@ -3,14 +3,11 @@
 import math
 import random
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable
-from itertools import compress
-from operator import attrgetter, ne
+from operator import attrgetter
 from typing import Any
 
 from sorter.core.agenda import Agenda
-from sorter.core.line import TAGS
 from sorter.core.signals import AIR, CUP, RUNNING, Kind, Signal, inputs
 from sorter.core.units import MS, SECOND
 from sorter.plc.requests import Request
@@ -22,6 +19,7 @@ from sorter.simulator.feeder import Body, Feeder
 from sorter.simulator.instruments import Instrument
 from sorter.simulator.motion import Motion
 from sorter.simulator.scenario import Scenario
+from sorter.simulator.tags import Tags
 from sorter.simulator.troubles import Troubles
 
 OPTICS_ITEMS = 80  # of each lane: for a camera to learn its belt, and as many to see it change
@@ -70,10 +68,7 @@ class World:
         )  # fmt: skip
         self.cabinet = scenario.cabinet(wires)
         self.bins = Bins(line, self.cabinet.sense)
-        self._untagged: list[deque[Body]] = [deque() for _ in range(station.lanes)]
-        self._tagging: tuple[int, list[int]] | None = None
-        self._missed_mm = -math.inf  # a body with no tag that ends before this is never to have one
-        self._resolved_mm = line.resolved_gap_mm()
+        self._tags = Tags(line, self.motion)
         self._eyes = [Signal(Kind.EYE, lane) for lane in range(station.lanes)]
         length = (station.items.min_length_mm + station.items.max_length_mm) / 2
         self.instruments = {
@@ -183,13 +178,11 @@ class World:
     def forget(self) -> list[Body]:
         """Drop what only a referee would need. Gives the bodies that have left the line."""
         past_mm, gone = self.motion.at(self.now) - self.end_mm, []
-        for lane, untagged in enumerate(self._untagged):
-            bodies = self.lanes[lane]
+        for lane, bodies in enumerate(self.lanes):
             kept = bisect_left(bodies, past_mm, key=_trail)
             gone += bodies[:kept]
             self.lanes[lane] = bodies[kept:]  # a new list, as a device may be drawing from the old
-            while untagged and untagged[0].trail < past_mm:
-                untagged.popleft()
+        self._tags.forget(past_mm)
         del self.air.errors_mm[:]
         self.bins.forget(KEPT_HISTORY)
         for spans in self.troubles.spans.values():
@@ -204,39 +197,14 @@ class World:
         if to_ns > self.now:
             since_ns, self.now = self.now, to_ns
             self.cabinet.run(to_ns)
-            if self.cabinet.tags_items and (tagging := self.cabinet.tagging()) != self._tagging:
-                self._note_tags(tagging, since_ns)
+            if self.cabinet.tags_items and (tagging := self.cabinet.tagging()) != self._tags.noted:
+                self._tags.note(tagging, since_ns, self.now)
 
     def _count(self, time_ns: int) -> int:
         return math.floor(self.motion.at(time_ns) * self._ticks_per_mm)
 
     def _reaching(self, count: int) -> int:
         return self.motion.reach(count / self._ticks_per_mm + 1e-6)
-
-    def _note_tags(self, tagging: tuple[int, list[int]] | None, since_ns: int) -> None:
-        """Tags go to items in the order in which they entered the eye."""
-        before, self._tagging = self._tagging, tagging
-        if tagging is None:
-            return
-        boot, tags = tagging
-        restarted = before is None or before[0] != boot or len(before[1]) != len(tags)
-        # One that left the eye a long scan before the last look is never to have a tag.
-        waited_ns = 0 if restarted else 2 * (self.line.timing.scan_ms + 50) * MS
-        gone_mm = self.motion.at(since_ns - int(waited_ns)) - self._resolved_mm
-        tolerance_mm = self.line.eye_tolerance_mm
-        firsts = [0] * len(tags) if restarted or not before else before[1]
-        for lane in compress(range(len(self.lanes)), map(ne, tags, firsts)):
-            untagged, first = self._untagged[lane], firsts[lane]
-            given = (tags[lane] - first) % TAGS
-            while untagged and untagged[0].trail < self._missed_mm:
-                untagged.popleft()
-            while len(untagged) > given and untagged[0].trail < gone_mm:
-                untagged.popleft()
-            for tag in range(first, first + given):
-                if untagged and self.motion.reach(untagged[0].lead - tolerance_mm) <= self.now:
-                    untagged.popleft().tag = boot, tag % TAGS
-        if tags and gone_mm > self._missed_mm:
-            self._missed_mm = gone_mm
 
     def _at(self, time_ns: int, happen: Callable[..., None], *arguments: Any) -> None:
         self._events.add(time_ns, (time_ns, happen, arguments))
@@ -262,7 +230,7 @@ class World:
             forerunner.nearest_mm = min(forerunner.nearest_mm, body.nearest_mm)
         self.lanes[lane].append(body)
         if self.cabinet.tags_items:
-            self._untagged[lane].append(body)
+            self._tags.expect(body)
         self.first_lead_mm, self.last_lead_mm = self.first_lead_mm or lead_mm, lead_mm
         self.last_trail_mm = max(self.last_trail_mm, body.trail)
         self._shade(self._eyes[lane], 0.0, self.feeder.shadows(body, gap))
