@@ -5,9 +5,10 @@ import functools
 from sorter.config.link_timing import gap_ns, patience_ns, request_ns
 from sorter.config.station import Plc
 from sorter.core.units import MS, HostNs
+from sorter.core.wire import STRAY_BYTES
 from sorter.plc.requests import Failure, Reply, Request
 from sorter_drivers.modbus_frames import framer
-from sorter_drivers.modbus_picker import BAD_CRC, STRAY_BYTES, ReplyPicker
+from sorter_drivers.modbus_picker import BAD_CRC, ReplyPicker
 
 ADAPTER_LATENCY_NS = 20 * MS  # a USB adapter may sit on received bytes for 16 ms
 RETRY_OPEN_NS = 100 * MS

@@ -3,11 +3,11 @@
 from pymodbus.framer.base import FramerBase, FramerRTU
 from pymodbus.pdu import DefinePDU
 
+from sorter.core.wire import STRAY_BYTES
 from sorter.plc.requests import Request
 from sorter_drivers import modbus_frames as frames
 from sorter_drivers.modbus_frames import CRC_BYTES, MBAP_BYTES, REFUSAL
 
-STRAY_BYTES = 2  # an unbiased bus makes one each time that a driver takes it or lets it go
 NOISE_KEPT = 600  # two whole frames, to explain a failure with
 
 NO_REPLY = "no reply: check that the PLC is powered and in RUN, its address, and the cable"

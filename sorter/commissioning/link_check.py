@@ -10,13 +10,14 @@ from sorter.commissioning import serial_port
 from sorter.commissioning.findings import Finding
 from sorter.commissioning.link_measure import LINK, PATIENT_MS, Trips, judged, measure
 from sorter.commissioning.link_reads import BUILT, STAGED, reads
-from sorter.commissioning.plc_search import STRAY_BYTES, Setting, search
+from sorter.commissioning.plc_search import Setting, search
 from sorter.commissioning.plc_status import RELOAD, program_finding, status_findings
 from sorter.commissioning.probe import Heard, Probe, cause_of
 from sorter.commissioning.site import Site
 from sorter.config import plugins
 from sorter.config.station import FRAME_LINK, Plc
 from sorter.core.errors import BadInputError
+from sorter.core.wire import STRAY_BYTES
 from sorter.plc.requests import Request
 from sorter.plc.status import Status
 

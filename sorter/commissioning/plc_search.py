@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sorter.commissioning.probe import Heard, Probe, UnfitPortError
 from sorter.commissioning.site import Key
 from sorter.config.station import FRAME_LINK, Plc
+from sorter.core.wire import STRAY_BYTES
 from sorter.plc import registers as reg
 from sorter.plc.requests import Request
 
@@ -19,7 +20,6 @@ USUAL_ADDRESSES = 17
 # For the long sweeps. A reply that is later than this still shows who sent it.
 BRISK_MS = 20
 USUAL_MS, PATIENT_MS = 100, 500
-STRAY_BYTES = 2  # of an unbiased bus
 
 
 class Setting(NamedTuple):

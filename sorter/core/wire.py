@@ -8,6 +8,7 @@ COMMAND_WORDS = 4
 LINE_WORDS, JET_WORDS = 29, 5  # of the geometry
 SPARE_WORDS = 4  # read beyond what is known to wait, so that a new item needs no second read
 FRAME_BYTES = 4  # of a mailbox's plain serial frame
+STRAY_BYTES = 2  # an unbiased bus makes one each time that a driver takes it or lets it go
 MAX_TICKS = 32767  # for any distance: the PLC compares signed words
 WATCHDOG_SLACK = 1.1  # of an I/O module's watchdog, over its stated time
 

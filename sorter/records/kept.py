@@ -21,11 +21,6 @@ from sorter.records.schema import connect
 from sorter.records.topics import Why
 from sorter.sensing.arrays import Pixels
 
-__all__ = [
-    "COLLECTED", "FOLDER", "Keeper", "Kept", "Why", "file_for", "find_kept", "hours_kept",
-    "kept_between",
-]  # fmt: skip
-
 FORMAT = 1
 FOLDER, COLLECTED = "pictures", "collected.sqlite"
 NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\dZ)(?:-(\d{1,9}))?\.sqlite", re.ASCII)  # hour, part

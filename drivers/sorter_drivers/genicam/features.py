@@ -11,7 +11,7 @@ from sorter.devices.device import DeviceError
 Value = bool | int | float | str
 Errors = tuple[type[Exception], ...]
 INTEGER, BOOLEAN, COMMAND, FLOAT, STRING, ENUMERATION = 2, 3, 4, 5, 6, 9  # GenApi's interfaces
-WRITE_ONLY, READ_ONLY, READ_WRITE = 2, 3, 4  # and its access modes
+WRITE_ONLY, READ_ONLY = 2, 3  # and its access modes
 ROUNDING = 0.01  # the share by which a camera may move a float onto its own steps
 MAX_CHOICES_SHOWN = 30
 

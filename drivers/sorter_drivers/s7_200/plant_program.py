@@ -13,7 +13,7 @@ from sorter.config.station import FRAME_LINK, Exit, StationFile
 from sorter.core.errors import BadInputError, Slip, mistake
 from sorter.core.signals import RUNNING, Kind, Signal
 from sorter.core.wire import frame_bytes
-from sorter_drivers.s7_200.build import Build
+from sorter_drivers.s7_200.build import FIRST_BLOCK, Build
 from sorter_drivers.s7_200.listing import blocks_of, rendered
 from sorter_drivers.s7_200.stl.operands import point_name
 from sorter_drivers.s7_200.stl.system_block import SystemBlock
@@ -21,7 +21,6 @@ from sorter_drivers.s7_200.symbols import Symbol, allocate
 
 WHERE = "the simulated plant's program"
 EYE_INPUT, RUNNING_INPUT = "I0.0", "I0.4"  # a classic CPU has one filter for each four inputs
-FIRST_BLOCK = 10  # the Modbus library takes the lowest numbers
 STAGE_MM, USUAL_CLOCK_MS, LONGEST_CLOCK_MS = 2.0, 10, 255
 MOST_STAGES = 1024
 CLOCK_STEPS, JET_STEPS = 6, 9  # of the clock's interrupt, in additions' worth of time

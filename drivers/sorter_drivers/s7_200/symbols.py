@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-WIDTHS = {"B": 1, "W": 2, "D": 4}
+from sorter_drivers.s7_200.stl.operands import WIDTHS
 
 
 class Symbol(NamedTuple):

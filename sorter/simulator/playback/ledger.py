@@ -7,8 +7,8 @@ from sorter.core.line import Line
 from sorter.core.reasons import Reason, amiss
 from sorter.core.record import ItemRecord, Result
 from sorter.simulator.playback.pairing import OF_THE_PC, SLOW, Pair
+from sorter.simulator.referee import COUNTS
 
-COUNTS = "unaccounted", "uncontrolled", "as_decided", "failsafe", "missorted"
 APART = "incomplete", "without_readings", "recovered", "beside_those", "as_a_bin_changed"
 MISSED = {*SLOW, Reason.VERDICT_LATE}
 SPOILING = {*MISSED, *OF_THE_PC, Reason.MODEL_FAILED}
