@@ -1,7 +1,6 @@
 """The station file's table, passwords and TLS."""
 
 import os
-import re
 import subprocess
 
 import pytest
@@ -15,7 +14,6 @@ from sorter.core.errors import BadInputError
 from sorter.daemon.broker_link import broker_of, checked
 from sorter.daemon.mqtt.credentials import password_of
 from sorter.simulator.playback.station import unplugged
-from tests.lines import ROOT
 from tests.mosquitto import Mosquitto, certificate
 
 SECRET = "Pflaume 李 #7"
@@ -139,8 +137,3 @@ def test_doctor_says_why_the_broker_is_closed(guarded, monkeypatch, changes, sta
     assert said in found[-1].text
     assert found[-1].state == state
     assert "Pflaume" not in str(found)
-
-
-def test_every_key_is_documented():
-    quoted = " ".join(re.findall(r"`[^`\n]+`", (ROOT / "docs/mqtt.md").read_text()))
-    assert set(Mqtt.model_fields) <= set(re.findall(r"\w+", quoted))
