@@ -7,12 +7,15 @@ from typing import TextIO
 
 UTF8_MARK = "\ufeff"  # by which a spreadsheet knows the encoding
 # Spreadsheets set to Chinese or Japanese take the full-width signs too.
-_STARTS_A_FORMULA = (*"=+-@\t\r\n", *"\uff1d\uff0b\uff0d\uff20")
+_STARTS_A_FORMULA = frozenset("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]], newline: str = "\r\n") -> None:
     """Row by row. None is an empty cell."""
-    csv.writer(file, lineterminator=newline).writerows(map(_as_text, row) for row in rows)
+    csv.writer(file, lineterminator=newline).writerows(
+        [_as_text(c) if isinstance(c, str) and c[:1] in _STARTS_A_FORMULA else c for c in row]
+        for row in rows
+    )
 
 
 def csv_bytes(head: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
@@ -21,9 +24,7 @@ def csv_bytes(head: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     return (UTF8_MARK + text.getvalue()).encode()
 
 
-def _as_text(cell: object) -> object:
-    if not (isinstance(cell, str) and cell.startswith(_STARTS_A_FORMULA)):
-        return cell
+def _as_text(cell: str) -> str:
     from sorter.sensing.tables import is_number  # which brings numpy
 
     return cell if is_number(cell) else f"'{cell}"

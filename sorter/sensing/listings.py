@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,15 @@ from sorter.sensing.series import (
     names_axis,
     to_nm,
 )
-from sorter.sensing.tables import DELIMITERS, Table, filled_rows, is_number, refuse, trimmed
+from sorter.sensing.tables import (
+    DELIMITERS,
+    LINE_END,
+    Table,
+    filled_rows,
+    is_number,
+    refuse,
+    trimmed,
+)
 
 _START_WITHIN_LINES = 500
 _UNIT = re.compile(r"[(\[].*[)\]]|nm|[uµμ]m|[-%]|counts|a\.?u\.?|", re.IGNORECASE)
@@ -45,14 +53,15 @@ class Listing:
 
 def find_listing(text: str) -> Listing | None:
     """None if there is none, as in a table that has a row for each spectrum."""
-    lines = re.split(r"\r\n|\r|\n", text)
-    found = [_find(lines, delimiter) for delimiter in DELIMITERS + " "]
-    return min(filter(None, found), key=lambda listing: listing.start, default=None)
+    top = LINE_END.split(text, _START_WITHIN_LINES)[:_START_WITHIN_LINES]
+    found = [_find(top, delimiter) for delimiter in DELIMITERS + " "]
+    first = min(filter(None, found), key=lambda listing: listing.start, default=None)
+    return first and replace(first, lines=LINE_END.split(text))
 
 
 def _find(lines: list[str], delimiter: str) -> Listing | None:
     rows, run = list[Row](), 0
-    for line, cells in _rows(lines[:_START_WITHIN_LINES], delimiter):
+    for line, cells in _rows(lines, delimiter):
         rows.append((line, cells))
         filled = list(filter(None, cells))[:2]
         run = run + 1 if cells[0] and len(filled) == 2 and all(map(is_number, filled)) else 0

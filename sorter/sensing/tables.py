@@ -25,12 +25,14 @@ MAX_ROWS = 200_000
 MAX_CELLS = 2**26
 MAX_MISTAKES = 20
 _HEADER_WITHIN_ROWS = 50
+_BLOCK_CHARACTERS = 2**16
 LARGEST_NUMBER = 1e15  # its square still fits the models' float32
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The comma is last because it also turns up inside the numbers of the other three.
 DELIMITERS = "\t;|,"
 _SUMMARIES = {"total", "sum", "mean", "合计", "总计", "平均值"}
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+LINE_END = re.compile(r"\r\n?|\n")
 _PADDED_LINE = re.compile(r"(?m)^(?=[^\0\r\n]*[^\W\d_eE])[^\0\r\n]*\0[^\r\n]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -191,10 +193,20 @@ def decoded(path: Path, content: bytes, padded: bool = False) -> str:
 
 def filled_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number and without empty cells at its end."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         if row := trimmed(cells):
             yield reader.line_num, row
+
+
+def _lines(text: str) -> Iterator[str]:
+    """With their ends. By blocks, as `StringIO` would copy the whole at four bytes a character."""
+    start = 0
+    while start < len(text):
+        end = LINE_END.search(text, start + _BLOCK_CHARACTERS)
+        stop = end.end() if end else len(text)
+        yield from io.StringIO(text[start:stop], newline="")
+        start = stop
 
 
 def trimmed(cells: list[str]) -> list[str]:

@@ -73,6 +73,15 @@ def test_bad_number_is_named_with_its_line_and_column(tmp_path, cell):
     assert f"table.csv: line 2, column 1000 = {cell!r}: must be a number" in message
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_and_their_lines_are_the_same_wherever_a_block_ends(monkeypatch, end):
+    text = end.join(["a,b", "", '"c', 'd",e\x0cf', "g"])
+    rows = [(1, ["a", "b"]), (4, [f"c{end}d", "e\x0cf"]), (5, ["g"])]
+    for size in range(len(text) + 1):
+        monkeypatch.setattr(tables, "_BLOCK_CHARACTERS", size)
+        assert list(tables.filled_rows(text, ",")) == rows
+
+
 def test_commas_that_may_mark_thousands_are_not_guessed_at(tmp_path):
     assert "thousands" in refusal(tmp_path, 'label,900,901\na,"1,234","2,345"\n')
 
