@@ -9,8 +9,8 @@ from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options
 from sorter_models.papers.bands import Bands
 from sorter_models.papers.loop import Schedule, told
-from sorter_models.papers.network_model import trained_on_spectra
 from sorter_models.papers.outliers import outliers
+from sorter_models.papers.spectrum_networks import trained_on_spectra
 from sorter_models.progress import say
 from sorter_models.splits import hold_out
 from sorter_models.targets import Target

@@ -1,18 +1,16 @@
 """The coal paper's fusion: its two branches' features side by side, and one classifier."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options
-from sorter_models.novelty import guard_of
+from sorter_models.network_model import finished
 from sorter_models.papers import cnn_cbam, resvit
 from sorter_models.papers.loop import fit, rows_of, told
-from sorter_models.papers.network_model import NetworkModel
 from sorter_models.papers.transfer import TwoParts, check_size, transfer
 from sorter_models.spectra.guard import guarded
-from sorter_models.splits import hold_out, linked_groups
+from sorter_models.splits import hold_out
 from sorter_models.targets import Target
 
 
@@ -45,9 +43,8 @@ def learner(arch: str, options: Options) -> Learner:
             fit(alone, spectra, wanted, train, schedule, classes=classes, name="spectra alone")
         module = TwoParts(early, late)
         unseen, features = transfer(module, resvit.PLAN, data, target, options)
-        guard = guard_of(features, np.tile(linked_groups(data), 2), options.seed, data.labels)
-        model = NetworkModel(module, description, data.subset([0, 1]), resvit.PLAN.photo_px, guard)
-        calibrated = model.calibrated(unseen, wanted, target)
-        return guarded(calibrated, data.only("spectrum"), options.seed)
+        size_px = resvit.PLAN.photo_px
+        model = finished(module, size_px, description, data, target, unseen, features, options.seed)
+        return guarded(model, data.only("spectrum"), options.seed)
 
     return learn

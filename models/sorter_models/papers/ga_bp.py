@@ -8,12 +8,11 @@ from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter.sensing.scaling import fit_photo
 from sorter_models.learners import Fitted, Learner, Options, Unseen
-from sorter_models.novelty import guard_of
+from sorter_models.network_model import finished
 from sorter_models.papers.loop import Schedule, fit, judged, rows_of
-from sorter_models.papers.network_model import NetworkModel
 from sorter_models.papers.slurry_features import PHOTO_PX, Hsi, Statistics
 from sorter_models.progress import say
-from sorter_models.splits import Rows, hold_out, linked_groups
+from sorter_models.splits import Rows, hold_out
 from sorter_models.targets import Target
 
 _HIDDEN = 4
@@ -106,9 +105,7 @@ def learner(arch: str, options: Options) -> Learner:
         raw = judged(trial, rows_of(features), held, target.width)
         unseen = Unseen(held, raw, "held out of a first training", kept_out=False)
         network = _network(features, wanted, np.arange(len(data)), classes, options)
-        guard = guard_of(features, linked_groups(data), options.seed, data.labels)
         whole = _Whole(scaling, network)
-        model = NetworkModel(whole, description, data.subset([0, 1]), PHOTO_PX, guard)
-        return model.calibrated(unseen, wanted, target)
+        return finished(whole, PHOTO_PX, description, data, target, unseen, features, options.seed)
 
     return learn

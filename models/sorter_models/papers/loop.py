@@ -1,4 +1,7 @@
-"""The one training loop of all the papers' networks."""
+"""The one training loop of all the papers' networks.
+
+It is apart from `photos.steps`, so that tuning our defaults cannot move the papers' scores.
+"""
 
 import math
 from collections.abc import Callable, Sequence

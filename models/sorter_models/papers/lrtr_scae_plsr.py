@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options, Unseen
+from sorter_models.network_model import NetworkModel
 from sorter_models.papers.bands import Standardised
 from sorter_models.papers.loop import Schedule, fit, judged, rows_of, told
 from sorter_models.papers.low_rank import recovered
-from sorter_models.papers.network_model import NetworkModel
 from sorter_models.progress import quietly, say
 from sorter_models.splits import folds, hold_out
 from sorter_models.targets import Target

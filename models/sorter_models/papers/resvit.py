@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options
+from sorter_models.network_model import finished
 from sorter_models.papers.cnn_cbam import PAPER, classifier
 from sorter_models.papers.loop import Schedule, told
 from sorter_models.papers.transfer import Plan, TwoParts, check_size, transfer
-from sorter_models.photo_model import finished
 from sorter_models.pretrained import pretrained
 from sorter_models.targets import Target
 from sorter_models.torch_parts import IMAGENET, FromPixels, texture
@@ -37,8 +37,11 @@ class _Early(nn.Module):
 
 
 def photo_branch(options: Options) -> tuple[nn.Module, nn.Module]:
+    return around(pretrained("timm/resnet18.a1_in1k", options.weights))
+
+
+def around(resnet: Any) -> tuple[nn.Module, nn.Module]:
     """The ResNet, and the Transformer that turns its maps into `FEATURES` numbers."""
-    resnet: Any = pretrained("timm/resnet18.a1_in1k", options.weights)
     transformer = VisionTransformer(
         img_size=4,
         patch_size=1,

@@ -12,10 +12,10 @@ from sorter.sensing.arrays import Pixels
 from sorter.sensing.datasets import DataSet
 from sorter.sensing.scaling import fit_photo
 from sorter_models.learners import Fitted, Learner, Options
+from sorter_models.network_model import finished
 from sorter_models.papers.loop import Schedule, told
 from sorter_models.papers.separable import Separable, separated
 from sorter_models.papers.transfer import Plan, TwoParts, check_size, transfer
-from sorter_models.photo_model import finished
 from sorter_models.pretrained import pretrained
 from sorter_models.progress import say
 from sorter_models.splits import hold_out

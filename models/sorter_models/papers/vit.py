@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from sorter.sensing.arrays import Pixels
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options
+from sorter_models.network_model import finished
 from sorter_models.papers.loop import Schedule, told
 from sorter_models.papers.transfer import Plan, TwoParts, check_size, transfer
-from sorter_models.photo_model import finished
 from sorter_models.pretrained import pretrained
 from sorter_models.targets import Target
 from sorter_models.torch_parts import FromPixels, texture

@@ -12,8 +12,8 @@ from sorter.core.errors import BadInputError, mistake
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
 from sorter_models.learners import Fitted, Learner, Options, Tried, Unseen
+from sorter_models.network_model import NetworkModel
 from sorter_models.novelty import Guard, guard_of
-from sorter_models.photo_model import PhotoModel
 from sorter_models.photos import plain
 from sorter_models.photos.colours import Lamp
 from sorter_models.photos.ensemble import Ensemble
@@ -58,7 +58,7 @@ def learner(arch: str, options: Options) -> Learner:
 
 def _blended(
     data: DataSet, target: Target, members: list[Member], size_px: int, options: Options
-) -> PhotoModel:
+) -> NetworkModel:
     seed, rng, every = options.seed, np.random.default_rng(options.seed), np.arange(len(data))
     encoded, groups, splits = target.encode(data), linked_groups(data), folds(data, seed, _FOLDS)
     photos = len({data.fingerprint(row) for row in range(len(data))})
@@ -102,9 +102,10 @@ def _blended(
 
     errors = [_error(raw, data, target) for raw in (*unseen, mix)]
     parts, tried = _told(members[: len(trunks)], shares, errors)
-    model = PhotoModel(module.eval(), size_px, f"{parts}, at {size_px} px", guard, factor)
+    description = f"{parts}, at {size_px} px"
+    model = NetworkModel(module.eval(), description, data.subset([0, 1]), size_px, guard, factor)
     method = f"{len(splits)} folds of a shorter training, each with the others' blend"
-    model.process, model.tried = len(data.process), tried
+    model.tried = tried
     model.unseen = Unseen(every, factor * mix, method, kept_out=False)
     return model
 

@@ -8,7 +8,7 @@ from sorter.sensing.datasets import DataSet
 from sorter.sensing.scaling import fit_photo
 from sorter_models.graphs import quickest_ms
 from sorter_models.learners import Learner, Options, Unseen
-from sorter_models.photo_model import PhotoModel, finished, outputs_of
+from sorter_models.network_model import NetworkModel, finished, outputs_of
 from sorter_models.photos.augmentation import augment, roomy
 from sorter_models.photos.networks import NETWORKS, Network
 from sorter_models.photos.steps import BATCH, fit, refuse_too_many
@@ -21,7 +21,7 @@ _LAST_SHARE = 0.3  # of the steps, which also see the rows that were held out
 
 
 def learner(arch: str, options: Options) -> Learner:
-    def learn(data: DataSet, target: Target) -> PhotoModel:
+    def learn(data: DataSet, target: Target) -> NetworkModel:
         refuse_too_many(data)
         torch.manual_seed(options.seed)
         network, rng = NETWORKS[arch](target.width, options), np.random.default_rng(options.seed)

@@ -4,6 +4,7 @@ The networks stay frozen. A kernel ridge on their features gives each photo the 
 other groups suggest, which softens a wrong or doubtful label for the network that learns.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import nn
 
 from sorter.sensing.arrays import Floats
 from sorter.sensing.datasets import DataSet
-from sorter_models.photo_model import outputs_of
+from sorter_models.network_model import outputs_of
 from sorter_models.photos.members import FOURTH, LARGE
 from sorter_models.pretrained import NoWeightsError, pretrained
 from sorter_models.progress import advance, say
@@ -48,6 +49,7 @@ def likeness(data: DataSet, folder: Path | None) -> Floats | None:
     """Rows x rows, from whichever teachers can be had."""
     kernels = []
     distinct = np.unique_all([data.fingerprint(row) for row in range(len(data))])
+    photos = replace(data.only("photo"), process={}).subset(distinct.indices)
     for repository, size_px in TEACHERS.items() if len(data) <= MOST_PHOTOS else ():
         advance("consulting", [*TEACHERS].index(repository), len(TEACHERS))
         try:
@@ -56,7 +58,7 @@ def likeness(data: DataSet, folder: Path | None) -> Floats | None:
             say(f"going on without a teacher: {error}")
             continue
         say(f"asking {repository} for a second opinion")
-        rows = outputs_of(module, size_px, data.subset(distinct.indices))[0]
+        rows = outputs_of(module, size_px, photos)[0]
         rows = (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-3 * rows.std() + 1e-9)
         rows = rows[distinct.inverse_indices]
         kernels.append(rows @ rows.T / rows.shape[1])

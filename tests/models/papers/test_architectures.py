@@ -178,3 +178,9 @@ def test_more_photos_than_memory_allows_are_refused(monkeypatch, arch):
     monkeypatch.setattr(transfer, "MAX_PHOTOS", 2)
     with pytest.raises(BadInputError, match="at most 2 for this architecture"):
         fitted(arch, coal(3))
+
+
+def test_ga_bp_beside_a_spectrum_model_is_not_handed_the_spectrum():
+    model, data = fitted("ga-bp+pls", coal(10), epochs=1)
+    photos = model.parts["photo"]
+    assert np.array_equal(photos.raw(data), photos.raw(data.only("photo")))
