@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -150,6 +152,17 @@ def test_fused_model_is_as_good_as_its_better_sensor_and_outlives_either(out):
 def test_budget_that_no_size_meets_is_refused_with_the_time(out):
     with pytest.raises(BadInputError, match=r"--budget-ms.*tiny-cnn takes .* even at 32 px"):
         train(render("plums", 20, 0)[0], out, arch="tiny-cnn", budget_ms=1e-6)
+
+
+@pytest.mark.parametrize(("own", "spins"), [({}, False), ({"OMP_WAIT_POLICY": "ACTIVE"}, True)])
+def test_waiting_threads_of_torch_sleep_unless_the_user_says_otherwise(own, spins):
+    plain = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    told = subprocess.check_output(
+        [sys.executable, "-c", "import sorter_models.torch_parts"],
+        env=plain | own | {"OMP_DISPLAY_ENV": "VERBOSE"},
+        stderr=subprocess.STDOUT,
+    )
+    assert (b"GOMP_SPINCOUNT = '0'" not in told) == spins
 
 
 def test_unreachable_hub_points_to_local_weights(out, monkeypatch):
