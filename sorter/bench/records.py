@@ -1,6 +1,5 @@
 """What the journal and the trace cost a running line, and how quick reports and replay are."""
 
-import ctypes
 import json
 import shutil
 import subprocess
@@ -16,9 +15,10 @@ from typing import Any
 
 from sorter.bench.control_share import control_ms_per_item
 from sorter.bench.filling import LARGEST_LOT, fill
+from sorter.bench.metered import missed_deadlines
+from sorter.bench.usage import cpu_ms
 from sorter.core.errors import BadInputError, mistake
 from sorter.core.health import JOURNAL, RECORDER
-from sorter.core.reasons import Reason
 from sorter.records import kept, topics
 from sorter.records.schema import FILE_NAME
 from sorter.records.trace_folder import trace_files
@@ -30,7 +30,6 @@ from sorter.simulator.scenario import Scenario, prepare
 PRESET, RATE = "ten-lane", 200
 CPU_MS, REPORT_S, TIMES_REAL_TIME = 0.3, 2.0, 50.0  # the targets
 ROW_BYTES, SPARE_BYTES = 1000, 500 << 20  # of disk, ahead of any measurement
-DEADLINES = Reason.LATE, Reason.OVERLOAD, Reason.VERDICT_LATE, Reason.LINK_LOST
 
 
 def measure(seconds: int, stored: int, folder: Path, say: Callable[[str], None]) -> Report:
@@ -85,7 +84,7 @@ class WorkerClocks:
         status = run.status()
         pids = {name: status["processes"][name] for name in (JOURNAL, RECORDER)}
         if status["items"] and all(pids.values()):
-            self._last = {name: _cpu_ms(pid) for name, pid in pids.items()}
+            self._last = {name: cpu_ms(pid) for name, pid in pids.items()}
             self._last["items"] = status["items"]
             self._first = self._first or self._last
 
@@ -93,14 +92,6 @@ class WorkerClocks:
         spent = {key: self._last[key] - first for key, first in self._first.items()}
         items = max(spent.pop("items", 0), 1)
         return {name: ms / items for name, ms in spent.items()}
-
-
-def _cpu_ms(pid: int) -> float:
-    """To the nanosecond, where /proc counts in ticks of 10 ms."""
-    clock = ctypes.c_int()
-    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-        raise OSError(error, f"process {pid} has no clock")
-    return 1000 * time.clock_gettime(clock.value)
 
 
 def _cost(scenario: Scenario, state: Path, clocks: WorkerClocks, run: Report) -> Report:
@@ -180,7 +171,7 @@ def _beside(run: RealtimeRun, commands: list[list[object]]) -> tuple[Report, int
 def sorting_of(run: Report) -> dict[str, Any]:
     return {
         **{key: run[key] for key in ("fed", *COUNTS, "clean", "reasons", "latency_ms")},
-        "missed_deadlines": sum(run["reasons"].get(reason, 0) for reason in DEADLINES),
+        "missed_deadlines": missed_deadlines(run),
     }
 
 

@@ -1,6 +1,7 @@
 """The memory and the CPU time of named groups of processes, over a run."""
 
 import contextlib
+import ctypes
 import mmap
 import os
 import time
@@ -17,6 +18,14 @@ from sorter.simulator.daemon_process import cpu_s
 PRESENT_IN_A_FILE = 1 << 63 | 1 << 61  # the bits of a page's entry in /proc/PID/pagemap
 
 Groups = dict[str, list[psutil.Process]]
+
+
+def cpu_ms(pid: int) -> float:
+    """To the nanosecond, where /proc counts in ticks of 10 ms."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, f"process {pid} has no clock")
+    return 1000 * time.clock_gettime(clock.value)
 
 
 def private_mb(process: psutil.Process) -> float:

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from sorter.cli.bench_commands import commands
+from sorter.cli.bench_overall import overall
 from sorter.cli.options import AsJson, BeltLine, Data, Models, Rate
 
-app = typer.Typer(
-    help="Measure this PC against the targets.", no_args_is_help=True, rich_markup_mode=None
-)
+app = typer.Typer(rich_markup_mode=None, subcommand_metavar="[COMMAND]")
+app.callback(invoke_without_command=True)(overall)
 app.command()(commands)
 
 

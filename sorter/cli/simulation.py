@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -160,16 +160,19 @@ def require_rate(command: str, rate: float | None) -> None:
         raise BadInputError(mistake(command, "--rate", rate, f"must be 0.001 to {MAX_RATE}"))
 
 
-def _refuse_all_but(names: set[str], context: typer.Context) -> None:
-    given = [
+def given_options(context: typer.Context, but: Collection[str] = ()) -> list[str]:
+    return [
         each.opts[0]
         for each in context.command.params
         if each.name
-        and each.name not in names
+        and each.name not in but
         and (source := context.get_parameter_source(each.name))
         and source.name == "COMMANDLINE"
     ]
-    if given:
+
+
+def _refuse_all_but(names: set[str], context: typer.Context) -> None:
+    if given := given_options(context, names):
         why = "has no meaning with --trace, which plays what was recorded"
         raise BadInputError(*(f"simulate: {option} {why}" for option in given))
 

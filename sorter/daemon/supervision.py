@@ -16,7 +16,7 @@ from sorter.core.health import UNKILLABLE
 from sorter.core.messages import MAX_MESSAGE_BYTES, PIECE, Alive, Failed, Ready
 
 START_WITHIN_S = 60.0
-HUNG_AFTER_S = 2.0
+HUNG_AFTER_S, WATCH_EVERY_S = 2.0, 0.25
 RESTART_AFTER_S = (0.1, 0.5, 1.0)
 MAX_UNSENT = 10_000
 MAX_UNDEAD = 3  # killed, but stuck in the kernel with all their memory, as by a dead USB port
@@ -109,9 +109,12 @@ class Worker:
             self._socket, self.pid = ours, process.pid
             loop.add_reader(ours, self._read)
             self.send(self._setup)
+            self._next_look = loop.call_later(WATCH_EVERY_S, self._watch)
             try:
-                await self._watch()
+                await self._ended.wait()
+                self._why = self._why or "its process ended"
             finally:
+                self._next_look.cancel()
                 loop.remove_reader(ours)
                 loop.remove_writer(ours)
                 self._socket = self.pid = None
@@ -130,18 +133,14 @@ class Worker:
             process_group=0,  # Ctrl-C is for the control process, which still needs its workers
         )
 
-    async def _watch(self) -> None:
-        step_s = 0.25
-        while not self._ended.is_set():
-            try:
-                await asyncio.wait_for(self._ended.wait(), step_s)
-            except TimeoutError:
-                # Counted in steps, so that a pause of this process is not blamed on the worker.
-                self._silent_s += step_s
-            if self._silent_s > (self._hung_after_s if self._ready else self._start_within_s):
-                self._why = f"no sign of life for {self._silent_s:g} s"
-                return
-        self._why = self._why or "its process ended"
+    def _watch(self) -> None:
+        # Counted in steps, so that a pause of this process is not blamed on the worker.
+        self._silent_s += WATCH_EVERY_S
+        if self._silent_s > (self._hung_after_s if self._ready else self._start_within_s):
+            self._why = f"no sign of life for {self._silent_s:g} s"
+            self._ended.set()
+        else:
+            self._next_look = asyncio.get_running_loop().call_later(WATCH_EVERY_S, self._watch)
 
     def _read(self) -> None:
         assert self._socket

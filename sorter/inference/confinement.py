@@ -84,7 +84,7 @@ def _timed(path: Path) -> Iterator[None]:
 def confine_worker(gpu: bool) -> None:
     """One cap for good, which costs an item nothing. The control process watches the time."""
     _supervised.set()
-    if not gpu:
+    if not (gpu or _confined.is_set()):
         _capping.acquire()
         _cap()
         _confined.set()

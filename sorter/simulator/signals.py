@@ -20,6 +20,7 @@ BELT_NOISE = 4
 DIMMED_LEVELS = 7.3  # of the belt: enough to warn of, and too few for it to pass for an item
 WIDEST_SHARE = 0.85  # of a lane
 NOISE_ROWS = 61
+KEPT_CARDS = 64
 GREY_CARD = np.full((2, 2, 3), (172, 170, 166), np.uint8)  # in a slightly warm light
 
 Area = tuple[slice, slice]
@@ -53,7 +54,7 @@ class Painter:
         self.brightness = 1.0  # by how the device was set, against the station file
         self._lit_belt = lru_cache(maxsize=2)(lambda brightness: self._lit(self._belt, brightness))
         self.blank: Pixels = self._lit_belt(1.0)
-        self._card = lru_cache(maxsize=8 * len(view.lanes))(self._make_card)
+        self._card = lru_cache(maxsize=KEPT_CARDS)(self._make_card)
         self._painted: dict[int, tuple[float, list[Area]]] = {}
 
     def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
@@ -71,7 +72,7 @@ class Painter:
         for body in bodies:
             for lead, trail in body.pieces:
                 row = None if body.grey else self._stock.row("photo", body.number)
-                card, width_px, half_width = self._card(row, trail - lead, lamp)
+                card, width_px, half_width = self._card(row, round(trail - lead, 6), lamp)
                 centre = body.across * min(view.lane_width_mm * 0.48 - half_width, 10.0)
                 across = centre - half_width, centre + half_width
                 left, top, _, _ = view.box(body.lane, (middle - trail, middle - lead), across)

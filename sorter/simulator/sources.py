@@ -20,9 +20,10 @@ def source_of(world: World, instrument: Instrument, stock: Stock) -> Painter | S
     spec = instrument.spec
     if spec.frame:
         return (Painter if spec.view else Lines)(world, instrument, stock)
-    if spec.driver == SIMULATED:
-        return Spectra(world, instrument, stock)
     wavelengths = stock.supplies["spectrum"].data.spectrum(0)[0].tolist()
+    if spec.driver == SIMULATED:
+        evenly = np.linspace(wavelengths[0], wavelengths[-1], stock.points or 0)
+        return Spectra(world, instrument, stock, evenly if stock.points else None)
     detector: Detector = plugins.load("emulations", spec.driver).detector(wavelengths)
     at_nm = np.array(detector.wavelengths_nm)
     if detector.response:

@@ -16,7 +16,7 @@ from sorter.simulator.rendered import PRODUCTS, render
 from sorter.simulator.rendered_benches import micrographs, with_strangers
 
 RENDERED_ROWS = 120
-LARGEST_PHOTO_PX = 640
+LARGEST_PHOTO_PX, KEPT_PHOTOS = 640, 1200
 
 
 @dataclass
@@ -37,8 +37,9 @@ class Stock:
             self.supplies["photo"] = Supply(photos, draw.sample(range(len(photos)), len(photos)))
         if spectra:
             self.supplies["spectrum"] = Supply(spectra, self._pair(spectra, draw))
+        self.points: int | None = None  # of each simulated spectrum, if not the data's own bands
         self._spells: list[tuple[int, list[int]]] = []  # from an item on, the only turns to use
-        self.photo = lru_cache(maxsize=1200)(self._photo)
+        self.photo = lru_cache(maxsize=KEPT_PHOTOS)(self._photo)
 
     @property
     def paired(self) -> bool:
@@ -50,6 +51,11 @@ class Stock:
             turns = self._spells[at - 1][1]
             item = turns[item % len(turns)] if turns else item
         return rows[item % len(rows)]
+
+    def decode(self, items: int) -> None:
+        """The photos of the first so many, as far as they can be kept."""
+        for item in range(min(items, KEPT_PHOTOS) * ("photo" in self.supplies)):
+            self.photo(self.row("photo", item))
 
     def feed_only(self, label: str | None, from_item: int) -> None:
         """From one that no device has seen yet. With a class that no row has, all are fed."""

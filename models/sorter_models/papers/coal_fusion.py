@@ -14,7 +14,7 @@ from sorter_models.splits import hold_out
 from sorter_models.targets import Target
 
 
-class _Joined(nn.Module):
+class Joined(nn.Module):
     def __init__(self, photo: nn.Module, spectrum: nn.Module, width: int) -> None:
         super().__init__()
         self.photo, self.spectrum = photo, spectrum
@@ -33,7 +33,7 @@ def learner(arch: str, options: Options) -> Learner:
         train, wanted = hold_out(data, options.seed)[0], target.encode(data)
         early, transformer = resvit.photo_branch(options)
         branch = cnn_cbam.spectrum_branch(data.spectra[train], options)
-        late = _Joined(transformer, branch, target.width)
+        late = Joined(transformer, branch, target.width)
         description = told(arch, options, "the ResNet is frozen, and the spectra are learnt first")
         if not options.full:
             # Else the pretrained branch has learnt the rows by heart before the other can speak.

@@ -1,0 +1,1 @@
+"""What `sorter bench --peers` compares with. Each runs in processes of its own."""

@@ -1,0 +1,128 @@
+"""The lines that the benchmark runs: presets, and presets made wider, longer or faster."""
+
+import math
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sorter.config.presets import PRESETS, locate
+from sorter.config.station import StationFile
+from sorter.config.station_reader import read_station
+from sorter.config.writing import as_toml
+from sorter.core.line import MAX_IN_FLIGHT
+from sorter.inference.model import Model
+from sorter.inference.opening import open_model
+from sorter.simulator.scenario import Scenario, prepare
+from sorter.simulator.starter import starter_recipe
+from sorter.simulator.stock import Stock
+
+POINTS = 2048  # of each spectrum on `ten-lane`
+LANES_A_CAMERA, LANE_PER_S = 5, 25
+FAST_LANE_PER_S, FAST_M_S, ITEM_MM = 60, 4.5, 34.0  # of the 5 MP line
+REEL = 32  # photos on the 5 MP line, few enough for the simulator to keep each one drawn
+DEMO_MODEL = PRESETS / "plums/defects.onnx"
+
+Keys = dict[str, Any]
+
+
+class Trials:
+    def __init__(
+        self, data: Sequence[Path], models: Sequence[Path], seconds: int, say: Callable[[str], None]
+    ) -> None:
+        self.seconds, self._data, self._models, self._say = seconds, data, models, say
+        self._stocks: dict[str, Stock] = {}
+
+    @cached_property
+    def photo_model(self) -> Model:
+        given = (open_model(path.absolute()) for path in self._models)
+        found = next((model for model in given if model.card.photo_px), None)
+        return found or Model(DEMO_MODEL)
+
+    def preset(self, name: str) -> Scenario:
+        rate = read_station(locate(name)).items.rate_per_s
+        return self._stocked(name, self._prepared(name, round(rate * self.seconds)))
+
+    def ten_lane(
+        self, rate: float, seconds: float, lanes: int = 0, longer: int = 1, symbolic: bool = False
+    ) -> Scenario:
+        """By default, with as many more lanes as the rate needs."""
+        keys = _keys("ten-lane", rate, lanes or max(10, math.ceil(rate / LANE_PER_S)))
+        numbers = list(range(1, keys["lanes"] + 1))
+        cameras = math.ceil(len(numbers) / LANES_A_CAMERA)
+        keys["cameras"][0]["devices"] = [
+            {"lanes": own, "lane_edges_px": [[320 * n, 320 * n + 320] for n in range(len(own))]}
+            for own in (
+                numbers[n * len(numbers) // cameras : (n + 1) * len(numbers) // cameras]
+                for n in range(cameras)
+            )
+        ]
+        keys["spectrometers"][0]["devices"] = [{"lanes": [number]} for number in numbers]
+        if longer > 1:
+            keys["belt"] |= {"ticks_per_mm": 2.0, "slip_percent": 0.01}
+            keys["plc"]["commit_mm"] += (more_mm := (longer - 1) * keys["exits"][-1]["offset_mm"])
+            for exit_ in keys["exits"]:
+                exit_["offset_mm"] += more_mm
+        with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
+            path = _written(Path(folder), keys)
+            if symbolic:
+                return prepare(path, items=round(rate * seconds), symbolic=True)
+            return self._stocked("ten-lane", self._prepared(path, round(rate * seconds)))
+
+    def five_mp(self, rate: float, seconds: float, model: Model | None = None) -> Scenario:
+        """`plums`' triggered camera over each lane of a fast belt, and the photo model alone."""
+        keys = _keys("ten-lane", rate, math.ceil(rate / FAST_LANE_PER_S))
+        camera = _keys("plums", rate, 1)["cameras"][0]
+        camera |= {"frames_per_s": 150.0, "exposure_ms": 0.05, "trigger_mm": ITEM_MM / 2}
+        camera["devices"] = [{"lanes": [lane + 1]} for lane in range(keys["lanes"])]
+        keys |= {"cameras": [camera], "spectrometers": []}
+        keys["belt"] |= {"speed_m_s": FAST_M_S, "max_speed_m_s": FAST_M_S + 0.1}
+        keys["belt"] |= {"ticks_per_mm": 2.0, "slip_percent": 0.01}
+        keys["items"] |= {"min_length_mm": ITEM_MM, "max_length_mm": ITEM_MM}
+        keys["plc"]["commit_mm"] = 2500.0
+        for number, exit_ in enumerate(keys["exits"]):
+            exit_ |= {"offset_mm": 3000.0 + 300 * number, "pulse_ms": 3, "recovery_ms": 2}
+        with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
+            recipe = starter_recipe(
+                StationFile.model_validate(keys), {"looks": model or self.photo_model}
+            )
+            Path(folder, "recipe.toml").write_text(as_toml(recipe), encoding="utf-8")
+            path = _written(Path(folder), keys | {"recipe": "recipe.toml"})
+            scenario = prepare(path, items=round(rate * seconds), data=self._data)
+        assert scenario.stock
+        del scenario.stock.supplies["photo"].rows[REEL:]
+        return self._stocked("5 MP", scenario)
+
+    def _prepared(self, config: str, items: int) -> Scenario:
+        return prepare(config, items=items, data=self._data, models=self._models, say=self._told)
+
+    def _told(self, text: str) -> None:
+        if not text.startswith("#"):  # a starter recipe, which has no bearing on the speed
+            self._say(text)
+
+    def _stocked(self, name: str, scenario: Scenario) -> Scenario:
+        """With its photos decoded beforehand, which is no work of a line's."""
+        assert scenario.stock
+        stock = self._stocks.setdefault(name, scenario.stock)
+        stock.points = POINTS if name == "ten-lane" else None
+        stock.decode(scenario.items)
+        return replace(scenario, stock=stock)
+
+
+def _keys(preset: str, rate: float, lanes: int) -> Keys:
+    path = locate(preset)
+    keys = read_station(path).model_dump(exclude_unset=True)
+    keys |= {"lanes": lanes, "recipe": str(path.parent / keys["recipe"])}
+    keys["items"]["rate_per_s"] = float(rate)
+    # No one S7-200 has the outputs for so many lanes, so the Python PLC keeps its own times.
+    keys["plc"] |= {"cpu": "other", "scan_ms": 1.0, "slots": MAX_IN_FLIGHT}
+    return keys
+
+
+def _written(folder: Path, keys: Keys) -> str:
+    (path := folder / "station.toml").write_text(
+        as_toml(StationFile.model_validate(keys)), encoding="utf-8"
+    )
+    return str(path)
