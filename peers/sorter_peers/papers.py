@@ -48,6 +48,7 @@ def _vit() -> nn.Module:
 def _pipeline(job: Job, threads: int, network: Callable[[Tensor], Tensor]) -> Step:
     """Items are found as by the script, which is quicker than the papers' own filters."""
     torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # random weights can make them, and they are slow
 
     @torch.inference_mode()
     def step(frame: Pixels) -> int:

@@ -49,7 +49,7 @@ def middle_box(mask: Pixels) -> Sequence[int]:
     """Of the large objects, the one that the camera was triggered for."""
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     boxes = [box for box in map(cv2.boundingRect, outlines) if box[2] * box[3] > mask.size / 100]
-    return min(boxes, key=lambda box: abs(2 * box[0] + box[2] - mask.shape[1]))
+    return min(boxes, key=lambda box: abs(2 * box[1] + box[3] - len(mask)))
 
 
 def not_belt(rgb: Pixels, job: Job) -> Pixels:

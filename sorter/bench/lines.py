@@ -135,7 +135,10 @@ def _cpu(run: Report, over_bare_ms: float | None = None) -> Iterator[Figure]:
     idle = run["idle"]
     each = ", ".join(f"{k} {ms / 10 / idle['seconds']:.1f}" for k, ms in idle["cpu_ms"].items())
     yield Figure("belt running empty", 100 * _share(idle), "% of a core", each, IDLE_PERCENT)
-    yield Figure("start to sorting", run["start_s"], "s", at_most=START_S)
+    if run["took_references"]:  # once in a line's life, and at an operator's pace
+        yield Figure("start to sorting", run["start_s"], "s", "with its first references")
+    else:
+        yield Figure("start to sorting", run["start_s"], "s", at_most=START_S)
 
 
 def _share(span: Report) -> float:

@@ -36,7 +36,7 @@ class Look(NamedTuple):
 
 
 class Metered(RealtimeRun):
-    """Its report gains `start_s`, `idle`, `busy` and `reduced_ms`."""
+    """Its report gains `start_s`, `took_references`, `idle`, `busy` and `reduced_ms`."""
 
     def __init__(self, scenario: Scenario, idle_s: float = 0.0) -> None:
         """For `idle_s`, the belt runs empty before the feeder starts."""
@@ -71,7 +71,8 @@ class Metered(RealtimeRun):
         return Look(time.monotonic(), self.world.feeder.fed, spent)
 
     def _judge(self, costs: Report) -> Report:
-        own = {"start_s": self._start_s, "reduced_ms": self._reduced_ms()}
+        own: Report = {"start_s": self._start_s, "reduced_ms": self._reduced_ms()}
+        own["took_references"] = any(self.world.covers.values())
         own |= {"idle": _between(self._idle), "busy": _between(self._busy)}
         return super()._judge(costs | own)
 

@@ -3,7 +3,6 @@
 import math
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,8 +20,9 @@ from sorter.simulator.stock import Stock
 
 POINTS = 2048  # of each spectrum on `ten-lane`
 LANES_A_CAMERA, LANE_PER_S = 5, 25
-FAST_LANE_PER_S, FAST_M_S, ITEM_MM = 60, 4.5, 34.0  # of the 5 MP line
+FAST_LANE_PER_S, FAST_M_S, ITEM_MM = 60, 6.0, 34.0  # of the 5 MP line
 REEL = 32  # photos on the 5 MP line, few enough for the simulator to keep each one drawn
+FIVE_MP = "5 MP"
 DEMO_MODEL = PRESETS / "plums/defects.onnx"
 
 Keys = dict[str, Any]
@@ -43,11 +43,9 @@ class Trials:
 
     def preset(self, name: str) -> Scenario:
         rate = read_station(locate(name)).items.rate_per_s
-        return self._stocked(name, self._prepared(name, round(rate * self.seconds)))
+        return self._prepared(name, name, round(rate * self.seconds), self._models)
 
-    def ten_lane(
-        self, rate: float, seconds: float, lanes: int = 0, longer: int = 1, symbolic: bool = False
-    ) -> Scenario:
+    def ten_lane(self, rate: float, seconds: float, lanes: int = 0, longer: int = 1) -> Scenario:
         """By default, with as many more lanes as the rate needs."""
         keys = _keys("ten-lane", rate, lanes or max(10, math.ceil(rate / LANE_PER_S)))
         numbers = list(range(1, keys["lanes"] + 1))
@@ -67,15 +65,14 @@ class Trials:
                 exit_["offset_mm"] += more_mm
         with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
             path = _written(Path(folder), keys)
-            if symbolic:
-                return prepare(path, items=round(rate * seconds), symbolic=True)
-            return self._stocked("ten-lane", self._prepared(path, round(rate * seconds)))
+            return self._prepared("ten-lane", path, round(rate * seconds), self._models)
 
     def five_mp(self, rate: float, seconds: float, model: Model | None = None) -> Scenario:
         """`plums`' triggered camera over each lane of a fast belt, and the photo model alone."""
         keys = _keys("ten-lane", rate, math.ceil(rate / FAST_LANE_PER_S))
         camera = _keys("plums", rate, 1)["cameras"][0]
         camera |= {"frames_per_s": 150.0, "exposure_ms": 0.05, "trigger_mm": ITEM_MM / 2}
+        camera["travel"] = "down"
         camera["devices"] = [{"lanes": [lane + 1]} for lane in range(keys["lanes"])]
         keys |= {"cameras": [camera], "spectrometers": []}
         keys["belt"] |= {"speed_m_s": FAST_M_S, "max_speed_m_s": FAST_M_S + 0.1}
@@ -90,25 +87,27 @@ class Trials:
             )
             Path(folder, "recipe.toml").write_text(as_toml(recipe), encoding="utf-8")
             path = _written(Path(folder), keys | {"recipe": "recipe.toml"})
-            scenario = prepare(path, items=round(rate * seconds), data=self._data)
-        assert scenario.stock
-        del scenario.stock.supplies["photo"].rows[REEL:]
-        return self._stocked("5 MP", scenario)
+            return self._prepared(FIVE_MP, path, round(rate * seconds))
 
-    def _prepared(self, config: str, items: int) -> Scenario:
-        return prepare(config, items=items, data=self._data, models=self._models, say=self._told)
+    def _prepared(
+        self, name: str, config: str, items: int, models: Sequence[Path] = ()
+    ) -> Scenario:
+        """Lines of one name share a stock. Its photos are decoded now, which is no line's work."""
+        scenario = prepare(
+            config, items=items, data=self._data, models=models, stock=self._stocks.get(name),
+            say=self._told,
+        )  # fmt: skip
+        assert scenario.stock
+        stock = self._stocks[name] = scenario.stock
+        stock.points = POINTS if name == "ten-lane" else None
+        if name == FIVE_MP:
+            del stock.supplies["photo"].rows[REEL:]
+        stock.decode(items)
+        return scenario
 
     def _told(self, text: str) -> None:
         if not text.startswith("#"):  # a starter recipe, which has no bearing on the speed
             self._say(text)
-
-    def _stocked(self, name: str, scenario: Scenario) -> Scenario:
-        """With its photos decoded beforehand, which is no work of a line's."""
-        assert scenario.stock
-        stock = self._stocks.setdefault(name, scenario.stock)
-        stock.points = POINTS if name == "ten-lane" else None
-        stock.decode(scenario.items)
-        return replace(scenario, stock=stock)
 
 
 def _keys(preset: str, rate: float, lanes: int) -> Keys:

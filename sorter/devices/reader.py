@@ -29,7 +29,7 @@ from sorter.sensing.raw import RawSlots
 from sorter.sensing.references import RefusedError
 from sorter.sensing.signs import OpticsLimits, Sign, darker
 
-READ_TIMEOUT_S = 0.25
+READ_TIMEOUT_S, STEADY_TIMEOUT_S = 0.25, 0.05
 LATCH_EVERY_NS = SECOND // 10
 HUNG_AFTER_NS = 2 * SECOND
 FILE_HUNG_AFTER_NS = 30 * SECOND  # a large file on a slow share
@@ -71,6 +71,9 @@ class Reader:
         self._saving, self._unsaved = threading.Thread(), ""
         self._turned_ns = self._shot_ns = time.monotonic_ns()
         self._triggered_ns = 0
+        # Its reading thread wakes often enough to give windows up, so no other need wake for each.
+        self._steady = not (spec.triggered or device.by_file)
+        self._steady &= spec.period_ns < STEADY_TIMEOUT_S * SECOND
         self.latest: tuple[int, Shot] | None = None  # with its arrival; to be read with no lock
         for _ in range(3):
             self._latch()
@@ -104,7 +107,7 @@ class Reader:
                 self._answer(self._ring.ask(order, now))
             if self._spec.trigger == "software" and now < order.end_ns:
                 self._triggers.add(trigger_time(self._spec, order), None)
-            return int(min(order.give_up_ns, self._triggers.next_at))
+            return int(NEVER_NS if self._steady else min(order.give_up_ns, self._triggers.next_at))
         if isinstance(order, TakeReference):
             self._take(order)
         elif isinstance(order, Shutter):
@@ -129,7 +132,7 @@ class Reader:
             self._require_alive(now)
             self._report()
             self._answer(self._ring.answers(now))
-            waits = [window.give_up_ns for window in self._ring.waiting]
+            waits = [window.give_up_ns for window in self._ring.waiting if not self._steady]
         return int(min(NEVER_NS, self._triggers.next_at, *waits))
 
     def _require_alive(self, now: int) -> None:
@@ -207,10 +210,10 @@ class Reader:
             self._fail(error)
 
     def _read(self) -> None:
-        waits = waits_for_a_core()
+        waits, timeout_s = waits_for_a_core(), STEADY_TIMEOUT_S if self._steady else READ_TIMEOUT_S
         while self._open:
             held_s = (self._ring.held_until_ns - self._turned_ns) / SECOND
-            shot = self._device.read(min(held_s, READ_TIMEOUT_S) if held_s > 0 else READ_TIMEOUT_S)
+            shot = self._device.read(min(held_s, timeout_s) if held_s > 0 else timeout_s)
             now = self._turned_ns = time.monotonic_ns()
             if shot is not None:
                 self._shot_ns, self.latest = now, (now, shot)
@@ -222,7 +225,7 @@ class Reader:
                     )
                 if self._device.by_file:
                     self._announce(shot, now)
-            elif held_s > 0:
+            elif held_s > 0 or self._steady:
                 with self._lock:
                     self._answer(self._ring.answers(now))
             if now - self._latched_ns > LATCH_EVERY_NS:
@@ -241,6 +244,8 @@ class Reader:
             self._ring.clock.observe(device_ns, self._latched_ns, time.monotonic_ns())
 
     def _answer(self, answers: list[Answer[Any]]) -> None:
+        if not answers:  # as after most readings
+            return
         spec, calibration, found = self._spec, self._calibration, list[Reading | None]()
         for window, readings in answers:
             result: Reading | Reason = Reason.NO_REFERENCE

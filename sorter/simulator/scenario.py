@@ -59,6 +59,7 @@ def prepare(
     plc: str | None = None,
     program: Path | None = None,
     symbolic: bool = False,
+    stock: Stock | None = None,  # in place of reading `data` again
     emulate: bool = False,
     state: Path | None = None,
     say: Callable[[str], None] = lambda text: None,
@@ -97,7 +98,7 @@ def prepare(
     setup = taking_over(setup, state, say)
     if not setup.models and (idle := sorted(faults & SWAPS)):
         raise BadInputError(mistake("simulate", "--fault", idle[0], "needs a recipe with a model"))
-    stock = None if symbolic else stock_for(setup, data, seed, say)
+    stock = None if symbolic else stock or stock_for(setup, data, seed, say)
     if stock:
         setup = replace(setup, station=for_data(station, stock))
     cabinet = _cabinet(path, station, plc, program, faults)
