@@ -23,7 +23,7 @@ def shortfall(run: Report) -> str:
     if not run["clean"] or run["as_decided"] < run["fed"]:
         return f"{run['fed'] - run['as_decided']} not as decided"
     p99_ms = run["latency_ms"]["p99"]
-    return f"a queue of {p99_ms:.0f} ms" * (p99_ms > MOST_P99_MS)
+    return f"a queue of {p99_ms:.0f} ms" if p99_ms > MOST_P99_MS else ""
 
 
 class Ceiling:

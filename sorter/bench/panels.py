@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from sorter.core.errors import BadInputError
-from sorter.daemon.tally import percentiles
+from sorter.daemon.percentiles import percentiles
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser

@@ -13,7 +13,7 @@ from sorter.core.record import AlarmRecord
 from sorter.core.units import SECOND
 from sorter.core.views import station_of
 from sorter.daemon.asking import request
-from sorter.daemon.tally import percentiles
+from sorter.daemon.percentiles import percentiles
 from sorter.devices.opening import SIMULATED
 from sorter.records.journal import read_records
 from sorter.records.rows import select

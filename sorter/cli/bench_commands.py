@@ -46,7 +46,7 @@ def commands(
 def _lines(row: dict[str, Any]) -> list[str]:
     if "skipped" in row:
         return [f"{row['name']:20}skipped: {row['skipped']}"]
-    cells = [
+    cells: list[tuple[str, ...]] = [
         (
             f"{run['size']:,} {row['unit']}",
             *(f"{run['wall_s']:.2f}", f"{run['cpu_s']:.2f}", f"{run['peak_mb']:.0f}"),

@@ -6,12 +6,11 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
 from sorter.core.reasons import Reason
 from sorter.core.record import AlarmRecord, ItemRecord, Record
 from sorter.daemon.control_socket import Handlers, Request
 from sorter.daemon.meters import Meters
+from sorter.daemon.percentiles import percentiles
 from sorter.records.entries import Product
 from sorter.records.summary import went
 
@@ -22,13 +21,6 @@ MOST_LOTS = 1000  # on a line whose status nobody asks for
 PUBLISHED = "item", "seen_ns", "source", "outputs", "process", "grade", "rule", "ordered", "reason"
 
 Exits = Counter[str | None]  # None: unknown
-
-
-def percentiles(values: Collection[float]) -> dict[str, float]:
-    if not values:
-        return dict.fromkeys(("p50", "p99", "p999", "max"), 0.0)
-    marks = np.percentile(np.asarray(values, float), (50, 99, 99.9, 100), method="higher")
-    return dict(zip(("p50", "p99", "p999", "max"), marks.round(3).tolist(), strict=True))
 
 
 def _counts(exits: Exits) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def halved(content: bytes) -> bytes:
         made |= floats
     del graph.node[:], graph.value_info[:]
     graph.node.extend(nodes)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _span(nodes: list[NodeProto]) -> set[int]:

@@ -47,7 +47,7 @@ def open_all(setup: InferenceSetup, notes: list[str]) -> dict[str, Model]:
 
 def serve(end: WorkerEnd, setup: InferenceSetup) -> None:
     confine_worker(setup.gpu is not None)
-    models = open_all(setup, notes := [])
+    models = open_all(setup, notes := list[str]())
     by_kind = {kind: models[kind.partition(" ")[0]] for kind in setup.costs_ns}
     slots = {device: Slots(descriptor) for device, descriptor in setup.slots.items()}
     usual = GPU_THREADS if setup.gpu else min(len(os.sched_getaffinity(0)), MOST_THREADS)

@@ -15,8 +15,8 @@ from sorter.core.modes import MODES, Mode
 from sorter.core.record import AlarmRecord, ItemRecord
 from sorter.core.units import MS, SECOND
 from sorter.daemon.asking import ask
+from sorter.daemon.percentiles import percentiles
 from sorter.daemon.places import SOCKET_NAME
-from sorter.daemon.tally import percentiles
 from sorter.devices.opening import SIMULATED
 from sorter.simulator.bench_check import BenchCheck
 from sorter.simulator.daemon_process import DaemonFailedError, DaemonProcess, memory_mb

@@ -6,8 +6,8 @@ from typing import Any
 from sorter.core.alarms import Alarm
 from sorter.core.record import AlarmRecord, GapRecord, ItemRecord, ModeRecord, Record
 from sorter.core.units import MS, SECOND
+from sorter.daemon.percentiles import Histogram
 from sorter.simulator.feeder import Body
-from sorter.simulator.long_run import Histogram
 from sorter.simulator.referee import Referee
 from sorter.simulator.scenario import Scenario
 from sorter.simulator.scores import Score, unscorable

@@ -1,11 +1,13 @@
 import queue
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from sorter.core.messages import Journalled
 from sorter.core.readings import Window
+from sorter.core.reasons import Reason
 from sorter.core.units import MS, SECOND
 from sorter.devices.device import Device, DeviceError, DeviceSpec, Shot
 from sorter.devices.reader import Reader
@@ -51,3 +53,17 @@ def test_triggered_camera_that_misses_its_items_is_reopened():
     reader._turned_ns += 3 * SECOND  # its driver answers, but with no frame
     with pytest.raises(DeviceError, match="no frame of 3 items"):
         reader.review(now + 3 * SECOND)
+
+
+@pytest.mark.parametrize("period_ms", [10, 1000])
+def test_window_on_a_silent_device_is_given_up_by_one_thread_or_the_other(period_ms):
+    spec = DeviceSpec(name="n", station="n", driver="x", exposure_ns=1, period_ns=period_ms * MS)
+    device, told, now = Files(spec), queue.Queue(), time.monotonic_ns()
+    device.by_file, device.names = False, ""
+    with closing(Reader(spec, device, len, told.put, told.put)) as reader:
+        give_up_ns = now + 300 * MS
+        review_ns = reader.obey(Window(1, "n", "n", 0, 1, now, now + 2 * SECOND, give_up_ns))
+        if period_ms == 1000:
+            assert review_ns == give_up_ns
+            reader.review(review_ns)
+        assert told.get(timeout=10).reason is Reason.NO_READING

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 from onnx import TensorProto, helper, numpy_helper
 
 from sorter.config.presets import PRESETS
@@ -18,7 +19,9 @@ from sorter.inference.half import halved
 from sorter.inference.model import Model
 from sorter.inference.session import CPU, CUDA, Gpu, has_cuda
 from sorter.simulator.rendered import render
+from sorter.simulator.senses import Symbolic
 from tests.inference.graphs import spectrum_model
+from tests.lines import edited, virtual
 
 WISH = Gpu(CPU, fp16=True, batch=6)
 
@@ -129,3 +132,18 @@ def test_presets_model_gives_the_cpus_answers_in_fp16_batches(provider):
     together = model.judge_all([model.feed(photo, None, ()) for photo in photos])
     for got, wanted in zip(together, map(plain.judge, photos), strict=True):
         assert (got.label, got.confidence) == (wanted.label, pytest.approx(wanted.confidence, 0.02))
+
+
+@pytest.mark.parametrize(
+    ("gpu", "error", "clean"), [(True, 0.005, True), (True, 0.1, False), (False, 0.005, False)]
+)
+def test_referee_allows_a_gpu_its_rounding_and_no_more(tmp_path, monkeypatch, gpu, error, clean):
+    def infer(senses, job):
+        output = exact(senses, job)
+        if output.value is None:
+            return replace(output, confidence=output.confidence - error)
+        return replace(output, value=output.value * (1 + error))
+
+    exact, station = Symbolic.infer, [("[belt]", "[inference]\ngpu = true\n[belt]")] * gpu
+    monkeypatch.setattr(Symbolic, "infer", infer)
+    assert virtual(edited(tmp_path, "plums", station), items=50).run()["clean"] == clean

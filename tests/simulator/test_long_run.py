@@ -1,10 +1,10 @@
 import random
 
+import numpy as np
 import pytest
 
-from sorter.daemon.tally import percentiles
+from sorter.daemon.percentiles import percentiles
 from sorter.simulator import long_run
-from sorter.simulator.long_run import Histogram
 from sorter.simulator.scenario import prepare
 from sorter.simulator.virtual import VirtualRun
 
@@ -13,7 +13,8 @@ from sorter.simulator.virtual import VirtualRun
 def test_a_histogram_gives_the_percentiles_of_its_values(count):
     draw = random.Random(count)
     values = [draw.expovariate(0.5) - 1 for _ in range(count)]
-    assert Histogram(values).percentiles() == percentiles(values)
+    marks = np.percentile(values or [0], (50, 99, 99.9, 100), method="higher").round(3)
+    assert [*percentiles(values).values()] == marks.tolist()
 
 
 def test_a_long_run_tells_each_tenth_and_keeps_no_item(monkeypatch, capsys):

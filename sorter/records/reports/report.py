@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from sorter.core.units import MINUTE_NS
+from sorter.core.units import DAY_NS, MINUTE_NS
 from sorter.records import queries, tallies
 from sorter.records.checks.checks import checks_of
 from sorter.records.entries import BATCHES, Lot, Product
@@ -20,7 +20,6 @@ from sorter.records.summary import END_OF_TIME, Summary
 
 FORMAT = 1
 SIMULATED = "These records are of a simulated line. No real item was sorted."
-_DAY_NS = 24 * 60 * MINUTE_NS
 
 
 def latest(database: sqlite3.Connection) -> Selection:
@@ -30,7 +29,7 @@ def latest(database: sqlite3.Connection) -> Selection:
         return of_lots(database, lots)
     if not last:
         return EVERYTHING
-    from_ns = max(last[1] - _DAY_NS, 0) // MINUTE_NS * MINUTE_NS
+    from_ns = max(last[1] - DAY_NS, 0) // MINUTE_NS * MINUTE_NS
     return Selection(None, from_ns, END_OF_TIME, f"last day of records, from {worded(from_ns)}")
 
 

@@ -13,8 +13,8 @@ from sorter.core.health import INFERENCE, JOURNAL
 from sorter.core.line import Line
 from sorter.core.record import AlarmRecord
 from sorter.core.units import SECOND
+from sorter.daemon.percentiles import percentiles
 from sorter.daemon.supervision import START_WITHIN_S
-from sorter.daemon.tally import percentiles
 from sorter.records.entries import Numbered
 from sorter.simulator.daemon_process import DaemonFailedError, cpu_s, memory_mb
 from sorter.simulator.playback.player import LOOK_EVERY_S, Player

@@ -12,7 +12,7 @@ import msgspec
 
 from sorter.core.errors import UNDECODABLE, BadInputError
 from sorter.core.events import Event, ShutdownAsked
-from sorter.core.units import SECOND
+from sorter.core.units import DAY_NS
 from sorter.records.entries import Numbered, Product
 from sorter.records.topics import Message, Topic
 from sorter.records.trace_file import SEQUENCES, CutShortError, NotATraceError
@@ -21,7 +21,6 @@ from sorter.simulator.replay.cursor import Cause, Cursor, Start, Trouble, decode
 if TYPE_CHECKING:
     from sorter.sensing.arrays import Pixels
 
-DAY_NS = 86_400 * SECOND  # sequences take weeks to come half way round
 REMEMBERED = 20_000  # items, whose readings an overlapping file may bring again
 
 
@@ -142,6 +141,7 @@ class _Splicer:
 
     def _follows(self, start: Start) -> bool:
         behind = (self._next - start.sequence) % SEQUENCES
+        # Sequences take weeks to come half way round.
         if start.opening.run != self._run or start.time_ns > self._time_ns + DAY_NS:
             return False
         return behind < SEQUENCES // 2 and not (self._torn and behind == 0)
