@@ -21,18 +21,18 @@ class Reel:
     """Gives frames at a rate, or with 0 as fast as they are taken."""
 
     def __init__(self, frames: Pixels, per_s: float, seconds: float) -> None:
-        self.frames, self._per_s = frames, per_s
-        self._began_s = self._ended_s = time.perf_counter()
-        self._until_s = self._began_s + seconds
+        self.frames, self._per_s, self._seconds = frames, per_s, seconds
+        self._began_s = self._ended_s = 0.0
         self._given_s: list[float] = []
         self._latencies_ms: list[float] = []
         self._verdicts: list[int] = []
 
     def next(self) -> Pixels | None:
-        number = len(self._given_s)
+        if not (number := len(self._given_s)):  # so that no peer is charged for its start
+            self._began_s = time.perf_counter()
         if self._per_s:
             time.sleep(max(self._began_s + number / self._per_s - time.perf_counter(), 0))
-        if (now := time.perf_counter()) > self._until_s:
+        if (now := time.perf_counter()) > self._began_s + self._seconds and number:
             return None
         self._given_s.append(now)
         frame: Pixels = self.frames[number % len(self.frames)]

@@ -29,12 +29,22 @@ def shortfall(run: Report) -> str:
 class Ceiling:
     def __init__(self, line_at: Callable[[int], Scenario], first: int) -> None:
         self.carried, self.run, self.beyond = 0, dict[str, float](), ""
-        self._line_at, self._next, self._failed, self._tries = line_at, first, 0, 0
+        self._line_at, self._next, self._failed, self._tries = (
+            line_at,
+            max(first, LEAST_PER_S),
+            0,
+            0,
+        )
 
     @property
     def found(self) -> bool:
         close = 0 < self._failed <= max(self.carried * CLOSE, self.carried + 1, LEAST_PER_S)
         return close or self._tries >= MOST_TRIES
+
+    @property
+    def per_s(self) -> float:
+        """A feeder's gaps are random, so it may have given a little less than it was asked for."""
+        return min(self.carried, self.run.get("per_s", 0))
 
     def step(self) -> None:
         rate, self._tries, run = self._next, self._tries + 1, None

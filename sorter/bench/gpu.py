@@ -40,7 +40,8 @@ def gpu(trials: Trials) -> Iterator[Figure]:
         usual = Inference()
         with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
             path = Path(folder, "vit.onnx")
-            subprocess.run([sys.executable, "-P", "-m", "sorter_peers.papers", path], check=True)
+            if subprocess.call([sys.executable, "-P", "-m", "sorter_peers.papers", str(path)]):
+                raise BadInputError(f"bench: ViT-B/16 could not be written to {folder}")
             way = Gpu(fp16=usual.fp16, batch=usual.batch)
             per_s, notes = asyncio.run(answered_per_s(path, way, min(trials.seconds, MOST_S)))
         yield Figure("ViT-B/16", per_s, "items/s", "; ".join(notes), at_least=VIT_PER_S)

@@ -4,14 +4,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from sorter.bench.ceiling import Ceiling
 from sorter.bench.figures import Figure
 from sorter.bench.metered import Metered, missed_deadlines
 from sorter.bench.trials import LANE_PER_S, Trials
 from sorter.config.limits import highest_rate_per_s
-from sorter.inference.model import Model
+from sorter.daemon.setup import Setup
 from sorter.simulator.report import Report
 from sorter.simulator.scenario import prepare
 from sorter.simulator.virtual import VirtualRun
@@ -19,6 +19,7 @@ from sorter.simulator.virtual import VirtualRun
 P50_MS, P999_MS, OVER_BARE_MS = 4.6, 10.0, 1.5
 IDLE_PERCENT, START_S, HELP_S = 5.0, 3.0, 0.3
 FLAT_PERCENT, VIRTUAL_PER_S = 25.0, 5000
+FED = 0.95  # of a feeder's rate, which its random gaps may fall short of
 IDLE_S, MOST_SHORT_S = 3.0, 15
 FLAT_PER_S = 20  # over all lanes, as one lane carries no more
 SHAPES = {
@@ -31,7 +32,7 @@ SHAPES = {
 
 def line(name: str, trials: Trials) -> Iterator[Figure]:
     run = Metered(scenario := trials.preset(name), IDLE_S).run()
-    yield from _sorting(run, scenario.setup.models)
+    yield from _sorting(run, scenario.setup)
     yield from _latency(run, *(P50_MS, P999_MS) * (name != "coal"))
     yield from _cpu(run, OVER_BARE_MS if name == "ten-lane" else None)
 
@@ -42,7 +43,7 @@ def ceiling(trials: Trials) -> Iterator[Figure]:
     while not search.found:
         search.step()
     note = f"`ten-lane`, with a lane for each {LANE_PER_S} items/s beyond 250; {search.beyond}"
-    yield Figure("this PC carries", search.carried, "items/s", note)
+    yield Figure("this PC carries", search.per_s, "items/s", note)
     if search.run:
         yield Figure(
             "  latency there, p50", search.run["p50"], "ms", f"p99 {search.run['p99']:.0f}"
@@ -60,10 +61,11 @@ def flat(trials: Trials) -> Iterator[Figure]:
         run = Metered(line, seconds / 2).run()
         busy, idle = run["busy"], _share(run["idle"])
         found[name] = 1000 * (_share(busy) - idle) * busy["seconds"] / busy["items"]
-        note = f"beyond {idle:.0%} of a core while empty"
+        whole_ms = sum(busy["cpu_ms"].values()) / busy["items"]
+        note = f"{whole_ms:.1f} with the {idle:.0%} of a core that it takes while empty"
         note += f"; {run['as_decided']} of {run['fed']} as decided"
         yield Figure(f"CPU an item, {name}", found[name], "ms", note)
-    spread = 100 * (max(found.values()) / min(found.values()) - 1)
+    spread = 100 * abs(max(found.values()) / max(min(found.values()), 1e-3) - 1)
     yield Figure("the most over the least", spread, "%", at_most=FLAT_PERCENT)
 
 
@@ -83,9 +85,10 @@ def help_text(trials: Trials) -> Iterator[Figure]:
     yield Figure("sorter --help", statistics.median(timed() for _ in range(5)), "s", at_most=HELP_S)
 
 
-def _sorting(run: Report, models: Mapping[str, Model]) -> Iterator[Figure]:
+def _sorting(run: Report, setup: Setup) -> Iterator[Figure]:
     readings = ", ".join(dict.fromkeys(run["readings"].values()))
-    yield Figure("fed", run["items_per_s"], "items/s", f"{run['fed']} items of {readings}")
+    note, least = f"{run['fed']} items of {readings}", FED * setup.station.items.rate_per_s
+    yield Figure("fed", run["items_per_s"], "items/s", note, at_least=least)
     wrong = max(run["fed"] - run["as_decided"], not run["clean"])
     reasons = ", ".join(f"{name} {count}" for name, count in run["reasons"].items())
     yield Figure(
@@ -93,7 +96,7 @@ def _sorting(run: Report, models: Mapping[str, Model]) -> Iterator[Figure]:
     )
     yield Figure("deadlines missed", missed_deadlines(run), at_most=0)
     yield Figure("records and events lost", sum(run["lost"].values()), at_most=0)
-    for name, model in models.items():
+    for name, model in setup.models.items():
         own = run["scores"].get(name, {}).get("unseen", {})
         how = f"on this belt, {own.get('rows')} rows that it was not trained on"
         if not own.get("rows"):

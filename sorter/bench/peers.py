@@ -16,7 +16,7 @@ from sorter.bench.ceiling import Ceiling
 from sorter.bench.figures import Figure
 from sorter.bench.metered import Metered
 from sorter.bench.rivals import PACED_PER_S, Rival, rival
-from sorter.bench.trials import DEMO_MODEL, ITEM_MM, REEL, Trials
+from sorter.bench.trials import DEMO_FUSED, DEMO_MODEL, ITEM_MM, REEL, Trials
 from sorter.core.units import SECOND
 from sorter.inference.model import Model
 from sorter.simulator.feeder import Body
@@ -30,7 +30,6 @@ NAMES = {
     "script": "script",
     "pipeline": "InferencePipeline",
     "tuned": "script with a coarse search",
-    "ours": "sorter, frame to answer",
     "plum": "plum paper",
     "coal": "coal paper",
 }
@@ -41,13 +40,10 @@ NO_PIPELINE = (
 
 
 def scripts(trials: Trials, venv: Path | None) -> Iterator[Figure]:
-    model, turn_s = trials.photo_model, min(trials.seconds, MOST_TURN_S)
-    if model.foreign or model.card.inputs != ("photo",) or model.card.process:
-        yield Figure("peers", None, note="they need a model of photos alone, from `sorter train`")
-        return
+    model, turn_s = trials.model_of(DEMO_MODEL), min(trials.seconds, MOST_TURN_S)
     pythons = dict[str, Path | None].fromkeys(("bare", "script", "tuned", "ours"))
     pythons |= {"pipeline": venv.absolute() / "bin/python"} if venv else {}
-    with _rivals(trials, pythons) as rivals:
+    with _rivals(trials, model, pythons) as rivals:
         (ours := rivals.pop("ours")).race(turn_s / 2)
         search = Ceiling(lambda rate: trials.five_mp(rate, 3 * turn_s), round(ours.per_s / 2))
         medians_ms: list[float] = []
@@ -61,14 +57,16 @@ def scripts(trials: Trials, venv: Path | None) -> Iterator[Figure]:
             if not search.found:
                 search.step()
     latency_ms = statistics.median(medians_ms)
-    yield Figure("sorter", search.carried, "items/s", f"with its simulator; {search.beyond}")
+    note = f"{_named(model)}, on at most {CORES} cores, with the simulator; {search.beyond}"
+    yield Figure("sorter", carried := search.per_s, "items/s", note)
     yield Figure("  latency, p50", latency_ms, "ms", f"at {PACED_PER_S} items/s")
     for name, each in rivals.items():
         same = f"{sum(map(eq, each.verdicts, ours.verdicts))} of {len(each.verdicts)} frames"
-        yield Figure(NAMES[name], each.per_s, "items/s", f"our class on {same}" * (name != "bare"))
+        note = f"our class on {same}" if name != "bare" and model.card.classes else ""
+        yield Figure(NAMES[name], each.per_s, "items/s", note)
         yield Figure("  latency, p50", each.latency_ms, "ms")
         target = TIMES if name in ("script", "pipeline") else None
-        yield Figure("  our items/s", search.carried / each.per_s, "times", at_least=target)
+        yield Figure("  our items/s", carried / each.per_s, "times", at_least=target)
         yield Figure(
             "  our latency", latency_ms / each.latency_ms, "times", "", target and 1 / target
         )
@@ -80,29 +78,31 @@ def papers(trials: Trials) -> Iterator[Figure]:
     if not importlib.util.find_spec("timm"):
         yield Figure("the papers' pipelines", None, note="they need the extra `train`")
         return
-    if trials.photo_model.foreign or trials.photo_model.card.process:
-        yield Figure(
-            "peers", None, note="they need a model from `sorter train`, with no process input"
-        )
-        return
-    with _rivals(trials, dict.fromkeys(("ours", "plum", "coal"))) as rivals:
-        for _ in range(ROUNDS):
-            for each in rivals.values():
-                each.race(min(trials.seconds, MOST_TURN_S))
-    ours = rivals.pop("ours")
-    yield Figure(NAMES["ours"], ours.per_s, "items/s", trials.photo_model.path.name)
-    for name, each in rivals.items():
-        yield Figure(NAMES[name], each.per_s, "items/s")
-        yield Figure("  our items/s", ours.per_s / each.per_s, "times", at_least=TIMES_THE_PAPERS)
+    for paper, demo in ("plum", DEMO_MODEL), ("coal", DEMO_FUSED):
+        model = trials.model_of(demo)
+        with _rivals(trials, model, dict.fromkeys(("ours", paper))) as rivals:
+            for _ in range(ROUNDS):
+                for each in rivals.values():
+                    each.race(min(trials.seconds, MOST_TURN_S))
+        ours, theirs = (each.per_s for each in rivals.values())
+        yield Figure(NAMES[paper], theirs, "items/s", "untrained, so only the speed is compared")
+        yield Figure("  sorter, frame to answer", ours, "items/s", _named(model))
+        yield Figure("  our items/s", ours / theirs, "times", at_least=TIMES_THE_PAPERS)
+
+
+def _named(model: Model) -> str:
+    return "the demo's small " * (model.path in (DEMO_MODEL, DEMO_FUSED)) + model.path.name
 
 
 @contextmanager
-def _rivals(trials: Trials, pythons: Mapping[str, Path | None]) -> Iterator[dict[str, Rival]]:
+def _rivals(
+    trials: Trials, model: Model, pythons: Mapping[str, Path | None]
+) -> Iterator[dict[str, Rival]]:
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, cores := os.sched_getaffinity(0))
         os.sched_setaffinity(0, sorted(cores)[:CORES])
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
-        job = {"frames": str(folder / "frames.npy"), "model": str(trials.photo_model.path)}
+        job = {"frames": str(folder / "frames.npy"), "model": str(model.path)}
         job["view"] = msgspec.to_builtins(_draw_reel(trials, job["frames"]))
         yield {
             name: stack.enter_context(rival(name, job, folder, python))
@@ -112,7 +112,7 @@ def _rivals(trials: Trials, pythons: Mapping[str, Path | None]) -> Iterator[dict
 
 def _draw_reel(trials: Trials, path: str) -> object:
     """The line's own frames, one of each of its photos. Gives the camera's view."""
-    scenario = trials.five_mp(PACED_PER_S, REEL, Model(DEMO_MODEL))
+    scenario = trials.five_mp(PACED_PER_S, REEL)
     assert scenario.stock
     (camera,) = (world := World(scenario)).instruments.values()
     painter = Painter(world, camera, scenario.stock)

@@ -3,14 +3,15 @@
 import math
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from sorter.config.presets import PRESETS, locate
+from sorter.config.sensor import MAX_LANES
 from sorter.config.station import StationFile
 from sorter.config.station_reader import read_station
 from sorter.config.writing import as_toml
+from sorter.core.errors import BadInputError
 from sorter.core.line import MAX_IN_FLIGHT
 from sorter.inference.model import Model
 from sorter.inference.opening import open_model
@@ -23,7 +24,7 @@ LANES_A_CAMERA, LANE_PER_S = 5, 25
 FAST_LANE_PER_S, FAST_M_S, ITEM_MM = 60, 6.0, 34.0  # of the 5 MP line
 REEL = 32  # photos on the 5 MP line, few enough for the simulator to keep each one drawn
 FIVE_MP = "5 MP"
-DEMO_MODEL = PRESETS / "plums/defects.onnx"
+DEMO_MODEL, DEMO_FUSED = PRESETS / "plums/defects.onnx", PRESETS / "coal/lumps.onnx"
 
 Keys = dict[str, Any]
 
@@ -34,12 +35,15 @@ class Trials:
     ) -> None:
         self.seconds, self._data, self._models, self._say = seconds, data, models, say
         self._stocks: dict[str, Stock] = {}
+        self._chosen: dict[Path, Model] = {}
 
-    @cached_property
-    def photo_model(self) -> Model:
-        given = (open_model(path.absolute()) for path in self._models)
-        found = next((model for model in given if model.card.photo_px), None)
-        return found or Model(DEMO_MODEL)
+    def model_of(self, demo: Path) -> Model:
+        """The first given one that reads what `demo` does and that a peer can run, or else that."""
+        if demo not in self._chosen:
+            own, given = Model(demo), (open_model(path.absolute()) for path in self._models)
+            plain = (each for each in given if not (each.foreign or each.card.process))
+            self._chosen[demo] = next((m for m in plain if m.card.inputs == own.card.inputs), own)
+        return self._chosen[demo]
 
     def preset(self, name: str) -> Scenario:
         rate = read_station(locate(name)).items.rate_per_s
@@ -67,7 +71,7 @@ class Trials:
             path = _written(Path(folder), keys)
             return self._prepared("ten-lane", path, round(rate * seconds), self._models)
 
-    def five_mp(self, rate: float, seconds: float, model: Model | None = None) -> Scenario:
+    def five_mp(self, rate: float, seconds: float) -> Scenario:
         """`plums`' triggered camera over each lane of a fast belt, and the photo model alone."""
         keys = _keys("ten-lane", rate, math.ceil(rate / FAST_LANE_PER_S))
         camera = _keys("plums", rate, 1)["cameras"][0]
@@ -83,7 +87,7 @@ class Trials:
             exit_ |= {"offset_mm": 3000.0 + 300 * number, "pulse_ms": 3, "recovery_ms": 2}
         with tempfile.TemporaryDirectory(prefix="sorter-") as folder:
             recipe = starter_recipe(
-                StationFile.model_validate(keys), {"looks": model or self.photo_model}
+                StationFile.model_validate(keys), {"looks": self.model_of(DEMO_MODEL)}
             )
             Path(folder, "recipe.toml").write_text(as_toml(recipe), encoding="utf-8")
             path = _written(Path(folder), keys | {"recipe": "recipe.toml"})
@@ -111,6 +115,8 @@ class Trials:
 
 
 def _keys(preset: str, rate: float, lanes: int) -> Keys:
+    if lanes > MAX_LANES:
+        raise BadInputError(f"a line has at most {MAX_LANES} lanes")
     path = locate(preset)
     keys = read_station(path).model_dump(exclude_unset=True)
     keys |= {"lanes": lanes, "recipe": str(path.parent / keys["recipe"])}

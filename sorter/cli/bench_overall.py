@@ -43,22 +43,32 @@ def overall(
         return
     import msgspec
 
+    from sorter.bench.figures import Figure
     from sorter.bench.overall import machine, parts
     from sorter.bench.trials import Trials
+    from sorter.simulator.daemon_process import DaemonFailedError
 
     say = partial(print, file=sys.stderr if as_json else None, flush=True)
     chosen = parts(only or (), peers or bool(pipeline and not only), pipeline)
     trials = Trials(data or (), model or (), seconds, cache(say))
     report: dict[str, Any] = {"machine": machine(), "parts": {}, "missed": []}
 
+    def take(name: str, figure: Figure) -> None:
+        say(figure_text(figure))
+        report["parts"].setdefault(name, []).append(msgspec.to_builtins(figure))
+        report["missed"] += [name] * (figure.missed and name not in report["missed"])
+
     def measure() -> dict[str, Any]:
         say(f"{report['machine']}. The lines are simulated on the same cores.")
         for name, part in chosen.items():
             say(f"\n{name}")
-            for figure in part(trials):
-                say(figure_text(figure))
-                report["parts"].setdefault(name, []).append(msgspec.to_builtins(figure))
-                report["missed"] += [name] * (figure.missed and name not in report["missed"])
+            try:
+                for figure in part(trials):
+                    take(name, figure)
+            except (BadInputError, DaemonFailedError, ProcessLookupError) as error:
+                if not report["parts"]:  # nothing is lost, and the others may well fail alike
+                    raise
+                take(name, Figure("failures", 1, note=str(error), at_most=0))
         return report
 
     missed = in_real_time(measure)["missed"]

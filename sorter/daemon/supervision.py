@@ -128,6 +128,7 @@ class Worker:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", self._module],
             stdin=channel.fileno(),
+            stdout=2,  # a library may print, and ours may hold a report
             pass_fds=self._descriptors,
             env=os.environ | self._environment,
             process_group=0,  # Ctrl-C is for the control process, which still needs its workers

@@ -17,6 +17,7 @@ from sorter.inference.model import Model
 from sorter.inference.queue import Queue
 from sorter.sensing.slots import Slots
 
+Taken = tuple[list[Infer], Reason | None]
 _decode = msgspec.msgpack.Decoder(Infer).decode
 
 
@@ -35,7 +36,6 @@ class Crew:
     ) -> None:
         """`models` are by `kind_of`."""
         self._end, self._models, self._slots, self._queue = end, models, slots, queue
-        self._batch = max((model.batch for model in models.values()), default=1)
         self._lock = threading.Lock()
         self._idle = 0
         self._busy_s: dict[int, float | None] = {}  # by thread; None while it waits
@@ -68,7 +68,7 @@ class Crew:
                         else:
                             by_kind.setdefault(job.model, []).append(job)
                 for kind, jobs in by_kind.items():
-                    batch = self._models[kind].batch
+                    batch = self._batch_of(jobs[0])
                     for first in range(0, len(jobs), batch):
                         self._answer(kind, jobs[first : first + batch], beat)
         except Exception as error:
@@ -78,7 +78,7 @@ class Crew:
         with self._lock:
             self._busy_s[number] = 0.0
 
-    def _take(self, number: int, buffer: bytearray) -> list[tuple[list[Infer], Reason | None]]:
+    def _take(self, number: int, buffer: bytearray) -> list[Taken]:
         """The most urgent items, as `Queue.take` gives each. It waits until there is one."""
         with self._lock:
             if self._queue:
@@ -90,16 +90,20 @@ class Crew:
             self._add(message)
             return self._most_urgent(number, buffer)
 
-    def _most_urgent(
-        self, number: int, buffer: bytearray
-    ) -> list[tuple[list[Infer], Reason | None]]:
+    def _most_urgent(self, number: int, buffer: bytearray) -> list[Taken]:
         while not self._idle and (message := self._end.waiting(buffer)):
             self._add(message)
-        now, taken = time.monotonic_ns(), list[tuple[list[Infer], Reason | None]]()
-        while self._queue and len(taken) < self._batch:
+        now, taken = time.monotonic_ns(), list[Taken]()
+        while self._queue:
             taken.append(self._queue.take(now))
+            # An item that must be judged alone would keep all the others waiting unwatched.
+            if len(taken) >= min(map(self._batch_of, taken[-1][0])):
+                break
         self._busy_s[number] = 0.0
         return taken
+
+    def _batch_of(self, job: Infer) -> int:
+        return 1 if job.tile_px or job.pixels else self._models[job.model].batch
 
     def _add(self, message: memoryview) -> None:
         job = _decode(message)

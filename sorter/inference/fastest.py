@@ -14,10 +14,12 @@ from sorter.core.errors import BadInputError
 from sorter.inference.batches import batch_sizes
 from sorter.inference.model import Feed, Model, ModelFailedError, joined
 from sorter.inference.session import TENSOR_RT, Gpu
+from sorter.sensing.arrays import Floats
 from sorter.sensing.opencv import cv2
 
 TRIAL_ITEMS = 8
 TOLERANCE = 0.01  # of a probability, or of the range that a value had in training
+LOG_ROOM, LEAST = 5, 1e-5  # a logarithm may be out by TOLERANCE times this plus its own size
 KEPT_ENGINES = 8
 
 
@@ -67,17 +69,26 @@ def _engines(gpu: Gpu, model: Model) -> str:
 def _require_same(model: Model, reference: Model) -> None:
     """Row by row, which also shows a graph that works across its rows, and a stale buffer."""
     feeds = list(_trial_feeds(model))
-    wanted = [np.hstack(reference.numbers(feed))[0] for feed in feeds]
-    scale, card = np.ones(len(wanted[0])), model.card
+    wanted = np.vstack([_compared(reference, feed) for feed in feeds])
+    scale, card = np.ones(wanted.shape), model.card
+    own = scale.shape[1] - model.flags_unknown - len(card.classes or ())
+    scale[:, own:] = LOG_ROOM + np.abs(wanted[:, own:])
     if not card.classes:
-        scale[0] = np.ptp(card.quantiles or [0]) or np.abs(wanted)[:, 0].max()
+        scale[:, 0] = np.ptp(card.quantiles or [0]) or np.abs(wanted[:, 0]).max() or 1
     # The largest first, so that TensorRT builds an engine for the whole range next.
     sizes = batch_sizes(model.batch)
     for turn, size in enumerate([sizes[-1], *sizes]):
         rows = [(turn + row) % len(feeds) for row in range(size)]
-        got = np.hstack(model.numbers(joined([feeds[row] for row in rows])))
-        if not (worst := (np.abs(got - np.take(wanted, rows, 0)) / scale).max()) <= TOLERANCE:
+        got = _compared(model, joined([feeds[row] for row in rows]))
+        if not (worst := (np.abs(got - wanted[rows]) / scale[rows]).max()) <= TOLERANCE:
             raise ModelFailedError(f"its answers to {size} trial items are out by {worst:.2g}")
+
+
+def _compared(model: Model, feed: Feed) -> Floats:
+    """The outputs, and then logarithms: made-up items leave most probabilities at 0 or 1."""
+    numbers, *flags = model.numbers(feed)
+    small = [*[numbers] * bool(model.card.classes), *(1 - flag for flag in flags)]
+    return np.hstack([numbers, *flags, *(np.log(np.maximum(each, LEAST)) for each in small)])
 
 
 def _trial_feeds(model: Model) -> Iterator[Feed]:

@@ -37,16 +37,20 @@ def run_job(
 def run_jobs(
     model: Model, jobs: Sequence[Infer], inputs: Sequence[Inputs], beat: Callable[[], None]
 ) -> Sequence[Output | Reason]:
-    """Of one kind, and as one batch if they can be."""
+    """One job, or several whole items of one model as a batch."""
     pairs = list(zip(jobs, inputs, strict=True))
-    if len(jobs) > 1 and not (jobs[0].tile_px or jobs[0].pixels):
+    if len(jobs) > 1:
         feeds = [_feed(model, job, *both) for job, own in pairs if (both := _sorted(own))]
         if len(feeds) == len(jobs):
             try:
                 return model.judge_all(feeds)
             except ModelFailedError:
-                pass  # one bad item must not cost the others
-    return [run_job(model, job, own, beat) for job, own in pairs]
+                beat()  # one bad item must not cost the others, so each is tried alone
+    results = []
+    for job, own in pairs:
+        results.append(run_job(model, job, own, beat))
+        beat()
+    return results
 
 
 def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:

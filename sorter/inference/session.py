@@ -90,12 +90,10 @@ def _prepare_cuda(path: Path, content: bytes) -> None:
 def _tensor_rt(gpu: Gpu) -> dict[str, Any]:
     with contextlib.suppress(ImportError):
         importlib.import_module("tensorrt_libs")  # its wheel loads them so; else they are the PC's
-    return {
-        "trt_fp16_enable": gpu.fp16,
-        "trt_layer_norm_fp32_fallback": True,  # its squares overflow fp16
-        "trt_engine_cache_enable": bool(gpu.engines),
-        "trt_engine_cache_path": gpu.engines,
-    }
+    # Its normalisation's squares would overflow fp16. An empty path is refused, even if unused.
+    kept = {"trt_engine_cache_enable": True, "trt_engine_cache_path": gpu.engines}
+    options = {"trt_fp16_enable": gpu.fp16, "trt_layer_norm_fp32_fallback": True}
+    return options | (kept if gpu.engines else {})
 
 
 def _opened(path: Path, content: bytes, preferred: list[Any]) -> Any:

@@ -7,9 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cache
 from itertools import product
-from math import isclose
 
-from sorter.core.outputs import Output
 from sorter.core.readings import Reading
 from sorter.core.reasons import Reason
 from sorter.core.record import GapRecord, ItemRecord, Record, Result
@@ -20,6 +18,7 @@ from sorter.daemon.setup import Setup
 from sorter.simulator.circumstances import EXPLAINS, Circumstances
 from sorter.simulator.eras import Eras
 from sorter.simulator.feeder import Body
+from sorter.simulator.rounding import near
 from sorter.simulator.senses import Senses
 from sorter.simulator.world import World
 
@@ -27,7 +26,6 @@ COUNTS = ("unaccounted", "uncontrolled", "as_decided", "failsafe", "missorted")
 CLEAN_SHARE = 0.999
 RECORD_WITHIN_ITEMS = 500  # of one lane, so well before its tag comes round again
 KEPT_EXAMPLES = 10
-GPU_ERROR = 0.02
 
 
 class Referee:
@@ -232,8 +230,10 @@ class Referee:
         if (own := self._senses.own_data(setup, body, turns)) is None:
             return None
         outputs, measures = own[0], own[1] | {"length_mm": record.length_mm or length}
-        if setup.station.inference.gpu:  # which rounds otherwise than the referee's CPU
-            outputs |= {k: v for k, v in record.outputs.items() if _near(v, outputs.get(k, v))}
+        for use in plan.models if setup.station.inference.gpu else ():
+            theirs = record.outputs.get(use.output)
+            if theirs and near(theirs, outputs[use.output], setup.models[use.name].card):
+                outputs[use.output] = theirs
         verdict = decide(plan, outputs, measures, self._line.failsafe_exit)
         told = record.outputs, record.grade, record.rule
         return verdict if told == (outputs, verdict.grade, verdict.rule) else None
@@ -256,13 +256,6 @@ class Referee:
                     if any(each.exit == body.exit for each in allowed):
                         return True
         return False
-
-
-def _near(one: Output, other: Output) -> bool:
-    if one.value is not None and other.value is not None:
-        return isclose(one.value, other.value, rel_tol=GPU_ERROR)
-    tied = one.confidence < 0.5 + GPU_ERROR
-    return abs(one.confidence - other.confidence) < GPU_ERROR and (one.label == other.label or tied)
 
 
 @cache

@@ -1,13 +1,15 @@
 """`sorter bench`: what it reports and how it decides. No test here holds a time to a target."""
 
 import asyncio
+import json
 import sys
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from typer.testing import CliRunner
 
-from sorter.bench import ceiling, peers
+from sorter.bench import ceiling, lines, peers
 from sorter.bench.ceiling import Ceiling, shortfall
 from sorter.bench.figures import Figure
 from sorter.bench.gpu import answered_per_s
@@ -15,7 +17,9 @@ from sorter.bench.lines import SHAPES
 from sorter.bench.overall import parts
 from sorter.bench.trials import DEMO_MODEL, POINTS, REEL, Trials
 from sorter.cli.bench_overall import PARTS, figure_text
+from sorter.cli.main import app
 from sorter.core.errors import BadInputError
+from sorter.inference.model import Model
 from sorter.inference.session import CPU, Gpu
 from sorter.simulator.sources import sources
 from sorter.simulator.world import World
@@ -107,11 +111,13 @@ def test_ceiling_is_a_rate_that_was_carried_and_close_to_one_that_was_not(monkey
 
 @computing
 def test_wider_longer_and_faster_lines_pass_the_check():
-    lines = [trials().ten_lane(20, 1, *shape).setup for shape in SHAPES.values()]
-    assert [len(each.devices) for each in lines] == [2, 12, 48, 12]
-    assert lines[3].line.clear_mm > 9 * lines[1].line.clear_mm
+    made = [trials().ten_lane(20, 1, *shape).setup for shape in SHAPES.values()]
+    assert [len(each.devices) for each in made] == [2, 12, 48, 12]
+    assert made[3].line.clear_mm > 9 * made[1].line.clear_mm
     assert trials().ten_lane(600, 1).setup.station.lanes == 24
     assert len(trials().five_mp(600, 1).setup.devices) == 10
+    with pytest.raises(BadInputError, match="at most 64 lanes"):
+        trials().ten_lane(1800, 1)
 
 
 @computing
@@ -122,7 +128,9 @@ def test_ten_lanes_spectra_have_their_stated_points():
 
 @computing
 def test_peers_give_our_classes_to_the_lines_own_frames():
-    with peers._rivals(trials(), dict.fromkeys(("ours", "script", "tuned"))) as rivals:
+    with peers._rivals(
+        trials(), Model(DEMO_MODEL), dict.fromkeys(("ours", "script", "tuned"))
+    ) as rivals:
         for each in rivals.values():
             seconds = 0.1
             while len(each.verdicts) < REEL:
@@ -136,7 +144,10 @@ def test_peers_give_our_classes_to_the_lines_own_frames():
 @computing
 def test_peer_that_cannot_start_is_named_with_its_error():
     venv = {"pipeline": Path(sys.executable)}  # ours, which has no streamvision
-    with peers._rivals(trials(), venv) as rivals, pytest.raises(BadInputError) as refusal:
+    with (
+        peers._rivals(trials(), Model(DEMO_MODEL), venv) as rivals,
+        pytest.raises(BadInputError) as refusal,
+    ):
         rivals["pipeline"].race(0.1)
     assert "'pipeline' failed: ModuleNotFoundError: No module named 'streamv" in str(refusal.value)
 
@@ -145,3 +156,14 @@ def test_peer_that_cannot_start_is_named_with_its_error():
 def test_inference_process_answers_in_batches_from_slots():
     per_s, notes = asyncio.run(answered_per_s(DEMO_MODEL, Gpu(CPU, True, 4), 0.3))
     assert per_s > 0 and notes == ("defects.onnx runs on CPU, fp16, in batches of up to 4",)
+
+
+@computing
+def test_part_that_fails_costs_no_other(monkeypatch):
+    monkeypatch.setattr(lines, "flat", Mock(side_effect=BadInputError("too wide")))
+    monkeypatch.setattr(lines, "help_text", lambda trials: [Figure("a", 1)])
+    monkeypatch.setattr("signal.signal", Mock())
+    done = CliRunner().invoke(app, "bench --only help --only flat --only gpu --json")
+    found = json.loads(done.stdout)
+    assert (done.exit_code, [*found["parts"]]) == (1, ["help", "flat", "gpu"])
+    assert "flat" in found["missed"] and found["parts"]["flat"][0]["note"] == "too wide"

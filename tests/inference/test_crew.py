@@ -22,7 +22,7 @@ from sorter.sensing.slots import Slots, create_slots
 from tests.inference.graphs import spectrum_model
 
 FAR_NS, HELD = 1 << 62, -1.0
-KIND = kind_of("m", 0, False)
+KINDS = kind_of("m", 0, False), kind_of("m", 8, False)
 decode = msgspec.msgpack.Decoder(Inferred | Alive).decode
 
 
@@ -52,7 +52,8 @@ class Rig:
         self.ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.ours.settimeout(60)
         self.slots, self.ended = Slots(create_slots("nir", 512, 16)), []
-        crew = Crew(End(theirs), {KIND: self.model}, {"nir": self.slots}, Queue({KIND: 1000}))
+        models, costs_ns = dict.fromkeys(KINDS, self.model), dict.fromkeys(KINDS, 1000)
+        crew = Crew(End(theirs), models, {"nir": self.slots}, Queue(costs_ns))
 
         def run():
             try:
@@ -65,11 +66,10 @@ class Rig:
         for undo in theirs.close, self.watch.join, self.ours.close, self.model.go.set:
             stack.callback(undo)
 
-    def ask(self, item, level, deadline_ns=FAR_NS):
+    def ask(self, item, level, deadline_ns=FAR_NS, tile_px=0):
         slot = self.slots.put(np.array([[400, 800], [level, level]], np.float32))
-        self.ours.send(
-            msgspec.msgpack.encode(Infer(item, item, "m", (("nir", slot),), deadline_ns))
-        )
+        job = Infer(item, item, "m", (("nir", slot),), deadline_ns, tile_px=tile_px)
+        self.ours.send(msgspec.msgpack.encode(job))
 
     def hold(self):
         self.ask(0, HELD)
@@ -136,3 +136,13 @@ def test_thread_that_hangs_ends_the_worker_though_another_answers(rig):
         if line.ended:
             break
     assert [type(each) for each in line.ended] == [HungError]
+
+
+def test_item_in_parts_is_answered_before_the_next_is_begun(rig):
+    line = rig(1, Gpu(CPU, batch=4))
+    line.hold()
+    for item in 1, 2:
+        line.ask(item, item, FAR_NS + item, tile_px=8)
+    line.ask(3, 3, FAR_NS + 3)
+    line.model.go.set()
+    assert [*line.answers(4)] == [0, 1, 2, 3] and set(line.model.batches) == {1}

@@ -12,13 +12,16 @@ from onnx import TensorProto, helper, numpy_helper
 
 from sorter.config.presets import PRESETS
 from sorter.core.errors import BadInputError
+from sorter.core.outputs import Output
 from sorter.inference import fastest as module
 from sorter.inference.batches import Batches, batch_sizes
+from sorter.inference.card import Card
 from sorter.inference.fastest import KEPT_ENGINES, fastest
 from sorter.inference.half import halved
 from sorter.inference.model import Model
-from sorter.inference.session import CPU, CUDA, Gpu, has_cuda
+from sorter.inference.session import CPU, CUDA, Gpu, _tensor_rt, has_cuda
 from sorter.simulator.rendered import render
+from sorter.simulator.rounding import near
 from sorter.simulator.senses import Symbolic
 from tests.inference.graphs import spectrum_model
 from tests.lines import edited, virtual
@@ -142,8 +145,40 @@ def test_referee_allows_a_gpu_its_rounding_and_no_more(tmp_path, monkeypatch, gp
         output = exact(senses, job)
         if output.value is None:
             return replace(output, confidence=output.confidence - error)
-        return replace(output, value=output.value * (1 + error))
+        return replace(output, value=output.value + 10 * error)
 
     exact, station = Symbolic.infer, [("[belt]", "[inference]\ngpu = true\n[belt]")] * gpu
     monkeypatch.setattr(Symbolic, "infer", infer)
     assert virtual(edited(tmp_path, "plums", station), items=50).run()["clean"] == clean
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (Output("a", 0.9, unknown=True), Output("a", 0.9)),
+        (Output("a", 0.9), Output("b", 0.9)),
+        (Output("a", 0.6, shares={"b": 40, "c": 0}), Output("a", 0.6, shares={"b": 0, "c": 40})),
+        (Output(value=100.0), Output(value=100.5)),
+    ],
+)
+def test_other_answers_are_not_near(one, other):
+    card = Card(format=1, target="x", quantiles=[95, 105])
+    assert near(one, one, card) and not near(one, other, card)
+
+
+def test_error_is_seen_though_every_trial_item_saturates(tmp_path):
+    class Skewed(Model):
+        def numbers(self, feed):
+            return [np.tile([1 - self.rest, self.rest], (len(feed["photo"]), 1))]
+
+    model, reference = (Skewed(network(tmp_path / "m.onnx")) for _ in "ab")
+    model.rest = reference.rest = 1e-3
+    module._require_same(model, reference)
+    model.rest = 2e-3
+    with pytest.raises(module.ModelFailedError, match="out by"):
+        module._require_same(model, reference)
+
+
+def test_tensor_rt_is_given_no_empty_path():
+    assert "" not in _tensor_rt(Gpu()).values()
+    assert "kept" in _tensor_rt(Gpu(engines="kept")).values()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from sorter.bench import control_share, filling, records
+from sorter.bench import control_share, filling, records, usage
 from sorter.config.records import Records
 from sorter.core.errors import BadInputError
 from sorter.records import queries
@@ -44,7 +44,7 @@ def test_the_control_processs_share_is_timed_on_a_trace(state, monkeypatch):
 
 
 def test_a_processs_clock_is_its_own_cpu_time():
-    before, read, after = time.process_time(), records._cpu_ms(os.getpid()), time.process_time()
+    before, read, after = time.process_time(), usage.cpu_ms(os.getpid()), time.process_time()
     assert before <= read / 1000 <= after
 
 

@@ -18,6 +18,8 @@ def _small(monkeypatch):
         return made(name, **settings, **{"depth": 1, "embed_dim": 48} if "vit" in name else {})
 
     monkeypatch.setattr(timm, "create_model", partial(create, timm.create_model))
+    for setting in "set_num_threads", "set_flush_denormal":  # they would outlast the test
+        monkeypatch.setattr(papers.torch, setting, lambda value: None)
 
 
 @pytest.mark.parametrize("paper", [papers.plum, papers.coal])
