@@ -58,6 +58,10 @@ class Instrument:
         self._loses, self._repeats = "lost-readings" in faults, "extra-readings" in faults
         self._stalls = "late-readings" in faults
 
+    def set_up(self, spec: DeviceSpec) -> None:
+        """As its driver has, which need not be as the station file says."""
+        self.spec, self.triggered = spec, spec.triggered
+
     def clock_ns(self, time_ns: int) -> DeviceNs | None:
         return device_clock(time_ns, self.drift, self.clock_offset_ns)
 

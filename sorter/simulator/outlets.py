@@ -126,7 +126,7 @@ class Outlet:
         spec, instrument = self._spec, self._instrument
         gain_db = settings.gain_db - ((spec.frame and spec.frame.gain_db) or 0.0)
         self._source.brightness = settings.exposure_ns / spec.exposure_ns * 10 ** (gain_db / 20)
-        instrument.spec = msgspec.structs.replace(spec, trigger=settings.trigger)
+        instrument.set_up(msgspec.structs.replace(spec, trigger=settings.trigger))
         self._driver, self._next = driver, None
         self._turn = instrument.turn_at(time.monotonic_ns())
         return True
