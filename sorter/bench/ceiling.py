@@ -10,8 +10,8 @@ from sorter.simulator.report import Report
 from sorter.simulator.scenario import Scenario
 
 STEP = 1.15  # up or down, until a rate on each side is known
-CLOSE = 1.06
-MOST_TRIES = 10
+CLOSE = 1.03
+MOST_TRIES = 12
 LEAST_PER_S = 5
 # A short run could hide a queue that grows, since deadlines are half a second away.
 MOST_P99_MS = 100

@@ -56,6 +56,9 @@ class Painter:
         self.blank: Pixels = self._lit_belt(1.0)
         self._card = lru_cache(maxsize=KEPT_CARDS)(self._make_card)
         self._painted: dict[int, tuple[float, list[Area]]] = {}
+        if (length_mm := world.line.min_length_mm) == world.line.max_length_mm:
+            for row in stock.supplies["photo"].rows[:KEPT_CARDS]:  # or the first frames would lag
+                self._card(row, round(length_mm, 6), 1.0)
 
     def draw(self, frame: Pixels, turn: int, only: Body | None = None) -> None:
         """`frame` is a copy of `blank`, and may have been drawn on before."""

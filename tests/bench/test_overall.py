@@ -106,7 +106,7 @@ def test_ceiling_is_a_rate_that_was_carried_and_close_to_one_that_was_not(monkey
     search = Ceiling(lambda rate: rate, 200)
     while not search.found:
         search.step()
-    assert most / 1.07 <= search.carried <= most and search.beyond
+    assert most / 1.04 <= search.carried <= most and search.beyond
 
 
 @computing
