@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sorter.bench.ceiling import Ceiling
 from sorter.bench.figures import Figure
@@ -64,9 +65,20 @@ def flat(trials: Trials) -> Iterator[Figure]:
         whole_ms = sum(busy["cpu_ms"].values()) / busy["items"]
         note = f"{whole_ms:.1f} with the {idle:.0%} of a core that it takes while empty"
         note += f"; {run['as_decided']} of {run['fed']} as decided"
-        yield Figure(f"CPU an item, {name}", found[name], "ms", note)
-    spread = 100 * abs(max(found.values()) / max(min(found.values()), 1e-3) - 1)
-    yield Figure("the most over the least", spread, "%", at_most=FLAT_PERCENT)
+        yield Figure(f"CPU, {name}", found[name], "ms", note)
+    yield _spread(found)
+    for name, (lanes, longer) in SHAPES.items():
+        line = replace(trials.ten_lane(FLAT_PER_S, 20 * seconds, lanes, longer), stock=None)
+        found[name] = VirtualRun(line).run()["cpu_ms_per_item"]
+        yield Figure(f"logic, {name}", found[name], "ms", "core, link and PLC in virtual time")
+    yield _spread(found)
+
+
+def _spread(costs_ms: dict[str, float]) -> Figure:
+    """Noise can leave a difference of two costs below zero, which must not pass for flat."""
+    least, most = max(min(costs_ms.values()), 1e-3), max(costs_ms.values())
+    percent = 100 * abs(most / least - 1)
+    return Figure("the most over the least", percent, "%", at_most=FLAT_PERCENT)
 
 
 def virtual(trials: Trials) -> Iterator[Figure]:
