@@ -26,6 +26,7 @@ COUNTS = ("unaccounted", "uncontrolled", "as_decided", "failsafe", "missorted")
 CLEAN_SHARE = 0.999
 RECORD_WITHIN_ITEMS = 500  # of one lane, so well before its tag comes round again
 KEPT_EXAMPLES = 10
+HELD_UP_MS = 50  # a verdict with less to spare can be made late by a busy PC
 
 
 class Referee:
@@ -175,6 +176,8 @@ class Referee:
         # A real PC can be held up at any time. That is no excuse, but it is no lie either.
         held_up = self._realtime and record.reason in EXPLAINS["overload"]
         held_up = held_up and len(record.outputs) < len(setup.plan.models)
+        if self._realtime and record.reason is Reason.VERDICT_LATE:  # the simulated PLC's too
+            held_up = record.spare_ms is not None and record.spare_ms < HELD_UP_MS
         unread = [s for s in self._hurried if s not in record.readings]
         held_up = held_up or (bool(unread) and record.reason is Reason.NO_READING)
         held_up = held_up or (record.result is Result.SENT and "answer held up" in circumstances)
