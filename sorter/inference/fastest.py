@@ -71,7 +71,7 @@ def _require_same(model: Model, reference: Model) -> None:
     feeds = list(_trial_feeds(model))
     wanted = np.vstack([_compared(reference, feed) for feed in feeds])
     scale, card = np.ones(wanted.shape), model.card
-    own = scale.shape[1] - model.flags_unknown - len(card.classes or ())
+    own = len(wanted[0]) - model.flags_unknown - len(card.classes or ())
     scale[:, own:] = LOG_ROOM + np.abs(wanted[:, own:])
     if not card.classes:
         scale[:, 0] = np.ptp(card.quantiles or [0]) or np.abs(wanted[:, 0]).max() or 1
