@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 import onnx
 import timm
@@ -22,7 +21,7 @@ from sorter_models.papers import cnn_cbam, resvit
 from sorter_models.papers.coal_fusion import Joined
 from sorter_models.papers.transfer import TwoParts
 from sorter_models.torch_parts import IMAGENET, FromPixels, exported
-from sorter_peers.script import demosaiced, middle_box, not_belt
+from sorter_peers.script import cropped
 from sorter_peers.turns import Job, Pixels, Step
 
 SIDE, CLASSES, BANDS = 224, 5, 2048
@@ -52,9 +51,7 @@ def _pipeline(job: Job, threads: int, network: Callable[[Tensor], Tensor]) -> St
 
     @torch.inference_mode()
     def step(frame: Pixels) -> int:
-        rgb = demosaiced(frame)
-        x, y, width, height = middle_box(not_belt(rgb, job))
-        photo = cv2.resize(rgb[y : y + height, x : x + width], (SIDE, SIDE))
+        photo = cropped(frame, job, SIDE)
         return int(network(torch.from_numpy(photo)[None]).argmax())
 
     return step

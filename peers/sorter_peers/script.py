@@ -20,13 +20,13 @@ def bare(job: Job, threads: int) -> Step:
 
 def whole_frame(job: Job, threads: int) -> Step:
     side, judge = _model(job, threads)
+    return lambda frame: judge(cropped(frame, job, side))
 
-    def step(frame: Pixels) -> int:
-        rgb = demosaiced(frame)
-        x, y, width, height = middle_box(not_belt(rgb, job))
-        return judge(cv2.resize(rgb[y : y + height, x : x + width], (side, side)))
 
-    return step
+def cropped(frame: Pixels, job: Job, side: int) -> Pixels:
+    rgb = demosaiced(frame)
+    x, y, width, height = middle_box(not_belt(rgb, job))
+    return cv2.resize(rgb[y : y + height, x : x + width], (side, side))
 
 
 def tuned(job: Job, threads: int) -> Step:

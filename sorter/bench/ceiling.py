@@ -29,12 +29,8 @@ def shortfall(run: Report) -> str:
 class Ceiling:
     def __init__(self, line_at: Callable[[int], Scenario], first: int) -> None:
         self.carried, self.run, self.beyond = 0, dict[str, float](), ""
-        self._line_at, self._next, self._failed, self._tries = (
-            line_at,
-            max(first, LEAST_PER_S),
-            0,
-            0,
-        )
+        self._line_at, self._next = line_at, max(first, LEAST_PER_S)
+        self._failed = self._tries = 0
 
     @property
     def found(self) -> bool:

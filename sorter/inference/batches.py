@@ -8,12 +8,12 @@ import numpy as np
 
 from sorter.sensing.arrays import Pixels
 
-LEAST_LARGEST = 4  # tiles come so many at once, whatever the batch
+TILES_AT_ONCE = 4  # whatever the batch
 
 
 def batch_sizes(batch: int) -> list[int]:
     """Rising. A GPU tunes or builds anew for each shape, which no item could wait for."""
-    largest = max(batch, LEAST_LARGEST)
+    largest = max(batch, TILES_AT_ONCE)
     return [*(1 << power for power in range((largest - 1).bit_length())), largest]
 
 

@@ -54,10 +54,9 @@ def run_jobs(
 
 
 def outcome(now: int, job: Infer, result: Output | Reason) -> Inferred:
-    if type(result) is Output:
-        return Inferred(now, job.item, job.job, result)
-    assert isinstance(result, Reason)
-    return Inferred(now, job.item, job.job, None, result)
+    if isinstance(result, Reason):
+        return Inferred(now, job.item, job.job, None, result)
+    return Inferred(now, job.item, job.job, result)
 
 
 def _sorted(inputs: Inputs) -> tuple[Pixels | None, Pixels | None] | None:

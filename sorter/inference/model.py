@@ -1,7 +1,6 @@
 """One ONNX model, opened for the line."""
 
 import hashlib
-import math
 import statistics
 import time
 from collections.abc import Mapping, Sequence
@@ -94,12 +93,9 @@ class Model:
 
     def judge_all(self, feeds: Sequence[Feed]) -> list[Output]:
         """An item for each feed, as one batch."""
-        rows, *flags = (each.tolist() for each in self.numbers(joined(feeds)))
+        rows, flags = self.answers(joined(feeds))
         classes, outputs = self.card.classes, []
-        for row, numbers in enumerate(rows):
-            if not all(map(math.isfinite, numbers)):
-                raise ModelFailedError(f"{self._outputs[0]} is not finite")
-            unknown = bool(flags) and not flags[0][row][0] <= 0.5  # so NaN counts as unknown
+        for numbers, unknown in zip(rows.tolist(), flags.tolist(), strict=True):
             if classes is None:
                 outputs.append(Output(value=numbers[0], unknown=unknown))
             else:
@@ -112,6 +108,7 @@ class Model:
         numbers, *unknown = self.numbers(feed)
         if not np.isfinite(numbers).all():
             raise ModelFailedError(f"{self._outputs[0]} is not finite")
+        # Written so that NaN counts as unknown.
         return numbers, ~(unknown[0].ravel() <= 0.5) if unknown else np.zeros(len(numbers), bool)
 
     def numbers(self, feed: Feed) -> list[Floats]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from sorter.core.outputs import Output
+from sorter.inference.batches import TILES_AT_ONCE
 from sorter.inference.model import Feed, Model, ModelFailedError
 from sorter.sensing.arrays import Floats, Pixels
 from sorter.sensing.scaling import fit_photo, resample
 
 MAX_TILES = 16_384
 MOST_UNKNOWN_PERCENT = 50.0
-_TILES_AT_ONCE = 4
 
 
 def judge_pixels(model: Model, wavelengths_nm: Floats, spectra: Floats) -> Output:
@@ -29,10 +29,10 @@ def judge_tiles(
 
     def batch(first: int) -> Feed:
         beat()
-        own = tiles[first : first + _TILES_AT_ONCE]
+        own = tiles[first : first + TILES_AT_ONCE]
         return {"photo": np.stack([fit_photo(tile, model.card.photo_px or 0) for tile in own])}
 
-    return _counted(model, map(batch, range(0, len(tiles), _TILES_AT_ONCE)), columns)
+    return _counted(model, map(batch, range(0, len(tiles), TILES_AT_ONCE)), columns)
 
 
 def tile_grid(height_px: int, width_px: int, tile_px: int) -> tuple[int, int]:
